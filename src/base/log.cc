@@ -1,0 +1,17 @@
+#include "base/log.h"
+
+#include <fmt/chrono.h>
+
+#include <cstdio>
+#include <ctime>
+#include <tuple>
+
+namespace muster {
+
+void LogLine(std::string_view text) {
+  const std::string line = fmt::format("{:%FT%TZ} {}\n", fmt::gmtime(std::time(nullptr)), text);
+  // A log that cannot be written, as on a full disk, must not stop the work.
+  std::ignore = std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace muster

@@ -1,0 +1,1 @@
+muster_library(muster_blobs LINK muster_base OpenSSL::Crypto)

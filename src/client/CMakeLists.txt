@@ -1,0 +1,1 @@
+muster_library(muster_client LINK muster_base muster_services nlohmann_json::nlohmann_json)

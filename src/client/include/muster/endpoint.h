@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "muster/result.h"
+
+namespace muster {
+
+// What the caller knows of its server. Whatever is left empty comes from the environment
+// (MUSTER_SERVER, MUSTER_TOKEN, MUSTER_TLS_CA, MUSTER_PARTITION), else from server.json in
+// MUSTER_HOME.
+struct Endpoint {
+  std::string server;  // HOST:PORT, or several separated by commas. "grpcs://" turns on TLS.
+  std::string token;
+  std::string tls_ca;  // A file of certificates to trust. It turns on TLS.
+  std::string partition;
+};
+
+// MUSTER_HOME, else $XDG_STATE_HOME/muster, else ~/.local/state/muster.
+std::filesystem::path HomeDirectory();
+
+}  // namespace muster

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "muster/endpoint.h"
+#include "muster/result.h"
+
+namespace muster {
+
+struct WorkerOptions {
+  Endpoint endpoint;
+  // Unique in the pool. Default: HOST-PID. A worker that returns under the name of a dead one
+  // frees that one's tasks at once, rather than when its lease ends.
+  std::string name;
+  std::string node;  // Default: the host's name.
+  // What it offers, which may be more than the machine has. Default: what the machine has.
+  std::optional<std::int64_t> cpu_millis;
+  std::optional<std::int64_t> memory_bytes;
+  std::map<std::string, std::int64_t> resources;
+  std::map<std::string, std::string> labels;
+  // Tasks to hold ahead of its free slots. By default the depth follows the length of tasks.
+  std::optional<std::uint32_t> prefetch;
+  // How many tasks may be in the stages before and after running. Resources bound that one.
+  unsigned fetch_width = 2;
+  unsigned report_width = 4;
+};
+
+class Worker {
+ public:
+  virtual ~Worker() = default;
+
+  // Works until it has left the pool, waiting for the server whenever that is away. An error is
+  // one that waiting cannot cure, such as a refused token.
+  virtual Result<> Run() = 0;
+
+  // These two may be called from any thread, but not from a signal handler.
+  // Takes nothing new, gives back what has not started, and leaves once the rest is reported.
+  virtual void Drain() = 0;
+  // As Drain, but stops running tasks too, which costs them no retry. It waits only briefly for a
+  // server that is away.
+  virtual void Stop() = 0;
+
+  [[nodiscard]] virtual const std::string& name() const = 0;
+};
+
+}  // namespace muster

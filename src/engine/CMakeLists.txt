@@ -1,0 +1,1 @@
+muster_library(muster_engine LINK muster_core muster_store)

@@ -1,0 +1,1 @@
+muster_library(muster_server LINK muster_engine muster_blobs muster_client Boost::headers)

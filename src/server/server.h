@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "base/time.h"
+
+namespace muster::server {
+
+struct Options {
+  std::filesystem::path home;
+  // HOST:PORT, where port 0 takes any free one. Empty means loopback: the port that this home had
+  // last time, so that workers find it again, else the usual one, else any.
+  std::string listen;
+  std::string http;
+  std::string store;  // "sqlite:PATH"; empty for muster.db in the home.
+  std::string blobs;  // A directory; empty for blobs/ in the home.
+  Duration lease = std::chrono::seconds(30);
+  std::int64_t max_ready = 1'000'000;
+  std::int64_t max_arrivals = 10'000'000;
+  Duration keep = std::chrono::days(7);
+  std::string tls_cert;
+  std::string tls_key;
+  bool insecure = false;  // Allows listening beyond loopback without TLS.
+};
+
+// Serves from its own threads until it is destroyed. Stopping it harms no running task.
+class Server {
+ public:
+  // Returns once the store is loaded, the ports are open and server.json is written.
+  static Result<std::unique_ptr<Server>> Start(const Options& options);
+  virtual ~Server() = default;
+
+  [[nodiscard]] virtual const std::string& grpc_address() const = 0;
+  [[nodiscard]] virtual const std::string& http_address() const = 0;
+  [[nodiscard]] virtual const std::string& token() const = 0;
+};
+
+struct RepairReport {
+  bool was_damaged = false;
+  std::filesystem::path originals;  // Where the damaged files were moved.
+  std::uint64_t jobs_kept = 0;
+  std::uint64_t jobs_lost = 0;  // At most: ids that were given out and cannot be accounted for.
+  std::uint64_t commits_lost = 0;
+};
+
+// Rebuilds a damaged store from what can be read of it. It uses `home` and `store`, and refuses
+// while a server runs there.
+Result<RepairReport> Repair(const Options& options);
+
+}  // namespace muster::server

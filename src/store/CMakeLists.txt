@@ -1,0 +1,1 @@
+muster_library(muster_store LINK muster_core muster_stored SQLite::SQLite3 ZLIB::ZLIB)

@@ -1,0 +1,1 @@
+muster_library(muster_process LINK muster_base Threads::Threads)
