@@ -1,0 +1,165 @@
+#include "muster/endpoint.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <ranges>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "client/target.h"
+
+namespace muster {
+namespace {
+
+std::string OrEnvironment(const std::string& given, const char* variable) {
+  if (!given.empty()) return given;
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+std::filesystem::path HomeDirectory() {
+  using std::filesystem::path;
+  if (const path home = OrEnvironment("", "MUSTER_HOME"); !home.empty()) return home;
+  if (const path state = OrEnvironment("", "XDG_STATE_HOME"); !state.empty()) {
+    return state / "muster";
+  }
+  return path(OrEnvironment("", "HOME")) / ".local/state/muster";
+}
+
+namespace client {
+namespace {
+
+constexpr std::string_view kUsualPort = "7420";
+constexpr std::size_t kMaxTokenBytes = 4 * kKiB;
+
+struct ServerFile {
+  std::string grpc;
+  std::string token;
+};
+
+Result<ServerFile> ReadServerFile() {
+  const std::filesystem::path path = HomeDirectory() / "server.json";
+  const Result<std::string> text = ReadFile(path);
+  if (!text && text.error().code == Code::kNotFound) {
+    return Fail(Code::kUnavailable, "no server is known: {} does not exist", path.string());
+  }
+  if (!text) return std::unexpected(text.error());
+  try {
+    const auto json = nlohmann::json::parse(*text);
+    return ServerFile{.grpc = json.at("grpc").get<std::string>(),
+                      .token = json.at("token").get<std::string>()};
+  } catch (const nlohmann::json::exception&) {
+    return Fail(Code::kInvalid, "{} is damaged; restarting the server writes it again",
+                path.string());
+  }
+}
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// gRPC aborts on metadata that is not printable ASCII.
+Result<> CheckMetadata(std::string_view what, std::string_view value, std::size_t max_bytes) {
+  if (value.size() <= max_bytes &&
+      std::ranges::all_of(value, [](char c) { return c > ' ' && c <= '~'; })) {
+    return {};
+  }
+  return Fail(Code::kInvalid, "the {} must be printable ASCII without spaces, at most {} bytes",
+              what, max_bytes);
+}
+
+bool IsPort(std::string_view text) {
+  std::uint16_t port = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
+  return error == std::errc() && end == text.data() + text.size() && port != 0;
+}
+
+bool IsNumeric(int family, std::string_view host) {
+  in6_addr parsed{};
+  return ::inet_pton(family, std::string(host).c_str(), &parsed) == 1;
+}
+
+// The start of gRPC's URI for a host, or empty if it is not one.
+std::string_view ResolverFor(std::string_view host) {
+  if (host.starts_with('[') && host.ends_with(']')) {
+    return IsNumeric(AF_INET6, host.substr(1, host.size() - 2)) ? "ipv6:" : "";
+  }
+  if (IsNumeric(AF_INET, host)) return "ipv4:";
+  const bool is_name = !host.empty() && std::ranges::all_of(host, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+  });
+  return is_name ? "dns:///" : "";
+}
+
+bool RemovePrefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+}  // namespace
+
+Result<Address> ParseAddress(std::string_view text) {
+  Address address;
+  std::string_view host = Trim(text);
+  if (RemovePrefix(host, "grpcs://")) {
+    address.scheme = Address::Scheme::kTls;
+  } else if (RemovePrefix(host, "grpc://")) {
+    address.scheme = Address::Scheme::kPlain;
+  }
+  std::string_view port = kUsualPort;
+  if (const std::size_t colon = host.rfind(':');
+      colon != std::string_view::npos && !host.ends_with(']')) {
+    port = host.substr(colon + 1);
+    host = host.substr(0, colon);
+  }
+  const std::string_view resolver = ResolverFor(host);
+  if (resolver.empty() || !IsPort(port)) {
+    return Fail(Code::kInvalid,
+                "'{}' is not a server's address: write HOST:PORT, [IPV6]:PORT or grpcs://HOST:PORT",
+                text);
+  }
+  address.host_and_port = fmt::format("{}:{}", host, port);
+  address.uri = fmt::format("{}{}", resolver, address.host_and_port);
+  return address;
+}
+
+Result<Target> Resolve(const Endpoint& endpoint, unsigned turn) {
+  std::string servers = OrEnvironment(endpoint.server, "MUSTER_SERVER");
+  Target target{.tls_ca = OrEnvironment(endpoint.tls_ca, "MUSTER_TLS_CA"),
+                .token = std::string(Trim(OrEnvironment(endpoint.token, "MUSTER_TOKEN"))),
+                .partition = OrEnvironment(endpoint.partition, "MUSTER_PARTITION")};
+  if (servers.empty() || target.token.empty()) {
+    const Result<ServerFile> file = ReadServerFile();
+    if (!file && servers.empty()) return std::unexpected(file.error());
+    if (file && servers.empty()) servers = file->grpc;
+    if (file && target.token.empty()) target.token = file->token;
+  }
+  MUSTER_TRY(CheckMetadata("token", target.token, kMaxTokenBytes));
+  MUSTER_TRY(CheckMetadata("partition's name", target.partition, kMaxNameBytes));
+
+  // All are parsed, so that a mistake in the last shows before the day when it is needed.
+  std::vector<Address> addresses;
+  for (const auto piece : std::views::split(servers, ',')) {
+    MUSTER_ASSIGN(addresses.emplace_back(), ParseAddress({piece.begin(), piece.end()}));
+  }
+  if (addresses.empty()) return Fail(Code::kInvalid, "server.json gives no address");
+  target.address = addresses[turn % addresses.size()];
+  target.tls = target.address.scheme == Address::Scheme::kTls ||
+               (target.address.scheme == Address::Scheme::kUnstated && !target.tls_ca.empty());
+  return target;
+}
+
+}  // namespace client
+}  // namespace muster

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "muster/endpoint.h"
+
+namespace muster::client {
+
+struct Address {
+  enum class Scheme : std::uint8_t { kUnstated, kPlain, kTls };
+  Scheme scheme = Scheme::kUnstated;
+  std::string host_and_port;
+  // For gRPC, which skips DNS if this names an address family.
+  std::string uri;
+};
+
+// [grpc://|grpcs://]HOST[:PORT], with an IPv6 host in brackets.
+Result<Address> ParseAddress(std::string_view text);
+
+// One server, with every blank of an Endpoint filled in and checked.
+struct Target {
+  Address address;
+  bool tls = false;
+  std::string tls_ca;
+  std::string token;  // Empty if none is known; it is for the server to refuse that.
+  std::string partition;
+};
+
+// As Connection::Open describes.
+Result<Target> Resolve(const Endpoint& endpoint, unsigned turn);
+
+}  // namespace muster::client
