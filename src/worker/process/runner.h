@@ -38,8 +38,8 @@ struct Exit {
     kSignalled,
     kTimedOut,
     kOutOfMemory,
-    kStartFailed,  // With the exit code 126 or 127, as in a shell.
-    kStopped,      // By `stop` or `kill`, however the command then ended.
+    kStartFailed,   // With the exit code 126 or 127, as in a shell.
+    kStopped,       // By `stop` or `kill`, however the command then ended.
     kNeverStarted,  // `stop` or `kill` came before the worker had the means to start it.
   };
   Cause cause = Cause::kExited;
@@ -55,6 +55,7 @@ class Runner {
  public:
   struct Options {
     bool use_cgroups = true;  // Where the worker's own cgroup is delegated to it.
+    Duration keep_idle = std::chrono::minutes(1);  // How long a spare guardian is kept, at least.
   };
 
   static Result<std::unique_ptr<Runner>> Create(const Options& options);

@@ -1,0 +1,92 @@
+#include "worker/process/exit.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <system_error>
+
+#include "base/units.h"
+
+namespace muster::process {
+namespace {
+
+using Cause = Exit::Cause;
+
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+
+Exit StartFailed(int exit_code, std::string message) {
+  return {.cause = Cause::kStartFailed, .exit_code = exit_code, .message = std::move(message)};
+}
+
+Exit ExitFromStartError(const Launch& launch, const StartError& error) {
+  const std::string reason = std::generic_category().message(error.number);
+  if (error.step == StartError::Step::kEnterDirectory) {
+    return StartFailed(kCannotExecute,
+                       fmt::format("cannot enter the directory {}: {}", launch.cwd, reason));
+  }
+  const std::string& program = launch.argv.front();
+  if (error.number != ENOENT) {
+    return StartFailed(kCannotExecute, fmt::format("cannot run {}: {}", program, reason));
+  }
+  const std::filesystem::path path = std::filesystem::path(launch.cwd) / program;
+  if (program.contains('/') && ::access(path.c_str(), F_OK) == 0) {
+    return StartFailed(kNotFound,
+                       fmt::format("cannot run {}: its interpreter is missing", program));
+  }
+  return StartFailed(kNotFound, fmt::format("{}: command not found", program));
+}
+
+std::string DescribeSignal(int signal) {
+  const char* name = ::sigabbrev_np(signal);
+  return name == nullptr ? fmt::format("signal {}", signal)
+                         : fmt::format("signal {} (SIG{})", signal, name);
+}
+
+}  // namespace
+
+std::optional<Exit> ExitIfMalformed(const Launch& launch) {
+  if (launch.argv.empty()) return StartFailed(kNotFound, "the command is empty");
+  const auto has_nul = [](const std::string& text) { return text.contains('\0'); };
+  if (std::ranges::any_of(launch.argv, has_nul) || std::ranges::any_of(launch.env, has_nul) ||
+      has_nul(launch.cwd)) {
+    return StartFailed(kCannotExecute,
+                       "an argument, an environment variable or the directory holds a NUL byte");
+  }
+  return std::nullopt;
+}
+
+Exit ExitFromReport(const Launch& launch, const Report& report) {
+  if (report.cause == Cause::kStartFailed) return ExitFromStartError(launch, report.start_error);
+
+  Exit exit{.cause = report.cause, .ran = report.ran, .peak_memory = report.peak_memory};
+  if (WIFSIGNALED(report.wait_status)) {
+    exit.signal = WTERMSIG(report.wait_status);
+  } else {
+    exit.exit_code = WEXITSTATUS(report.wait_status);
+  }
+  if (exit.cause == Cause::kSignalled) {
+    exit.message = "killed by " + DescribeSignal(exit.signal);
+  } else if (exit.cause == Cause::kTimedOut) {
+    exit.message = "timed out after " + FormatDuration(launch.time_limit);
+  } else if (exit.cause == Cause::kOutOfMemory) {
+    exit.message = fmt::format("out of memory: limit {}, peak {}", FormatBytes(launch.memory_limit),
+                               FormatBytes(exit.peak_memory));
+  }
+  return exit;
+}
+
+Exit ExitWithoutGuardian(const Controls& controls, Duration ran) {
+  return {.cause = EndRequested(controls) ? Cause::kStopped : Cause::kSignalled,
+          .signal = SIGKILL,
+          .message = fmt::format("killed by {}, because its guardian process was killed",
+                                 DescribeSignal(SIGKILL)),
+          .ran = ran};
+}
+
+}  // namespace muster::process

@@ -1,0 +1,148 @@
+#include "worker/process/spawn.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <span>
+
+#include "base/limits.h"
+
+namespace muster::process {
+namespace {
+
+using Step = StartError::Step;
+
+constexpr int kVforkFlags = CLONE_VM | CLONE_VFORK;
+
+// The child borrows the guardian's memory, and the guardian sleeps until it has called exec or
+// exited. So the child reads its instructions from here, and leaves its error here.
+struct Plan {
+  char** argv = nullptr;
+  char** env = nullptr;
+  const char* cwd = nullptr;
+  int out = -1;
+  int err = -1;
+  int cgroup_to_join = -1;
+  pid_t guardian = 0;
+  StartError error;
+};
+
+bool JoinCgroup(int directory) {
+  return ::write(::openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) == 1;
+}
+
+// Not instrumented, since a frame that never returns would leave its stack poisoned.
+[[gnu::no_sanitize_address]] int BecomeCommand(void* argument) {
+  Plan& plan = *static_cast<Plan*>(argument);
+  sigset_t no_signals;
+  ::sigemptyset(&no_signals);
+  // The guardian's stdout is /dev/null, and its descriptors above 2 all close on exec.
+  if ((plan.cgroup_to_join < 0 || JoinCgroup(plan.cgroup_to_join)) && ::setpgid(0, 0) == 0 &&
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == plan.guardian &&
+      ::dup2(STDOUT_FILENO, STDIN_FILENO) >= 0 && ::dup2(plan.out, STDOUT_FILENO) >= 0 &&
+      ::dup2(plan.err, STDERR_FILENO) >= 0) {
+    plan.error.step = Step::kEnterDirectory;
+    if (*plan.cwd == '\0' || ::chdir(plan.cwd) == 0) {
+      plan.error.step = Step::kExecute;
+      environ = plan.env;  // Where execvp looks for PATH.
+      ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+      ::execvp(plan.argv[0], plan.argv);
+    }
+  }
+  plan.error.number = errno;
+  return 127;
+}
+
+// As clone(3), for the flag that only clone3 takes. The C library has no wrapper for it, and
+// syscall(3) cannot return onto a new stack.
+pid_t CloneIntoCgroup([[maybe_unused]] Plan& plan, [[maybe_unused]] std::span<std::byte> stack,
+                      [[maybe_unused]] int cgroup) {
+  std::int64_t result = -ENOSYS;
+#if defined(__x86_64__)
+  clone_args arguments{.flags = kVforkFlags | CLONE_INTO_CGROUP,
+                       .exit_signal = SIGCHLD,
+                       .stack = reinterpret_cast<std::uintptr_t>(stack.data()),
+                       .stack_size = stack.size(),
+                       .cgroup = static_cast<std::uint64_t>(cgroup)};
+  asm volatile(
+      "syscall\n"
+      "test %%rax, %%rax\n"
+      "jnz 1f\n"
+      "mov %%rdx, %%rdi\n"  // In the child: exit(BecomeCommand(&plan)).
+      "call *%%rbx\n"
+      "mov %%eax, %%edi\n"
+      "mov %[exit], %%eax\n"
+      "syscall\n"
+      "1:"
+      : "=a"(result)
+      : "0"(std::int64_t{SYS_clone3}), "D"(&arguments), "S"(sizeof arguments), "d"(&plan),
+        "b"(&BecomeCommand), [exit] "i"(SYS_exit)
+      : "rcx", "r11", "cc", "memory");
+#endif
+  if (result >= 0) return static_cast<pid_t>(result);
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+pid_t Clone(Plan& plan, std::span<std::byte> stack, const Fd& cgroup) {
+  if (cgroup) {
+    const pid_t child = CloneIntoCgroup(plan, stack, cgroup.get());
+    if (child >= 0 || (errno != ENOSYS && errno != E2BIG)) return child;
+    // Moving in afterwards works everywhere, but takes a lock that all forks share.
+    plan.cgroup_to_join = cgroup.get();
+  }
+  return ::clone(BecomeCommand, stack.data() + stack.size(), kVforkFlags | SIGCHLD, &plan);
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+std::expected<pid_t, StartError> Spawn(const Launch& launch, const Outputs& outputs,
+                                       const Fd& cgroup) {
+  std::vector<char*> argv = Pointers(launch.argv);
+  std::vector<char*> env = Pointers(launch.env);
+  Plan plan{.argv = argv.data(),
+            .env = env.data(),
+            .cwd = launch.cwd.c_str(),
+            .out = outputs.out.get(),
+            .err = outputs.err.get(),
+            .guardian = ::getpid()};
+
+  // execvp copies argv onto the stack to run a script that has no "#!".
+  static std::vector<std::byte> stack;
+  constexpr std::size_t kStackAlignment = 16;
+  stack.resize(std::max(stack.size(), 64 * kKiB + argv.size() * kStackAlignment));
+
+  char** const own_environment = environ;
+  const pid_t child = Clone(plan, stack, cgroup);
+  environ = own_environment;
+  if (child < 0) return std::unexpected(StartError{.number = errno});
+  if (plan.error.number == 0) return child;
+  ::waitpid(child, nullptr, 0);
+  return std::unexpected(plan.error);
+}
+
+bool CanSpawnInto(const Fd& cgroup) {
+  const auto discard = [] { return Fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)); };
+  // No program has an empty name, so at best the child gets as far as exec.
+  const auto child = Spawn({.argv = {""}}, {.out = discard(), .err = discard()}, cgroup);
+  if (child) ::waitpid(*child, nullptr, 0);
+  return !child && child.error().step == Step::kExecute;
+}
+
+}  // namespace muster::process
