@@ -18,3 +18,5 @@ muster_tests(core muster_core)
 muster_tests(store muster_store muster_blobs)
 muster_tests(process muster_process)
 muster_tests(simulation muster_server)
+
+add_test(NAME house_rules COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/house_rules_test.py)

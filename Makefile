@@ -1,0 +1,60 @@
+# Shortcuts over CMake. Each first installs the Debian packages that it lacks (tools/packages.txt).
+
+JOBS ?= $(shell tools/count-jobs)
+INSTALL ?= tools/install-packages
+
+# $(call configure,PRESET). From then on, Ninja reconfigures by itself.
+configure = test -f build/$(1)/build.ninja || cmake --preset $(1) --log-level=WARNING
+# $(call compile,PRESET,TARGETS)
+compile = ($(call configure,$(1))) && cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
+# $(call run_tests,PRESET)
+run_tests = ctest --preset $(1) --parallel $(JOBS) --no-tests=error
+
+.NOTPARALLEL:
+.PHONY: build demo test test-real sanitize lint format bench package
+
+build:
+	@$(INSTALL) build
+	@$(call compile,release,muster muster-bench)
+
+demo:
+	@$(INSTALL) build
+	@$(call compile,release,muster)
+	examples/demo.sh
+
+test:
+	@$(INSTALL) build test
+	@$(call compile,release,all)
+	$(call run_tests,release) --label-exclude '^real$$'
+
+# The heavy tests, and those that need root.
+test-real:
+	@$(INSTALL) build test
+	@$(call compile,release,all)
+	$(call run_tests,release) --label-regex '^real$$'
+
+sanitize:
+	@$(INSTALL) build test
+	@$(call compile,sanitize,all)
+	$(call run_tests,sanitize) --label-exclude '^real$$'
+
+# FILES narrows these two. clang-tidy needs the generated headers, but nothing compiled.
+lint:
+	@$(INSTALL) build lint
+	@$(call compile,release,build.ninja)
+	@$(call compile,release,$$(ninja -C build/release -t targets all | grep -o '^[^/].*\.pb\.h'))
+	tools/lint.py --jobs $(JOBS) $(FILES)
+
+format:
+	@$(INSTALL) lint
+	tools/lint.py --format $(FILES)
+
+bench: build
+	@$(INSTALL) bench
+	bench/compare
+
+package:
+	@$(INSTALL) build package
+	@$(call compile,release,muster)
+	cpack --config build/release/CPackConfig.cmake -B build/dist
+	@rm -rf build/dist/_CPack_Packages

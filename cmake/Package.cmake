@@ -1,0 +1,17 @@
+# A .deb and a tarball of the muster program alone.
+install(TARGETS muster COMPONENT program)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};${PROJECT_NAME};program;/")
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME muster)
+set(CPACK_PACKAGE_CONTACT "The Muster developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Durable job scheduler for a shared pool of machines")
+set(CPACK_PACKAGE_DESCRIPTION "Muster stores tasks, decides whose turn it is and runs them on workers.")
+set(CPACK_PACKAGE_FILE_NAME muster-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+include(CPack)
