@@ -108,11 +108,11 @@ def load_units(jobs: int) -> dict[Path, Unit]:
         if not Path(entry["file"]).resolve().is_relative_to(BUILD.resolve())
     }
     with tempfile.NamedTemporaryFile("w", suffix=".json") as handwritten:
-        json.dump(list(entries.values()), handwritten)
+        # -w, because clang does not know all of g++'s warning flags.
+        json.dump([{**e, "command": e["command"] + " -w"} for e in entries.values()], handwritten)
         handwritten.flush()
-        # A source that cannot be scanned is left for clang-tidy to complain of.
-        scan = ["clang-scan-deps-19", f"-j={jobs}", f"-compilation-database={handwritten.name}"]
-        rules = subprocess.run(scan, capture_output=True, text=True).stdout
+        scan = ["clang-scan-deps-19", "-j", str(jobs), "-compilation-database", handwritten.name]
+        rules = subprocess.run(scan, stdout=subprocess.PIPE, text=True).stdout
 
     resolve = cache(lambda name: Path(name.replace("\\ ", " ")).resolve())
     inputs: dict[Path, frozenset[Path]] = {}

@@ -87,10 +87,12 @@ class EitherWay : public ::testing::TestWithParam<bool> {
   std::unique_ptr<Runner> runner_;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type's name.
 #define MUSTER_TEST_EITHER_WAY(Suite)                                            \
   using Suite = EitherWay;                                                       \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Bool(), [](const auto& setting) { \
     return setting.param ? "WithCgroups" : "WithoutCgroups";                     \
   })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace muster::process
