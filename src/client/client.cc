@@ -1,0 +1,164 @@
+#include "muster/client.h"
+
+#include <utility>
+
+#include "base/limits.h"
+#include "client/link.h"
+#include "client/submission.h"
+
+namespace muster {
+namespace {
+
+using client::Call;
+using client::Retrier;
+using More = Call::More;
+
+template <typename Response>
+Result<Response> ReadAnswer(Call& call) {
+  Response response;
+  if (!call.Read(response)) return std::unexpected(call.FinishEarly());
+  MUSTER_TRY(call.Finish());
+  return response;
+}
+
+template <typename Response>
+Result<Response> Ask(client::Link& link, std::string method, const client::Message& request) {
+  Retrier retrier(link, std::move(method));
+  while (true) {
+    MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
+    Result<Response> response = ReadAnswer<Response>(*call);
+    if (response) return response;
+    MUSTER_TRY(retrier.WaitOut(std::move(response).error()));
+  }
+}
+
+// Adds inputs until the message is full or they end.
+Result<More> Fill(v1::SubmitRequest& message, Inputs& inputs) {
+  constexpr std::size_t kFramingBytes = 4;
+  for (std::size_t bytes = 0; bytes < kFullMessageBytes;) {
+    MUSTER_ASSIGN(std::optional<std::string> input, inputs.Next());
+    if (!input) return More::kNo;
+    if (input->size() > kMaxPayloadBytes) {
+      return Fail(Code::kInvalid, "an input is over {} MiB", kMaxPayloadBytes / kMiB);
+    }
+    bytes += input->size() + kFramingBytes;
+    message.add_inputs(*std::move(input));
+  }
+  return More::kYes;
+}
+
+// Sends what follows the first message, for as long as the server listens.
+Result<> SendRest(Call& call, Inputs& inputs) {
+  for (More more = More::kYes; more == More::kYes;) {
+    v1::SubmitRequest message;
+    MUSTER_ASSIGN(more, Fill(message, inputs));
+    if (!call.Write(message, more)) break;
+  }
+  return {};
+}
+
+// A job's own inputs, taken out of it to be streamed.
+class HeldInputs final : public Inputs {
+ public:
+  explicit HeldInputs(v1::SubmitRequest& job) { inputs_.Swap(job.mutable_inputs()); }
+
+  Result<std::optional<std::string>> Next() override {
+    if (next_ == inputs_.size()) return std::nullopt;
+    return inputs_.Get(next_++);
+  }
+
+  bool Rewind() override {
+    next_ = 0;
+    return true;
+  }
+
+ private:
+  google::protobuf::RepeatedPtrField<std::string> inputs_;
+  int next_ = 0;
+};
+
+}  // namespace
+
+Client::Client(ClientOptions options) : link_(std::make_shared<client::Link>(std::move(options))) {}
+
+Result<v1::SubmitResponse> Client::Submit(v1::SubmitRequest job) {
+  MUSTER_TRY(client::PrepareSubmission(job));
+  if (client::FitsOneMessage(job)) {
+    return Ask<v1::SubmitResponse>(*link_, "/muster.v1.Jobs/Submit", job);
+  }
+  HeldInputs inputs(job);
+  return SubmitStream(std::move(job), inputs);
+}
+
+Result<v1::SubmitResponse> Client::SubmitStream(v1::SubmitRequest job, Inputs& inputs) {
+  MUSTER_TRY(client::PrepareSubmission(job));
+  Retrier retrier(*link_, "/muster.v1.Jobs/SubmitStream");
+  while (true) {
+    v1::SubmitRequest first = job;
+    MUSTER_ASSIGN(const More more, Fill(first, inputs));
+    if (first.inputs().empty()) return Fail(Code::kInvalid, "there are no inputs");
+    if (more == More::kNo) return Ask<v1::SubmitResponse>(*link_, "/muster.v1.Jobs/Submit", first);
+
+    MUSTER_ASSIGN(const auto call, retrier.Start(first, more));
+    MUSTER_TRY(SendRest(*call, inputs));
+    Result<v1::SubmitResponse> response = ReadAnswer<v1::SubmitResponse>(*call);
+    if (response) return response;
+    if (response.error().code == Code::kUnavailable && !inputs.Rewind()) {
+      return Fail(Code::kUnavailable,
+                  "{}, and the input cannot be read again; the job exists whole or not at all",
+                  response.error().message);
+    }
+    MUSTER_TRY(retrier.WaitOut(std::move(response).error()));
+  }
+}
+
+Result<v1::Job> Client::GetJob(const v1::GetJobRequest& request) {
+  return Ask<v1::Job>(*link_, "/muster.v1.Jobs/GetJob", request);
+}
+
+Result<v1::ListJobsResponse> Client::ListJobs(const v1::ListJobsRequest& request) {
+  return Ask<v1::ListJobsResponse>(*link_, "/muster.v1.Jobs/ListJobs", request);
+}
+
+Result<v1::ListTasksResponse> Client::ListTasks(const v1::ListTasksRequest& request) {
+  return Ask<v1::ListTasksResponse>(*link_, "/muster.v1.Jobs/ListTasks", request);
+}
+
+Result<> Client::ReadLogs(v1::ReadLogsRequest request,
+                          const std::function<Result<>(const v1::LogChunk&)>& on_chunk) {
+  Retrier retrier(*link_, "/muster.v1.Jobs/ReadLogs");
+  while (true) {
+    MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
+    for (v1::LogChunk chunk; call->Read(chunk);) {
+      retrier.Reset();
+      MUSTER_TRY(on_chunk(chunk));
+      *request.mutable_resume() = chunk.next();
+    }
+    Result<> finished = call->Finish();
+    if (finished) return {};
+    MUSTER_TRY(retrier.WaitOut(std::move(finished).error()));
+  }
+}
+
+Result<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) {
+  return Ask<v1::CancelResponse>(*link_, "/muster.v1.Jobs/Cancel", request);
+}
+
+Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
+  return Ask<v1::RetryResponse>(*link_, "/muster.v1.Jobs/Retry", request);
+}
+
+Result<v1::ListPartitionsResponse> Client::ListPartitions(
+    const v1::ListPartitionsRequest& request) {
+  return Ask<v1::ListPartitionsResponse>(*link_, "/muster.v1.Pool/ListPartitions", request);
+}
+
+Result<v1::ListWorkersResponse> Client::ListWorkers(const v1::ListWorkersRequest& request) {
+  return Ask<v1::ListWorkersResponse>(*link_, "/muster.v1.Pool/ListWorkers", request);
+}
+
+Result<v1::Worker> Client::ChangeWorker(const v1::ChangeWorkerRequest& request) {
+  return Ask<v1::Worker>(*link_, "/muster.v1.Pool/ChangeWorker", request);
+}
+
+}  // namespace muster

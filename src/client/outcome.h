@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "muster/v1/task.pb.h"
+
+// States and outcomes in words.
+namespace muster {
+
+// The names that scripts rely on: "queued", "out_of_memory". Empty if unspecified.
+std::string NameOf(v1::TaskState state);
+std::string NameOf(v1::Reason reason);
+
+// What tasks that ended alike have in common: "exit 3", "signal 9", "out of memory", "cancelled".
+std::string CauseOf(v1::TaskState state, const v1::Outcome& outcome);
+// The cause, with the outcome's message.
+std::string DescribeEnd(v1::TaskState state, const v1::Outcome& outcome);
+
+}  // namespace muster

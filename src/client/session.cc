@@ -1,0 +1,150 @@
+#include "muster/session.h"
+
+#include <utility>
+
+#include "client/ledger.h"
+#include "client/link.h"
+#include "client/outcome.h"
+#include "client/submission.h"
+
+namespace muster {
+
+// Keeps a ledger and a server in step, over as many calls as that takes.
+class Session::Stream {
+ public:
+  explicit Stream(Client client)
+      : client_(std::move(client)), retrier_(*client_.link_, "/muster.v1.Jobs/Session") {}
+
+  client::Ledger& ledger() { return ledger_; }
+
+  Result<Ticket> Submit(v1::SubmitRequest job) {
+    MUSTER_TRY(client::PrepareSubmission(job));
+    // Connecting comes first, so that a submission that fails here has left no trace.
+    MUSTER_TRY(Connect());
+    MUSTER_ASSIGN(const Ticket ticket, Enter(std::move(job)));
+    // If the call has broken, the next to connect finds out why and sends this again.
+    writable_ = call_->Write(ledger_.RequestFor(ticket), kMore);
+    return ticket;
+  }
+
+  // Receives until `done()` holds.
+  template <typename Predicate>
+  Result<> Until(const Predicate& done) {
+    while (!done()) {
+      MUSTER_TRY(call_ ? Receive() : Connect());
+    }
+    return {};
+  }
+
+ private:
+  static constexpr auto kMore = client::Call::More::kYes;
+
+  Result<Ticket> Enter(v1::SubmitRequest job) {
+    if (client::FitsOneMessage(job)) return ledger_.Submit(std::move(job));
+    const std::uint64_t first_task = job.has_first_task() ? job.first_task() : 1;
+    MUSTER_ASSIGN(const v1::SubmitResponse accepted, client_.Submit(std::move(job)));
+    return ledger_.Follow(accepted, first_task);
+  }
+
+  // Ends with a call that takes writes, knows of every unfinished ticket and has nothing unread.
+  Result<> Connect() {
+    while (!call_ || !writable_ || call_->HasMessage()) {
+      MUSTER_TRY(call_ ? Receive() : Open());
+    }
+    return {};
+  }
+
+  Result<> Open() {
+    MUSTER_ASSIGN(call_, retrier_.Start(v1::SessionRequest(), kMore));
+    writable_ = true;
+    for (const Ticket ticket : ledger_.Unfinished()) {
+      writable_ = writable_ && call_->Write(ledger_.RequestFor(ticket), kMore);
+    }
+    return {};
+  }
+
+  // Takes one message, or else gives up the call.
+  Result<> Receive() {
+    v1::SessionResponse response;
+    Result<> applied = call_->Read(response) ? ledger_.Apply(std::move(response))
+                                             : std::unexpected(call_->FinishEarly());
+    if (applied) {
+      retrier_.Reset();
+      return {};
+    }
+    call_.reset();
+    return retrier_.WaitOut(std::move(applied).error());
+  }
+
+  Client client_;
+  client::Retrier retrier_;
+  client::Ledger ledger_;
+  std::unique_ptr<client::Call> call_;
+  bool writable_ = false;
+};
+
+namespace {
+
+Result<> CheckTicket(const client::Ledger& ledger, Ticket ticket) {
+  if (ledger.Has(ticket)) return {};
+  return Fail(Code::kNotFound, "the ticket is spent, or is another session's");
+}
+
+}  // namespace
+
+Result<std::string> ValueOf(v1::TaskResult task) {
+  if (task.state() == v1::TASK_STATE_SUCCEEDED) {
+    return std::move(*task.mutable_outcome()->mutable_result());
+  }
+  return Fail(task.state() == v1::TASK_STATE_CANCELLED ? Code::kCancelled : Code::kConflict,
+              DescribeEnd(task.state(), task.outcome()));
+}
+
+Session::Session(const Client& client) : stream_(std::make_unique<Stream>(client)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Result<Ticket> Session::Submit(std::string handler, std::vector<std::string> payloads) {
+  if (payloads.empty()) return Fail(Code::kInvalid, "there are no payloads");
+  v1::SubmitRequest job;
+  job.mutable_spec()->set_handler(std::move(handler));
+  for (std::string& payload : payloads) job.add_inputs(std::move(payload));
+  return Submit(std::move(job));
+}
+
+Result<Ticket> Session::Submit(v1::SubmitRequest job) { return stream_->Submit(std::move(job)); }
+
+Result<v1::SubmitResponse> Session::Accepted(Ticket ticket) {
+  const client::Ledger& ledger = stream_->ledger();
+  MUSTER_TRY(CheckTicket(ledger, ticket));
+  MUSTER_TRY(stream_->Until([&] { return ledger.IsAnswered(ticket); }));
+  return ledger.AnswerTo(ticket);
+}
+
+Result<JobResults> Session::Await(Ticket ticket) {
+  client::Ledger& ledger = stream_->ledger();
+  MUSTER_TRY(CheckTicket(ledger, ticket));
+  MUSTER_TRY(stream_->Until([&] { return ledger.finished().contains(ticket); }));
+  return ledger.Take(ticket);
+}
+
+Result<Ticket> Session::AwaitAny() {
+  const client::Ledger& ledger = stream_->ledger();
+  if (pending() == 0) return Fail(Code::kNotFound, "nothing is pending");
+  MUSTER_TRY(stream_->Until([&] { return !ledger.finished().empty(); }));
+  return *ledger.finished().begin();
+}
+
+std::size_t Session::pending() const { return stream_->ledger().size(); }
+
+Result<std::string> Session::Call(std::string handler, std::string payload) {
+  std::vector<std::string> payloads;
+  payloads.push_back(std::move(payload));
+  MUSTER_ASSIGN(const Ticket ticket, Submit(std::move(handler), std::move(payloads)));
+  MUSTER_ASSIGN(JobResults results, Await(ticket));
+  if (results.tasks.empty()) return Fail(Code::kInternal, "the server made a job of no tasks");
+  return ValueOf(std::move(results.tasks.front()));
+}
+
+}  // namespace muster

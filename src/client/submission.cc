@@ -1,0 +1,48 @@
+#include "client/submission.h"
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/random.h"
+#include "client/text.h"
+
+namespace muster::client {
+namespace {
+
+Result<> CheckText(std::string_view what, std::string_view text) {
+  if (IsUtf8(text)) return {};
+  return Fail(Code::kInvalid, "the {} '{}' is not UTF-8", what, Printable(text));
+}
+
+// The time comes first, so that the server's index of these grows at one end.
+std::string NewRequestId() {
+  return fmt::format("{:014x}{:016x}", WallNow().time_since_epoch().count(), RandomNumber());
+}
+
+}  // namespace
+
+Result<> PrepareSubmission(v1::SubmitRequest& job) {
+  MUSTER_TRY(CheckText("name", job.name()));
+  MUSTER_TRY(CheckText("queue", job.queue()));
+  MUSTER_TRY(CheckText("key", job.key()));
+  MUSTER_TRY(CheckText("request id", job.request_id()));
+  MUSTER_TRY(CheckText("handler", job.spec().handler()));
+  for (const std::string& other : job.after()) MUSTER_TRY(CheckText("dependency", other));
+  for (const auto& [name, amount] : job.spec().resources().named()) {
+    MUSTER_TRY(CheckText("resource", name));
+  }
+  for (const auto& [name, value] : job.tags()) {
+    MUSTER_TRY(CheckText("tag", fmt::format("{}={}", name, value)));
+  }
+  if (job.spec().ByteSizeLong() > kMaxSpecBytes) {
+    return Fail(Code::kInvalid, "the command and its environment are over {} MiB",
+                kMaxSpecBytes / kMiB);
+  }
+  if (job.key().empty() && job.request_id().empty()) job.set_request_id(NewRequestId());
+  return {};
+}
+
+bool FitsOneMessage(const v1::SubmitRequest& job) {
+  return job.ByteSizeLong() <= kMaxMessageBytes - kKiB;
+}
+
+}  // namespace muster::client

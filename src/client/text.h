@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+// Users' bytes, which are usually UTF-8 but need not be.
+namespace muster {
+
+bool IsUtf8(std::string_view bytes);
+
+// Safe for one line of a terminal: control characters and stray bytes become \n, \t or \xNN.
+std::string Printable(std::string_view bytes);
+
+// How many bytes at the end begin a character and do not finish it.
+std::size_t UnfinishedCharacter(std::string_view bytes);
+
+}  // namespace muster
