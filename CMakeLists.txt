@@ -20,3 +20,5 @@ add_subdirectory(examples)
 
 enable_testing()
 add_subdirectory(tests)
+
+include(cmake/Package.cmake)

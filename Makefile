@@ -38,7 +38,7 @@ sanitize:
 	@$(call compile,sanitize,all)
 	$(call run_tests,sanitize) --label-exclude '^real$$'
 
-# FILES narrows these two. clang-tidy needs the generated headers, but nothing compiled.
+# FILES narrows these two. Of the build, clang-tidy needs only the generated headers.
 lint:
 	@$(INSTALL) build lint
 	@$(call compile,release,build.ninja)
