@@ -1,0 +1,1 @@
+muster_program(example-handlers SOURCES handlers.cc LINK muster_client)

@@ -1,0 +1,163 @@
+#include "cli/command_line.h"
+
+#include <algorithm>
+#include <map>
+
+#include <CLI/CLI.hpp>
+#include <absl/strings/str_replace.h>
+
+#include "cli/formats/values.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr std::size_t kHelpColumn = 28;
+constexpr const char* kCommonHeading = "Options of every command";
+
+bool IsFlag(std::string_view word) { return word.starts_with('-'); }
+
+// Every flag may be repeated, so CLI11's note of that on each would be noise.
+class PlainFormatter : public CLI::Formatter {
+ public:
+  PlainFormatter() {
+    column_width(kHelpColumn);
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return " " + option->get_type_name();
+  }
+};
+
+// CLI11 splits the words and writes the help. The values are left to the setters.
+class Parser {
+ public:
+  explicit Parser(const Command& root) : root_(root), app_(root.summary, root.name) {
+    app_.formatter(std::make_shared<PlainFormatter>());
+    app_.set_help_flag("-h,--help", "Show this help")->group(kCommonHeading);
+    Mirror(root, app_);
+  }
+
+  Result<std::variant<const Command*, Help>> Parse(std::span<const std::string> arguments) {
+    // CLI11 would reinterpret some words, such as "[a,b]", even after "--".
+    const auto cut = std::ranges::find(arguments, "--");
+    try {
+      app_.parse(std::vector(std::make_reverse_iterator(cut), arguments.rend()));
+    } catch (const CLI::CallForHelp&) {
+      return Help{app_.help()};
+    } catch (const CLI::ParseError& error) {
+      return Usage(error.what());
+    }
+    const Command& command = *commands_.at(&ChosenApp());
+    const auto words = std::span(cut, arguments.end()).subspan(cut == arguments.end() ? 0 : 1);
+    if (const Result<> applied = Apply(command, words); !applied) {
+      return Usage(applied.error().message);
+    }
+    return &command;
+  }
+
+ private:
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as commands nest.
+  void Mirror(const Command& command, CLI::App& app) {
+    commands_[&app] = &command;
+    app.allow_extras()->require_subcommand(0, 1)->footer(Examples(command));
+    if (&command != &root_) {
+      for (const Command::Parameter& own : command.parameters) AddParameter(own, app);
+    }
+    for (const Command::Parameter& common : root_.parameters) {
+      AddParameter(common, app)->group(kCommonHeading);
+    }
+    for (const Command& child : command.subcommands) {
+      CLI::App* child_app = app.add_subcommand(child.name, child.summary);
+      Mirror(child, *child_app->group(child.heading.empty() ? "Commands" : child.heading));
+    }
+  }
+
+  CLI::Option* AddParameter(const Command::Parameter& parameter, CLI::App& app) {
+    CLI::Option* option = nullptr;
+    if (!IsFlag(parameter.names)) {
+      option = app.add_option(parameter.names, CLI::callback_t(), parameter.help)->required();
+    } else if (parameter.value.empty()) {
+      option = app.add_flag(parameter.names, parameter.help)->disable_flag_override();
+    } else {
+      option = app.add_option(parameter.names, CLI::callback_t(), parameter.help)->take_all();
+    }
+    options_.emplace_back(option->type_name(parameter.value), &parameter);
+    return option;
+  }
+
+  static std::string Examples(const Command& command) {
+    return "Examples:\n  " + absl::StrReplaceAll(command.examples, {{"\n", "\n  "}});
+  }
+
+  [[nodiscard]] const CLI::App& ChosenApp() const {
+    const CLI::App* app = &app_;
+    while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
+    return *app;
+  }
+
+  [[nodiscard]] std::unexpected<Error> Usage(std::string_view mistake) const {
+    std::string invocation = "--help";
+    for (const CLI::App* app = &ChosenApp(); app != nullptr; app = app->get_parent()) {
+      invocation = fmt::format("{} {}", app->get_name(), invocation);
+    }
+    return Fail(Code::kInvalid, "{}\nSee `{}`.", mistake, invocation);
+  }
+
+  Result<> Apply(const Command& command, std::span<const std::string> words) {
+    if (const auto extras = app_.remaining(/*recurse=*/true); !extras.empty()) {
+      return Fail(Code::kInvalid, ExplainExtra(command, extras.front()));
+    }
+    if (command.words != nullptr) {
+      command.words->assign(words.begin(), words.end());
+    } else if (!words.empty()) {
+      return Fail(Code::kInvalid, "{} takes nothing after --", command.name);
+    }
+    for (const auto& [option, parameter] : options_) {
+      for (const std::string& text : option->results()) {
+        if (const Result<> set = parameter->set(text); !set) {
+          return Fail(Code::kInvalid, "{}: {}", option->get_name(), set.error().message);
+        }
+      }
+    }
+    if (!command.action) return Fail(Code::kInvalid, "a command is required");
+    for (const auto& check : command.checks) MUSTER_TRY(check());
+    return {};
+  }
+
+  [[nodiscard]] std::string ExplainExtra(const Command& command, const std::string& word) const {
+    std::vector<std::string> choices;
+    if (IsFlag(word)) {
+      for (const CLI::Option* option : ChosenApp().get_options()) {
+        choices.push_back(option->get_name());
+      }
+      return Unknown("flag", word.substr(0, word.find('=')), choices);
+    }
+    for (const Command& child : command.subcommands) choices.push_back(child.name);
+    if (!choices.empty()) return Unknown("command", word, choices);
+    return fmt::format("unexpected argument '{}'{}", word,
+                       command.words != nullptr ? ": the command to run goes after --" : "");
+  }
+
+  static std::string Unknown(std::string_view kind, const std::string& word,
+                             std::span<const std::string> choices) {
+    const std::optional<std::string> guess = Suggest(word, choices);
+    return fmt::format("unknown {} '{}'{}", kind, word,
+                       guess ? fmt::format(": did you mean '{}'?", *guess) : "");
+  }
+
+  const Command& root_;
+  CLI::App app_;
+  std::map<const CLI::App*, const Command*> commands_;
+  std::vector<std::pair<const CLI::Option*, const Command::Parameter*>> options_;
+};
+
+}  // namespace
+
+Result<std::variant<const Command*, Help>> ParseCommandLine(
+    const Command& root, std::span<const std::string> arguments) {
+  return Parser(root).Parse(arguments);
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace muster::cli {
+
+Command RunCommand();
+Command SubmitCommand();
+Command WaitCommand();
+Command JobsCommand();
+Command TasksCommand();
+Command ResultsCommand();
+Command LogsCommand();
+Command CancelCommand();
+Command RetryCommand();
+
+Command UpCommand();
+Command ServerCommand();
+Command WorkerCommand();
+Command WorkersCommand();
+Command DrainCommand();
+Command DisableCommand();
+Command EnableCommand();
+Command PartitionsCommand();
+Command RepairCommand();
+Command VersionCommand();
+
+// The help of arguments that several commands take.
+constexpr const char* kJobHelp = "An id, or a name meaning your newest job of that name";
+constexpr const char* kSelectorHelp = "A job's id or name, or JOB:TASK for one of its tasks";
+constexpr const char* kWorkerHelp = "A name from `muster workers`";
+
+}  // namespace muster::cli

@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <limits>
+
+#include "base/clock.h"
+#include "cli/commands/commands.h"
+#include "cli/formats/job_view.h"
+#include "cli/formats/values.h"
+#include "cli/listing.h"
+#include "cli/queries.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr std::uint32_t kNoLimit = std::numeric_limits<std::uint32_t>::max();
+constexpr std::uint32_t kPageSize = 1000;
+
+struct Arguments {
+  v1::ListJobsRequest filter;
+  std::uint32_t limit = kNoLimit;
+};
+
+Result<int> Jobs(const Context& context, const Arguments& arguments) {
+  Client client = Connect(context);
+  Listing listing(context, JobHeadings());
+  const auto to_row = [now = WallNow()](const v1::Job& job) { return JobRow(job, now); };
+  v1::ListJobsRequest request = arguments.filter;
+  for (std::uint32_t wanted = arguments.limit; wanted > 0;) {
+    request.set_limit(std::min(wanted, kPageSize));
+    MUSTER_ASSIGN(const v1::ListJobsResponse page, client.ListJobs(request));
+    MUSTER_TRY(listing.PrintPage(page.jobs(), JobJson, to_row));
+    if (page.next_cursor() == 0) break;
+    request.set_cursor(page.next_cursor());
+    wanted -= std::min<std::uint32_t>(wanted, page.jobs_size());
+  }
+  return listing.Finish("no jobs");
+}
+
+}  // namespace
+
+Command JobsCommand() {
+  Command command{
+      .name = "jobs", .summary = "List jobs, oldest first", .examples = R"(muster jobs --unfinished
+muster jobs --newest --limit 10
+muster jobs --tag branch=main --json | jq .counts.failed)"};
+  Arguments& arguments = command.Runs(Jobs);
+  v1::ListJobsRequest& filter = arguments.filter;
+  command.Option("-n,--name", "NAME", "Only those of this name",
+                 Into(*filter.mutable_name(), ParseName));
+  command.Option("-q,--queue", "QUEUE", "Only those in this queue",
+                 Into(*filter.mutable_queue(), ParseName));
+  command.Option("--tag", "K=V", "Only those with this tag; repeatable",
+                 IntoMap(*filter.mutable_tags(), ParsePair));
+  command.Switch("--unfinished", "Only those that have not ended",
+                 [&] { filter.set_unfinished_only(true); });
+  command.Switch("--newest", "Newest first", [&] { filter.set_newest_first(true); });
+  command.Option("--limit", "N", "At most this many",
+                 Into(arguments.limit, ParseBetween<std::uint32_t, 1, kNoLimit>));
+  return command;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,48 @@
+#include "base/units.h"
+#include "cli/commands/commands.h"
+#include "cli/formats/fields.h"
+#include "cli/formats/values.h"
+#include "cli/job_flags.h"
+#include "cli/queries.h"
+
+namespace muster::cli {
+namespace {
+
+using Request = v1::RetryRequest;
+
+Result<int> Retry(const Context& context, const Request& request) {
+  MUSTER_ASSIGN(const v1::RetryResponse response, Connect(context).Retry(request));
+  return context.Answer(Json::Object({{"id", response.job()}, {"retried", response.retried()}}),
+                        fmt::format("job {}: {} will run again", response.job(),
+                                    Counted(response.retried(), "task")));
+}
+
+}  // namespace
+
+Command RetryCommand() {
+  Command command{.name = "retry",
+                  .summary = "Run a job's failed or cancelled tasks again, keeping their history",
+                  .examples = R"(muster retry sweep --failed
+muster retry sweep --failed --mem 4G --time 20m
+muster retry sweep --failed --cancelled)"};
+  Request& request = command.Runs(Retry);
+  command.Argument("JOB", kJobHelp, Into(*request.mutable_job(), ParseName));
+  command.Switch("--failed", "The tasks that failed", [&] { request.set_failed(true); });
+  command.Switch("--cancelled", "The tasks that were cancelled",
+                 [&] { request.set_cancelled(true); });
+  command.Option("--cpu", "N", "CPUs for each task from now on",
+                 Into(request, &Request::set_cpu_millis, ParseTaskCpu));
+  command.Option("--mem", "BYTES", "Memory for each task from now on",
+                 Into(request, &Request::set_memory_bytes, ParseBytes));
+  command.Option("--resource", "NAME=N", "Another resource from now on; repeatable",
+                 IntoMap(*request.mutable_named(), ParseResource));
+  command.Option("--time", "D", "The time limit from now on",
+                 Into(request, &Request::set_time_limit_ms, ParseMillis));
+  command.checks.emplace_back([&]() -> Result<> {
+    if (request.failed() || request.cancelled()) return {};
+    return Fail(Code::kInvalid, "say which tasks: --failed, --cancelled or both");
+  });
+  return command;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,30 @@
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/serving.h"
+#include "cli/signals.h"
+
+namespace muster::cli {
+namespace {
+
+Result<int> Serve(const Context& context, const server::Options& options) {
+  MUSTER_ASSIGN(const auto server, StartServer(context, options));
+  Remark("serving at {} (HTTP at {}); the token is in {}", server->grpc_address(),
+         server->http_address(), (HomeDirectory() / "server.json").string());
+  AwaitStopSignal();
+  Remark("stopping; running tasks go on");
+  return kExitDone;
+}
+
+}  // namespace
+
+Command ServerCommand() {
+  Command command{.name = "server",
+                  .summary = "Run a server, with its data in MUSTER_HOME",
+                  .examples = R"(muster server
+muster server --listen 0.0.0.0:7420 --tls-cert chain.pem --tls-key key.pem
+muster server --lease 10s --keep 30d)"};
+  DeclareServerFlags(command, command.Runs(Serve));
+  return command;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,54 @@
+#include <functional>
+
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/job_flags.h"
+#include "cli/queries.h"
+#include "cli/signals.h"
+#include "cli/watch.h"
+
+namespace muster::cli {
+namespace {
+
+struct Arguments {
+  JobFlags job;
+  bool wait = false;
+};
+
+Result<int> Submit(const Context& context, const Arguments& arguments) {
+  Spectator spectator;
+  Client client = arguments.wait ? ConnectToWatch(context) : Connect(context);
+  MUSTER_ASSIGN(const v1::SubmitResponse accepted, SubmitJob(client, arguments.job));
+  const std::string id = std::to_string(accepted.job());
+  if (!arguments.wait) {
+    return context.Answer(
+        Json::Object({{"id", accepted.job()},
+                      {"tasks", accepted.tasks()},
+                      {"existing", accepted.existing() && !arguments.job.job.key().empty()},
+                      {"warnings", Json::Array(accepted.warnings(), std::identity())}}),
+        id);
+  }
+  // With --json the one object is the finished job, which has the id too.
+  if (!context.json) MUSTER_TRY(Print(id + '\n'));
+  MUSTER_ASSIGN(const v1::Job job, WatchJob(client, spectator, id));
+  return Summarize(context, client, job);
+}
+
+}  // namespace
+
+Command SubmitCommand() {
+  Command command{.name = "submit",
+                  .summary = "Queue a command or a sweep, and print the job's id",
+                  .examples = R"(muster submit -n build -- make all
+muster submit -n sweep --each-line params.txt --mem 2G --retries 2 -- ./simulate --seed {line}
+muster submit --array 1-100 --wait -- ./render --frame {task}
+find . -name '*.log' -print0 | muster submit --each-line - -0 -- gzip {line}
+muster submit --after build --key "$SHA-package" -- ./package.sh
+muster submit --handler factorize --each-line numbers.txt)"};
+  Arguments& arguments = command.Runs(Submit);
+  command.Switch("--wait", "Then wait for the job, as `muster wait` does", arguments.wait);
+  DeclareJobFlags(command, arguments.job);
+  return command;
+}
+
+}  // namespace muster::cli

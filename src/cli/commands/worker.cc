@@ -1,0 +1,30 @@
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/serving.h"
+#include "cli/signals.h"
+
+namespace muster::cli {
+namespace {
+
+Result<int> Work(const Context& context, const WorkerFlags& flags) {
+  BlockStopSignals();
+  WorkerOptions options = flags.options;
+  options.endpoint = context.endpoint;
+  MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, flags.commands));
+  if (context.json) MUSTER_TRY(Print(Json::Object({{"name", worker->name()}}).Line()));
+  return RunWorker(*worker);
+}
+
+}  // namespace
+
+Command WorkerCommand() {
+  Command command{.name = "worker",
+                  .summary = "Run tasks on this machine; SIGTERM drains it",
+                  .examples = R"(muster worker
+muster worker --name w2 --cpu 4 --mem 8Gi --resource licence=2
+MUSTER_TOKEN=... muster worker --server head.example.com:7420 --tls-ca ca.pem)"};
+  DeclareWorkerFlags(command, command.Runs(Work));
+  return command;
+}
+
+}  // namespace muster::cli

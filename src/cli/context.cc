@@ -1,0 +1,63 @@
+#include "cli/context.h"
+
+#include <csignal>
+#include <tuple>
+
+#include "base/units.h"
+#include "cli/console.h"
+#include "cli/formats/fields.h"
+
+namespace muster::cli {
+namespace {
+
+const char* NameOf(Code code) {
+  switch (code) {
+    case Code::kCancelled: return "cancelled";
+    case Code::kInvalid: return "invalid";
+    case Code::kTimedOut: return "timed_out";
+    case Code::kNotFound: return "not_found";
+    case Code::kAlreadyExists: return "already_exists";
+    case Code::kPermissionDenied: return "permission_denied";
+    case Code::kExhausted: return "exhausted";
+    case Code::kConflict: return "conflict";
+    case Code::kUnavailable: return "unavailable";
+    case Code::kDamaged: return "damaged";
+    case Code::kUnauthenticated: return "unauthenticated";
+    case Code::kInternal: break;
+  }
+  return "internal";
+}
+
+std::string WithAdvice(const Error& error) {
+  if (error.code == Code::kUnavailable) {
+    return error.message +
+           "\nIf none is running, start one with `muster up`; --server names another.";
+  }
+  if (error.retry_after.count() > 0) {
+    return fmt::format("{}\nTry again in {}.", error.message, FormatDuration(error.retry_after));
+  }
+  return error.message;
+}
+
+}  // namespace
+
+Result<int> Context::Answer(const Json& object, const std::string& sentence) const {
+  MUSTER_TRY(Print(json ? object.Line() : sentence + '\n'));
+  return kExitDone;
+}
+
+int Context::Report(const Error& error, int usual) const {
+  if (IsClosedPipe(error)) return ExitCodeForSignal(SIGPIPE);
+  const std::string message = WithAdvice(error);
+  RemarkText(message);
+  if (json) {
+    const double retry_after = std::chrono::duration<double>(error.retry_after).count();
+    std::ignore = Print(Json::Object({{"error", message},
+                                      {"code", NameOf(error.code)},
+                                      {"retry_after_seconds", UnlessZero(retry_after)}})
+                            .Line());
+  }
+  return error.code == Code::kExhausted ? kExitTryLater : usual;
+}
+
+}  // namespace muster::cli

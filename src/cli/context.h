@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "cli/formats/exit_codes.h"
+#include "cli/formats/json.h"
+#include "muster/endpoint.h"
+
+namespace muster::cli {
+
+// What the flags of every command say.
+struct Context {
+  Endpoint endpoint;
+  bool json = false;
+
+  // Prints a command's answer, in whichever form was asked for, and returns kExitDone.
+  [[nodiscard]] Result<int> Answer(const Json& object, const std::string& sentence) const;
+  // Tells the user of an error, and returns the exit code: `usual`, unless the error has its own.
+  [[nodiscard]] int Report(const Error& error, int usual) const;
+};
+
+}  // namespace muster::cli

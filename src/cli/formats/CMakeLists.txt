@@ -1,0 +1,1 @@
+muster_library(muster_cli_formats LINK muster_client)

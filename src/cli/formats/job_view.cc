@@ -1,0 +1,104 @@
+#include "cli/formats/job_view.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include <absl/strings/str_join.h>
+
+#include "base/units.h"
+#include "cli/formats/fields.h"
+#include "client/outcome.h"
+#include "client/text.h"
+
+namespace muster::cli {
+namespace {
+
+std::array<std::pair<v1::TaskState, std::uint32_t>, 7> ByState(const v1::TaskCounts& counts) {
+  return {{{v1::TASK_STATE_WAITING, counts.waiting()},
+           {v1::TASK_STATE_QUEUED, counts.queued()},
+           {v1::TASK_STATE_ASSIGNED, counts.assigned()},
+           {v1::TASK_STATE_RUNNING, counts.running()},
+           {v1::TASK_STATE_SUCCEEDED, counts.succeeded()},
+           {v1::TASK_STATE_FAILED, counts.failed()},
+           {v1::TASK_STATE_CANCELLED, counts.cancelled()}}};
+}
+
+std::string DescribeCounts(const v1::TaskCounts& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : ByState(counts)) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, NameOf(state)));
+  }
+  return absl::StrJoin(parts, ", ");
+}
+
+// The clocks of two machines can disagree about which came first.
+std::string Between(std::int64_t from_unix_millis, std::int64_t to_unix_millis) {
+  return FormatDuration(FromMillis(std::max<std::int64_t>(to_unix_millis - from_unix_millis, 0)));
+}
+
+std::string Age(const v1::Job& job, WallTime now) {
+  return Between(job.submitted_unix_ms(), ToUnixMillis(now));
+}
+
+// From its submission to its end, or to now.
+std::string Elapsed(const v1::Job& job, WallTime now) {
+  if (job.finished_unix_ms() == 0) return Age(job, now);
+  return Between(job.submitted_unix_ms(), job.finished_unix_ms());
+}
+
+}  // namespace
+
+Json JobJson(const v1::Job& job) {
+  Json counts = Json::Object();
+  for (const auto& [state, count] : ByState(job.counts())) counts.Add(NameOf(state), count);
+  return Json::Object({{"id", job.id()},
+                       {"name", job.name()},
+                       {"user", job.user()},
+                       {"queue", job.queue()},
+                       {"state", NameOf(job.state())},
+                       {"counts", counts},
+                       {"tasks", job.tasks()},
+                       {"priority", job.priority()},
+                       {"key", job.key()},
+                       {"tags", MapJson(job.tags())},
+                       {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
+                       {"submitted", Timestamp(job.submitted_unix_ms())},
+                       {"not_before", Timestamp(job.not_before_unix_ms())},
+                       {"finished", Timestamp(job.finished_unix_ms())}});
+}
+
+Row JobHeadings() { return {"ID", "NAME", "USER", "QUEUE", "STATE", "AGE", "TIME", "TASKS"}; }
+
+Row JobRow(const v1::Job& job, WallTime now) {
+  return {std::to_string(job.id()), job.name(),    job.user(),        job.queue(),
+          NameOf(job.state()),      Age(job, now), Elapsed(job, now), DescribeCounts(job.counts())};
+}
+
+bool HasEnded(v1::TaskState state) {
+  return state == v1::TASK_STATE_SUCCEEDED || state == v1::TASK_STATE_FAILED ||
+         state == v1::TASK_STATE_CANCELLED;
+}
+
+std::string DescribeJob(const v1::Job& job, WallTime now) {
+  const std::string name = job.name().empty() ? "" : fmt::format(" ({})", Printable(job.name()));
+  return fmt::format("job {}{} {}{} after {}: {}", job.id(), name,
+                     HasEnded(job.state()) ? "" : "is still ", NameOf(job.state()),
+                     Elapsed(job, now), DescribeCounts(job.counts()));
+}
+
+std::string DescribeWait(const v1::Job& job, WallTime now) {
+  if (job.state() == v1::TASK_STATE_RUNNING || HasEnded(job.state())) return "";
+  if (job.state() != v1::TASK_STATE_WAITING) {
+    return "is waiting for a worker with room; `muster workers` lists them";
+  }
+  if (!job.waiting_on().empty()) {
+    return fmt::format("is waiting for job {} to succeed", absl::StrJoin(job.waiting_on(), ", "));
+  }
+  if (job.not_before_unix_ms() > ToUnixMillis(now)) {
+    return "is delayed for another " + Between(ToUnixMillis(now), job.not_before_unix_ms());
+  }
+  return "is waiting to be retried, or for room in its queue";
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,77 @@
+#include "cli/formats/table.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include <absl/strings/str_replace.h>
+
+#include "client/text.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr std::size_t kMaxCellWidth = 100;
+constexpr std::size_t kGap = 2;
+
+bool BeginsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80U; }
+
+std::size_t Width(std::string_view text) { return std::ranges::count_if(text, BeginsCharacter); }
+
+bool IsNumber(std::string_view text) {
+  double number = 0;
+  const char* last = text.data() + text.size();
+  return std::from_chars(text.data(), last, number).ptr == last;
+}
+
+std::string CsvCell(std::string cell) {
+  if (cell.find_first_of("=+-@\t\r") == 0 && !IsNumber(cell)) cell.insert(0, "'");
+  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
+  return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
+}
+
+}  // namespace
+
+void Table::Add(const Row& row) {
+  widths_.resize(std::max(widths_.size(), row.size()));
+  Row& cells = rows_.emplace_back();
+  for (std::size_t column = 0; column < row.size(); ++column) {
+    cells.push_back(row[column].empty() ? "-" : Abridge(row[column], kMaxCellWidth));
+    widths_[column] = std::max(widths_[column], Width(cells.back()));
+  }
+}
+
+std::string Table::Take() {
+  std::string text;
+  for (const Row& row : rows_) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      text += row[column];
+      if (column + 1 < row.size()) text.append(widths_[column] - Width(row[column]) + kGap, ' ');
+    }
+    text += '\n';
+  }
+  rows_.clear();
+  return text;
+}
+
+std::string Abridge(std::string_view bytes, std::size_t width) {
+  constexpr std::string_view kEllipsis = "...";
+  constexpr std::size_t kMaxBytesPerCharacter = 4;
+  std::string text = Printable(bytes.substr(0, (width + 1) * kMaxBytesPerCharacter));
+  std::size_t characters = Width(text);
+  if (characters <= width) return text;
+  for (; characters > 0 && characters + kEllipsis.size() > width; text.pop_back()) {
+    if (BeginsCharacter(text.back())) --characters;
+  }
+  return text.append(kEllipsis);
+}
+
+std::string CsvLine(const Row& row) {
+  std::string line;
+  for (const std::string& cell : row) {
+    if (&cell != &row.front()) line += ',';
+    line += CsvCell(cell);
+  }
+  return line + '\n';
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,126 @@
+#include "cli/formats/task_view.h"
+
+#include <absl/strings/str_join.h>
+
+#include "base/units.h"
+#include "cli/formats/fields.h"
+#include "client/outcome.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr std::size_t kLineWidth = 48;
+
+std::optional<int> ExitCode(const v1::Outcome& outcome) {
+  return outcome.has_exit_code() ? std::optional(outcome.exit_code()) : std::nullopt;
+}
+
+std::optional<double> Seconds(const v1::Outcome& outcome) {
+  return UnlessZero(std::chrono::duration<double>(Duration(outcome.run_us())).count());
+}
+
+Json AttemptJson(const v1::Attempt& attempt) {
+  Json json = Json::Object({{"attempt", attempt.number()},
+                            {"run", attempt.run()},
+                            {"worker", attempt.worker()},
+                            {"state", NameOf(attempt.state())}});
+  AddOutcome(json, attempt.outcome());
+  return json.Add("finished", Timestamp(attempt.finished_unix_ms()));
+}
+
+// "drained; exit 1": how each attempt ended, less the one whose end is the task's.
+std::string EarlierAttempts(const v1::Task& task) {
+  std::vector<std::string> causes;
+  for (const v1::Attempt& attempt : task.history()) {
+    const bool is_current = attempt.number() == task.attempts() &&
+                            attempt.state() == task.state() &&
+                            attempt.outcome().reason() == task.outcome().reason();
+    if (!is_current) causes.push_back(CauseOf(attempt.state(), attempt.outcome()));
+  }
+  return absl::StrJoin(causes, "; ");
+}
+
+// What the columns leave unsaid.
+std::string Note(const v1::Task& task) {
+  const v1::Outcome& outcome = task.outcome();
+  if (outcome.reason() == v1::REASON_SIGNAL) return DescribeEnd(task.state(), outcome);
+  return outcome.message().empty() ? outcome.result() : outcome.message();
+}
+
+}  // namespace
+
+Json TaskJson(const v1::Task& task) {
+  Json json = Json::Object({{"task", task.task()}, {"state", NameOf(task.state())}});
+  AddOutcome(json, task.outcome());
+  json.Add("attempts", task.attempts())
+      .Add("worker", task.worker())
+      .Add("version", "")
+      .Add("queue", task.queue());
+  AddLine(json, task);
+  return json.AddBytes("result", task.outcome().result())
+      .Add("history", Json::Array(task.history(), AttemptJson));
+}
+
+void AddLine(Json& object, const v1::Task& task) {
+  if (task.has_input()) {
+    object.AddBytes("line", task.input());
+  } else {
+    object.Add("line", Json());
+  }
+}
+
+void AddOutcome(Json& object, const v1::Outcome& outcome) {
+  object.Add("reason", NameOf(outcome.reason()))
+      .Add("exit_code", ExitCode(outcome))
+      .Add("signal", UnlessZero(outcome.signal()))
+      .Add("message", outcome.message())
+      .Add("seconds", Seconds(outcome))
+      .Add("peak_memory_bytes", UnlessZero(outcome.peak_memory_bytes()));
+}
+
+Row TaskHeadings() {
+  return {"TASK", "STATE",  "REASON",  "EXIT", "ATTEMPTS", "WORKER",
+          "TIME", "MEMORY", "EARLIER", "LINE", "NOTE"};
+}
+
+Row TaskRow(const v1::Task& task) {
+  const v1::Outcome& outcome = task.outcome();
+  return {std::to_string(task.task()),
+          NameOf(task.state()),
+          NameOf(outcome.reason()),
+          Cell(ExitCode(outcome)),
+          std::to_string(task.attempts()),
+          task.worker(),
+          outcome.run_us() > 0 ? FormatDuration(Duration(outcome.run_us())) : "",
+          outcome.peak_memory_bytes() > 0 ? FormatBytes(outcome.peak_memory_bytes()) : "",
+          EarlierAttempts(task),
+          Abridge(task.input(), kLineWidth),
+          Note(task)};
+}
+
+Row TaskCsvHeadings() {
+  return {"task",    "state",   "reason", "exit_code", "attempts", "worker",
+          "version", "queue",   "line",   "signal",    "seconds",  "peak_memory_bytes",
+          "earlier", "message", "result"};
+}
+
+Row TaskCsvRow(const v1::Task& task) {
+  const v1::Outcome& outcome = task.outcome();
+  return {std::to_string(task.task()),
+          NameOf(task.state()),
+          NameOf(outcome.reason()),
+          Cell(ExitCode(outcome)),
+          std::to_string(task.attempts()),
+          task.worker(),
+          "",
+          task.queue(),
+          task.input(),
+          Cell(UnlessZero(outcome.signal())),
+          Cell(Seconds(outcome)),
+          Cell(UnlessZero(outcome.peak_memory_bytes())),
+          EarlierAttempts(task),
+          outcome.message(),
+          outcome.result()};
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,122 @@
+#include "cli/formats/values.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <vector>
+
+#include "base/limits.h"
+#include "base/units.h"
+#include "client/text.h"
+
+namespace muster::cli {
+namespace {
+
+template <typename T>
+std::optional<T> ToNumber(std::string_view text) {
+  T number = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, number);
+  return error == std::errc() && end == last ? std::optional(number) : std::nullopt;
+}
+
+// Insertions, deletions, substitutions and swaps of neighbours.
+std::size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        edits[i][j] = i + j;
+        continue;
+      }
+      edits[i][j] = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1,
+                              edits[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        edits[i][j] = std::min(edits[i][j], edits[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return edits.back().back();
+}
+
+}  // namespace
+
+Result<std::string> ParseRaw(std::string_view text) { return std::string(text); }
+
+Result<std::string> ParseName(std::string_view text) {
+  if (text.empty()) return Fail(Code::kInvalid, "it is empty");
+  if (!IsUtf8(text)) return Fail(Code::kInvalid, "'{}' is not UTF-8", Printable(text));
+  return std::string(text);
+}
+
+Result<std::int64_t> ParseMillis(std::string_view text) {
+  MUSTER_ASSIGN(const Duration duration, ParseDuration(text));
+  return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
+}
+
+Result<std::int64_t> ParseInteger(std::string_view text, std::int64_t min, std::int64_t max) {
+  const auto number = ToNumber<std::int64_t>(text);
+  if (number && *number >= min && *number <= max) return *number;
+  return Fail(Code::kInvalid, "'{}' is not a whole number from {} to {}", text, min, max);
+}
+
+Result<std::pair<std::string, std::string>> ParsePair(std::string_view text) {
+  MUSTER_TRY(ParseName(text));
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string_view::npos) {
+    return Fail(Code::kInvalid, "'{}' is not NAME=VALUE", text);
+  }
+  return std::pair<std::string, std::string>(text.substr(0, equals), text.substr(equals + 1));
+}
+
+Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text) {
+  MUSTER_ASSIGN(const auto pair, ParsePair(text));
+  MUSTER_ASSIGN(const std::int64_t amount, ParseCount(pair.second));
+  return std::pair(pair.first, amount);
+}
+
+Result<TaskRange> ParseRange(std::string_view text) {
+  const std::size_t dash = text.find('-');
+  const auto first = ToNumber<std::uint32_t>(text.substr(0, dash));
+  const auto last = ToNumber<std::uint32_t>(text.substr(dash + 1));
+  if (dash == std::string_view::npos || !first || !last) {
+    return Fail(Code::kInvalid, "'{}' is not a range such as 1-100, of numbers from 0 to {}", text,
+                std::numeric_limits<std::uint32_t>::max());
+  }
+  if (*last < *first) return Fail(Code::kInvalid, "'{}' ends before it begins", text);
+  if (*last - *first >= kMaxTasksPerJob) {
+    return Fail(Code::kInvalid, "'{}' is over the limit of {} tasks a job", text, kMaxTasksPerJob);
+  }
+  return TaskRange{.first = *first, .count = *last - *first + 1};
+}
+
+Result<Selector> ParseSelector(std::string_view text) {
+  Selector selector;
+  if (const std::size_t colon = text.rfind(':'); colon != std::string_view::npos) {
+    selector.task = ToNumber<std::uint64_t>(text.substr(colon + 1));
+    if (selector.task) text = text.substr(0, colon);
+  }
+  MUSTER_ASSIGN(selector.job, ParseName(text));
+  return selector;
+}
+
+std::optional<std::string> Suggest(std::string_view typed, std::span<const std::string> choices) {
+  constexpr std::size_t kMaxEdits = 2;
+  constexpr std::size_t kShortestStem = 3;
+  std::optional<std::string> best;
+  std::size_t fewest = std::min(kMaxEdits, typed.size() / kShortestStem) + 1;
+  for (const std::string& choice : choices) {
+    std::size_t edits = EditDistance(typed, choice);
+    if (std::min(typed.size(), choice.size()) >= kShortestStem &&
+        (choice.starts_with(typed) || typed.starts_with(choice))) {
+      edits = std::min<std::size_t>(edits, 1);
+    }
+    if (edits < fewest) {
+      fewest = edits;
+      best = choice;
+    }
+  }
+  return best;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/result.h"
+
+// The values of flags and arguments, beyond the quantities and durations of base/units.h.
+namespace muster::cli {
+
+// Anything, as for a path.
+Result<std::string> ParseRaw(std::string_view text);
+// UTF-8 and not empty.
+Result<std::string> ParseName(std::string_view text);
+// A duration, rounded up so that a short limit does not become none.
+Result<std::int64_t> ParseMillis(std::string_view text);
+Result<std::int64_t> ParseInteger(std::string_view text, std::int64_t min, std::int64_t max);
+
+template <typename T, std::int64_t kMin, std::int64_t kMax>
+Result<T> ParseBetween(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t number, ParseInteger(text, kMin, kMax));
+  return static_cast<T>(number);
+}
+
+// "K=V", in UTF-8.
+Result<std::pair<std::string, std::string>> ParsePair(std::string_view text);
+// "NAME=N"
+Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text);
+
+struct TaskRange {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+};
+// "A-B", both included.
+Result<TaskRange> ParseRange(std::string_view text);
+
+struct Selector {
+  std::string job;
+  std::optional<std::uint64_t> task;
+};
+// "JOB" or "JOB:TASK". A colon that is not followed by a number belongs to the job's name.
+Result<Selector> ParseSelector(std::string_view text);
+
+// The choice that `typed` was probably meant to be.
+std::optional<std::string> Suggest(std::string_view typed, std::span<const std::string> choices);
+
+}  // namespace muster::cli

@@ -1,0 +1,194 @@
+#include "cli/job_flags.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <limits>
+#include <utility>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/units.h"
+#include "cli/console.h"
+#include "cli/formats/line_reader.h"
+
+namespace muster::cli {
+namespace {
+
+using v1::Resources;
+using v1::SubmitRequest;
+using v1::TaskSpec;
+
+constexpr auto kParseRetries = ParseBetween<std::uint32_t, 0, kMaxRetries>;
+constexpr auto kParsePriority = ParseBetween<std::int32_t, std::numeric_limits<std::int32_t>::min(),
+                                             std::numeric_limits<std::int32_t>::max()>;
+
+const char* FromEnvironment(const std::string& name) {
+  return std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+}
+
+// "K=V", or "K" for the value that it has here.
+Result<std::string> ParseVariable(std::string_view text) {
+  if (text.empty() || text.starts_with('=')) {
+    return Fail(Code::kInvalid, "'{}' is not NAME or NAME=VALUE", text);
+  }
+  if (text.contains('=')) return std::string(text);
+  const char* value = FromEnvironment(std::string(text));
+  if (value == nullptr) return Fail(Code::kInvalid, "{0} is not set here; write {0}=VALUE", text);
+  return fmt::format("{}={}", text, value);
+}
+
+void DeclareWork(Command& command, JobFlags& flags) {
+  command.words = &flags.argv;
+  command.Option("--array", "A-B", "One task for each number, which replaces {task}",
+                 Into(flags.array, ParseRange));
+  command.Option("--each-line", "FILE", "One task for each line, which replaces {line}; - is stdin",
+                 Into(flags.each_line, ParseRaw));
+  command.Switch("-0,--null", "NUL bytes separate those lines", flags.nul_separated);
+  command.Option("--handler", "NAME", "Call a worker program's handler, instead of a command",
+                 Into(flags.handler, ParseName));
+  command.Option("--payload", "P", "What to pass to the handler", Into(flags.payload, ParseRaw));
+  command.Option("--env", "K[=V]", "Set a variable, or pass on yours; repeatable",
+                 Parsed(ParseVariable, [&](const auto& entry) { flags.command.add_env(entry); }));
+  command.Option("--cwd", "DIR", "Where to run (here)",
+                 Into(*flags.command.mutable_cwd(), ParseRaw));
+  command.Option("--max-output", "BYTES", "How much of each of stdout and stderr to keep (64Mi)",
+                 Into(flags.command, &v1::Command::set_max_output_bytes, ParseBytes));
+}
+
+void DeclareScheduling(Command& command, SubmitRequest& job) {
+  command.Option("-n,--name", "NAME", "A name to use in place of the job's id",
+                 Into(*job.mutable_name(), ParseName));
+  command.Option("-q,--queue", "QUEUE", "The queue (MUSTER_QUEUE, else root.default)",
+                 Into(*job.mutable_queue(), ParseName));
+  command.Option("--priority", "N", "Higher goes first (0)",
+                 Into(job, &SubmitRequest::set_priority, kParsePriority));
+  command.Option("--key", "K", "A repeat with the same key returns the first job",
+                 Into(*job.mutable_key(), ParseName));
+  command.Option("--tag", "K=V", "A tag to find the job by; repeatable",
+                 IntoMap(*job.mutable_tags(), ParsePair));
+  command.Option("--after", "JOB", "Start only once that job has succeeded; repeatable",
+                 Parsed(ParseName, [&](const auto& other) { job.add_after(other); }));
+  command.Option("--in", "D", "Start no sooner than this",
+                 Into(job, &SubmitRequest::set_delay_ms, ParseMillis));
+  command.Option("--start-within", "D", "Fail the tasks that have not started by then",
+                 Into(job, &SubmitRequest::set_start_within_ms, ParseMillis));
+}
+
+void DeclareLimits(Command& command, TaskSpec& spec) {
+  Resources& needs = *spec.mutable_resources();
+  command.Option("--cpu", "N", "CPUs for each task, such as 4 or 0.5 (1)",
+                 Into(needs, &Resources::set_cpu_millis, ParseTaskCpu));
+  command.Option("--mem", "BYTES", "Memory reserved for each task, and its limit, such as 2G",
+                 Into(needs, &Resources::set_memory_bytes, ParseBytes));
+  command.Option("--resource", "NAME=N", "Anything else that each task needs; repeatable",
+                 IntoMap(*needs.mutable_named(), ParseResource));
+  command.Option("--time", "D", "The longest that one attempt may run, such as 90s or 1h30m",
+                 Into(spec, &TaskSpec::set_time_limit_ms, ParseMillis));
+  command.Option("--grace", "D", "The time between SIGTERM and SIGKILL (10s)",
+                 Into(spec, &TaskSpec::set_grace_ms, ParseMillis));
+  command.Option("--retries", "N", "Further attempts after a task fails (0)",
+                 Into(spec, &TaskSpec::set_retries, kParseRetries));
+  command.Option("--backoff", "D", "The wait before the first retry, which then doubles (1s)",
+                 Into(spec, &TaskSpec::set_backoff_ms, ParseMillis));
+  command.Option("--lost-retries", "N", "Further attempts after a task's worker is lost (5)",
+                 Into(spec, &TaskSpec::set_lost_retries, kParseRetries));
+  command.Switch("--once", "Never start a task twice, even if its worker is lost",
+                 [&] { spec.set_once(true); });
+}
+
+Result<> CheckTogether(const JobFlags& flags) {
+  const bool is_handler = !flags.handler.empty();
+  const TaskSpec& spec = flags.job.spec();
+  const std::initializer_list<std::pair<bool, const char*>> mistakes = {
+      {!is_handler && flags.argv.empty(), "give a command after --, or --handler"},
+      {is_handler && !flags.argv.empty(), "give a command or --handler, not both"},
+      {is_handler && flags.command.ByteSizeLong() > 0,
+       "--env, --cwd and --max-output are for commands, not for --handler"},
+      {flags.payload && !is_handler, "--payload needs --handler"},
+      {flags.array && flags.each_line, "give --array or --each-line, not both"},
+      {flags.payload && (flags.array || flags.each_line),
+       "--payload makes one task, so it does not go with --array or --each-line"},
+      {flags.nul_separated && !flags.each_line, "-0 needs --each-line"},
+      {spec.once() && (spec.retries() > 0 || spec.lost_retries() > 0),
+       "--once forbids a second start, so it does not go with --retries or --lost-retries"},
+  };
+  for (const auto& [made, advice] : mistakes) {
+    if (made) return Fail(Code::kInvalid, advice);
+  }
+  return {};
+}
+
+Result<v1::Command> CommandOf(const JobFlags& flags) {
+  v1::Command command = flags.command;
+  command.mutable_argv()->Assign(flags.argv.begin(), flags.argv.end());
+  command.set_sweep(flags.array || flags.each_line);
+  std::error_code error;
+  command.set_cwd(command.cwd().empty() ? std::filesystem::current_path(error).string()
+                                        : std::filesystem::absolute(command.cwd(), error).string());
+  if (!error) return command;
+  return Fail(Code::kInvalid, "cannot find the current directory ({}); give an absolute --cwd",
+              error.message());
+}
+
+Result<LineReader> OpenLines(const std::string& path, const JobFlags& flags) {
+  Fd file;
+  if (path == "-") {
+    file = Fd(::dup(STDIN_FILENO));
+  } else {
+    MUSTER_ASSIGN(file, OpenFile(path, O_RDONLY));
+  }
+  return LineReader(std::move(file),
+                    {.name = path == "-" ? "standard input" : path,
+                     .nul_separated = flags.nul_separated,
+                     .max_bytes = flags.handler.empty() ? kMaxLineBytes : kMaxPayloadBytes});
+}
+
+Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
+  SubmitRequest job = flags.job;
+  if (const char* queue = FromEnvironment("MUSTER_QUEUE");
+      queue != nullptr && job.queue().empty()) {
+    job.set_queue(queue);
+  }
+  if (flags.handler.empty()) {
+    MUSTER_ASSIGN(*job.mutable_spec()->mutable_command(), CommandOf(flags));
+  } else {
+    job.mutable_spec()->set_handler(flags.handler);
+  }
+  if (flags.payload) job.add_inputs(*flags.payload);
+  if (flags.array) {
+    job.set_first_task(flags.array->first);
+    job.set_count(flags.array->count);
+  }
+  if (!flags.each_line) return client.Submit(std::move(job));
+  MUSTER_ASSIGN(LineReader lines, OpenLines(*flags.each_line, flags));
+  return client.SubmitStream(std::move(job), lines);
+}
+
+}  // namespace
+
+void DeclareJobFlags(Command& command, JobFlags& flags) {
+  DeclareWork(command, flags);
+  DeclareScheduling(command, flags.job);
+  DeclareLimits(command, *flags.job.mutable_spec());
+  command.checks.emplace_back([&] { return CheckTogether(flags); });
+}
+
+Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {
+  MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags));
+  for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);
+  if (response.existing() && !flags.job.key().empty()) {
+    Remark("job {} already has this key, so nothing was added", response.job());
+  }
+  return response;
+}
+
+Result<std::int64_t> ParseTaskCpu(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t millis, ParseCpuMillis(text));
+  if (millis == 0) return Fail(Code::kInvalid, "a task needs some CPU; the least is 0.001");
+  return millis;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "cli/command.h"
+#include "cli/formats/values.h"
+#include "muster/client.h"
+
+// Describing a job and submitting it, for `submit` and `run`.
+namespace muster::cli {
+
+struct JobFlags {
+  v1::SubmitRequest job;  // Less its work and its inputs, which the rest describe.
+  std::vector<std::string> argv;
+  v1::Command command;  // Less its argv.
+  std::string handler;
+  std::optional<std::string> payload;
+  std::optional<TaskRange> array;
+  std::optional<std::string> each_line;
+  bool nul_separated = false;
+};
+
+void DeclareJobFlags(Command& command, JobFlags& flags);
+
+// Passes on the server's warnings.
+Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags);
+
+// Refuses 0, which the API would take for one CPU.
+Result<std::int64_t> ParseTaskCpu(std::string_view text);
+
+}  // namespace muster::cli

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/context.h"
+#include "cli/formats/values.h"
+#include "worker/process/runner.h"
+
+namespace muster::cli {
+namespace {
+
+void AddUnder(const char* heading, Command& root, std::initializer_list<Command (*)()> commands) {
+  for (const auto make : commands) root.Add(make()).heading = heading;
+}
+
+Command MakeRoot(Context& context) {
+  Command root{
+      .name = "muster",
+      .summary = "Muster runs commands on a pool of machines, and loses none of them.",
+      .examples = R"(muster up                                   start a server and a worker here
+muster run -- make test                     run one command, with live output
+muster submit -n zip --each-line files.txt -- gzip {line}
+muster wait zip                             show progress, then the failures
+muster run --help                           every command has examples)"};
+  Endpoint& endpoint = context.endpoint;
+  root.Switch("--json", "Print JSON, one object a line", context.json);
+  root.Option("--server", "HOST:PORT", "The server, or several with commas (MUSTER_SERVER)",
+              Into(endpoint.server, ParseRaw));
+  root.Option("--token", "TOKEN", "The token to show it (MUSTER_TOKEN)",
+              Into(endpoint.token, ParseRaw));
+  root.Option("--tls-ca", "FILE", "Use TLS, and trust these certificates (MUSTER_TLS_CA)",
+              Into(endpoint.tls_ca, ParseRaw));
+  root.Option("--partition", "NAME", "The partition (MUSTER_PARTITION, else default)",
+              Into(endpoint.partition, ParseRaw));
+
+  AddUnder("Work", root,
+           {RunCommand, SubmitCommand, WaitCommand, JobsCommand, TasksCommand, ResultsCommand,
+            LogsCommand, CancelCommand, RetryCommand});
+  AddUnder("Servers and workers", root,
+           {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, DrainCommand, DisableCommand,
+            EnableCommand, PartitionsCommand, RepairCommand, VersionCommand});
+  return root;
+}
+
+// For a flag that must count even when the rest cannot be parsed.
+bool Mentions(std::span<const std::string> arguments, std::string_view flag) {
+  return std::ranges::find(arguments, flag) < std::ranges::find(arguments, "--");
+}
+
+int Main(std::vector<std::string> arguments) {
+  if (!arguments.empty() && arguments.front() == "help") arguments.front() = "--help";
+  if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
+  Context context;
+  const Command root = MakeRoot(context);
+  const auto parsed = ParseCommandLine(root, arguments);
+  if (!parsed) {
+    context.json = Mentions(arguments, "--json");
+    return context.Report(parsed.error(), kExitUsage);
+  }
+  if (const Help* help = std::get_if<Help>(&*parsed)) {
+    return Print(help->text) ? kExitDone : kExitFailed;
+  }
+  const Command& command = *std::get<const Command*>(*parsed);
+  const Result<int> code = command.action(context);
+  return code ? *code : context.Report(code.error(), command.exit_code_on_error);
+}
+
+}  // namespace
+}  // namespace muster::cli
+
+int main(int argc, char** argv) {
+  muster::process::ServeIfGuardian(argc, argv);
+  // A closed pipe becomes an error, so that `run` can still cancel its job.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  // All output is flushed as it is written, and gRPC's threads are not worth waiting for.
+  std::_Exit(muster::cli::Main({argv + 1, argv + argc}));
+}

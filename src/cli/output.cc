@@ -1,0 +1,74 @@
+#include "cli/output.h"
+
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/formats/log_json.h"
+#include "cli/formats/task_view.h"
+#include "cli/listing.h"
+#include "cli/queries.h"
+
+namespace muster::cli {
+namespace {
+
+Result<> ForEachMatch(Client& client, std::uint64_t job, const TaskFilter& filter,
+                      const std::function<Result<>(const TaskPage&)>& on_page) {
+  if (!filter.task) return ForEachTaskPage(client, job, filter.states, on_page);
+  TaskPage page;
+  MUSTER_ASSIGN(*page.Add(), GetTask(client, job, *filter.task));
+  if (!filter.states.empty() && std::ranges::count(filter.states, page[0].state()) == 0) return {};
+  return on_page(page);
+}
+
+}  // namespace
+
+Result<> PrintLogs(const Context& context, Client& client, const v1::ReadLogsRequest& request) {
+  LogJson json;
+  v1::LogPosition last;
+  MUSTER_TRY(client.ReadLogs(request, [&](const v1::LogChunk& chunk) {
+    if (context.json) return Print(json.Add(chunk));
+    const v1::LogPosition& place = chunk.next();
+    if (last.attempt() > 0 && place.task() == last.task() && place.attempt() != last.attempt()) {
+      Remark("task {} started again; attempt {} follows", place.task(), place.attempt());
+    }
+    last = place;
+    return (chunk.stream() == v1::OUTPUT_STREAM_STDERR ? PrintToStderr : Print)(chunk.data());
+  }));
+  return Print(json.Finish());
+}
+
+Result<std::uint32_t> PrintResults(Client& client, const v1::Job& job) {
+  const bool exact = job.tasks() == 1 && !StdoutIsTerminal();
+  std::uint32_t missing = job.tasks();
+  MUSTER_TRY(ForEachTaskPage(client, job.id(), {v1::TASK_STATE_SUCCEEDED}, [&](const auto& page) {
+    std::string text;
+    for (const v1::Task& task : page) {
+      const std::string& result = task.outcome().result();
+      text += result;
+      if (!exact && !result.ends_with('\n')) text += '\n';
+      --missing;
+    }
+    return Print(text);
+  }));
+  return missing;
+}
+
+Result<int> PrintTasks(const Context& context, Client& client, std::uint64_t job,
+                       const TaskFilter& filter, bool csv) {
+  if (csv && !context.json) {
+    std::string text = CsvLine(TaskCsvHeadings());
+    MUSTER_TRY(ForEachMatch(client, job, filter, [&](const TaskPage& page) {
+      for (const v1::Task& task : page) text += CsvLine(TaskCsvRow(task));
+      return Print(std::exchange(text, ""));
+    }));
+    MUSTER_TRY(Print(text));
+    return kExitDone;
+  }
+  Listing listing(context, TaskHeadings());
+  MUSTER_TRY(ForEachMatch(client, job, filter, [&](const TaskPage& page) {
+    return listing.PrintPage(page, TaskJson, TaskRow);
+  }));
+  return listing.Finish("no task matches");
+}
+
+}  // namespace muster::cli

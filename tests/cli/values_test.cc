@@ -1,0 +1,59 @@
+#include "cli/formats/values.h"
+
+#include <gtest/gtest.h>
+
+namespace muster::cli {
+namespace {
+
+TEST(Range, IncludesBothEnds) {
+  EXPECT_EQ(ParseRange("0-9")->first, 0);
+  EXPECT_EQ(ParseRange("0-9")->count, 10);
+  EXPECT_EQ(ParseRange("7-7")->count, 1);
+  EXPECT_EQ(ParseRange("1-100000000")->count, 100'000'000);
+}
+
+TEST(Range, RefusesWhatItWouldHaveToGuess) {
+  for (const char* text : {"", "5", "5-", "-5", "9-1", "1-5:2", "1,2", "1-2-3", "a-b",
+                           "0-100000000", "0-4294967295", "4294967296-4294967297"}) {
+    EXPECT_FALSE(ParseRange(text)) << text;
+  }
+}
+
+TEST(Selector, OnlyANumberAfterTheLastColonIsATask) {
+  EXPECT_EQ(ParseSelector("ci:web:0")->job, "ci:web");
+  EXPECT_EQ(ParseSelector("ci:web:0")->task, 0);
+  EXPECT_EQ(ParseSelector("ci:web")->job, "ci:web");
+  EXPECT_EQ(ParseSelector("12")->task, std::nullopt);
+  EXPECT_FALSE(ParseSelector(":3"));
+  EXPECT_FALSE(ParseSelector("caf\xe9:3"));
+}
+
+TEST(Pair, SplitsAtTheFirstEqualsSign) {
+  EXPECT_EQ(ParsePair("k=a=b")->second, "a=b");
+  EXPECT_EQ(ParsePair("k=")->second, "");
+  EXPECT_EQ(ParseResource("licence=2")->second, 2);
+  for (const char* text : {"k", "=v", "k=\xff"}) EXPECT_FALSE(ParsePair(text)) << text;
+  EXPECT_FALSE(ParseResource("licence=0.5"));
+}
+
+TEST(Millis, AShortLimitDoesNotBecomeNone) { EXPECT_EQ(ParseMillis("0.1ms"), 1); }
+
+TEST(Integer, KeepsToItsBounds) {
+  EXPECT_EQ(ParseInteger("-5", -5, 5), -5);
+  for (const char* text : {"6", "-6", "1.0", "0x1", "", "99999999999999999999"}) {
+    EXPECT_FALSE(ParseInteger(text, -5, 5)) << text;
+  }
+}
+
+TEST(Suggest, OffersOnlyWhatIsNear) {
+  const std::vector<std::string> choices = {"run", "submit", "jobs", "up", "--mem", "--name"};
+  EXPECT_EQ(Suggest("sumbit", choices), "submit");
+  EXPECT_EQ(Suggest("job", choices), "jobs");
+  EXPECT_EQ(Suggest("rnu", choices), "run");
+  EXPECT_EQ(Suggest("--memory", choices), "--mem");
+  EXPECT_EQ(Suggest("ls", choices), std::nullopt);
+  EXPECT_EQ(Suggest("frobnicate", choices), std::nullopt);
+}
+
+}  // namespace
+}  // namespace muster::cli
