@@ -16,26 +16,32 @@ constexpr const char* kCommonHeading = "Options of every command";
 
 bool IsFlag(std::string_view word) { return word.starts_with('-'); }
 
-// Every flag may be repeated, so CLI11's note of that on each would be noise.
-class PlainFormatter : public CLI::Formatter {
+class HelpFormatter : public CLI::Formatter {
  public:
-  PlainFormatter() {
+  explicit HelpFormatter(const Command& command) : takes_words_(command.words != nullptr) {
     column_width(kHelpColumn);
     label("SUBCOMMAND", "COMMAND");
     label("Positionals", "Arguments");
   }
 
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    std::string line = Formatter::make_usage(app, std::move(name));
+    return takes_words_ ? line.insert(line.size() - 1, " -- CMD...") : line;
+  }
+
+  // Every flag may be repeated, so CLI11's note of that on each would be noise.
   std::string make_option_opts(const CLI::Option* option) const override {
     return " " + option->get_type_name();
   }
+
+ private:
+  bool takes_words_;
 };
 
 // CLI11 splits the words and writes the help. The values are left to the setters.
 class Parser {
  public:
   explicit Parser(const Command& root) : root_(root), app_(root.summary, root.name) {
-    app_.formatter(std::make_shared<PlainFormatter>());
-    app_.set_help_flag("-h,--help", "Show this help")->group(kCommonHeading);
     Mirror(root, app_);
   }
 
@@ -58,9 +64,10 @@ class Parser {
   }
 
  private:
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as commands nest.
   void Mirror(const Command& command, CLI::App& app) {
     commands_[&app] = &command;
+    app.formatter(std::make_shared<HelpFormatter>(command));
+    app.set_help_flag();
     app.allow_extras()->require_subcommand(0, 1)->footer(Examples(command));
     if (&command != &root_) {
       for (const Command::Parameter& own : command.parameters) AddParameter(own, app);
@@ -68,6 +75,7 @@ class Parser {
     for (const Command::Parameter& common : root_.parameters) {
       AddParameter(common, app)->group(kCommonHeading);
     }
+    app.set_help_flag("-h,--help", "Show this help")->group(kCommonHeading);
     for (const Command& child : command.subcommands) {
       CLI::App* child_app = app.add_subcommand(child.name, child.summary);
       Mirror(child, *child_app->group(child.heading.empty() ? "Commands" : child.heading));

@@ -25,9 +25,7 @@ constexpr auto kParseRetries = ParseBetween<std::uint32_t, 0, kMaxRetries>;
 constexpr auto kParsePriority = ParseBetween<std::int32_t, std::numeric_limits<std::int32_t>::min(),
                                              std::numeric_limits<std::int32_t>::max()>;
 
-const char* FromEnvironment(const std::string& name) {
-  return std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-}
+const char* FromEnvironment(const std::string& name) { return std::getenv(name.c_str()); }
 
 // "K=V", or "K" for the value that it has here.
 Result<std::string> ParseVariable(std::string_view text) {

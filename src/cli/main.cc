@@ -45,7 +45,8 @@ muster run --help                           every command has examples)"};
             LogsCommand, CancelCommand, RetryCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, DrainCommand, DisableCommand,
-            EnableCommand, PartitionsCommand, RepairCommand, VersionCommand});
+            EnableCommand, PartitionsCommand, RepairCommand});
+  AddUnder("Other", root, {VersionCommand});
   return root;
 }
 
@@ -55,8 +56,10 @@ bool Mentions(std::span<const std::string> arguments, std::string_view flag) {
 }
 
 int Main(std::vector<std::string> arguments) {
-  if (!arguments.empty() && arguments.front() == "help") arguments.front() = "--help";
-  if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
+  const bool bare = arguments.empty();
+  if (bare) arguments.emplace_back("--help");
+  if (arguments.front() == "help") arguments.front() = "--help";
+  if (arguments.front() == "--version") arguments.front() = "version";
   Context context;
   const Command root = MakeRoot(context);
   const auto parsed = ParseCommandLine(root, arguments);
@@ -65,7 +68,8 @@ int Main(std::vector<std::string> arguments) {
     return context.Report(parsed.error(), kExitUsage);
   }
   if (const Help* help = std::get_if<Help>(&*parsed)) {
-    return Print(help->text) ? kExitDone : kExitFailed;
+    std::ignore = (bare ? PrintToStderr : Print)(help->text);
+    return bare ? kExitUsage : kExitDone;
   }
   const Command& command = *std::get<const Command*>(*parsed);
   const Result<int> code = command.action(context);

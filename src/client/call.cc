@@ -35,7 +35,7 @@ class GrpcCall final : public Call {
   bool Write(const Message& message, More more) override {
     if (!write_.ok || !read_.ok) return false;
     grpc::Slice slice(message.ByteSizeLong());
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the slice is ours until it is sent.
+    // The slice is ours to write until it is sent.
     message.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(slice.begin()));
     grpc::WriteOptions options;
     if (more == More::kNo) options.set_last_message();

@@ -26,7 +26,7 @@ constexpr int kMaxReconnectMillis = 1'000;
 
 void PrepareGrpc() {
   // Its errors come back in statuses. GRPC_VERBOSITY brings its own log back.
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) {
     gpr_set_log_function([](gpr_log_func_args*) {});
   }
   // Never undone, or each reconnection would stop and start gRPC's threads.

@@ -20,7 +20,7 @@ namespace {
 
 std::string OrEnvironment(const std::string& given, const char* variable) {
   if (!given.empty()) return given;
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  const char* value = std::getenv(variable);
   return value == nullptr ? "" : value;
 }
 

@@ -17,7 +17,7 @@ class Json {
  public:
   using Field = std::pair<std::string_view, Json>;
 
-  // NOLINTBEGIN(google-explicit-constructor): conversions make a list of fields read as data.
+  // These convert implicitly, so that a list of fields reads as data.
   Json() = default;  // null
   // Bytes that are not UTF-8 become U+FFFD.
   Json(const std::string& text);
@@ -27,7 +27,6 @@ class Json {
   Json(Scalar scalar) : text_(fmt::format("{}", scalar)) {}
   template <typename T>
   Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
-  // NOLINTEND(google-explicit-constructor)
 
   static Json Object(std::initializer_list<Field> fields = {});
 
