@@ -17,9 +17,8 @@ namespace {
 
 std::expected<std::string, std::string> Factorize(const muster::HandlerCall& call) {
   std::uint64_t number = 0;
-  const char* last = call.payload.data() + call.payload.size();
-  const auto [end, error] = std::from_chars(call.payload.data(), last, number);
-  if (error != std::errc() || end != last || number < 2) {
+  const auto [end, error] = std::from_chars(call.payload.begin(), call.payload.end(), number);
+  if (error != std::errc() || end != call.payload.end() || number < 2) {
     return std::unexpected("expected a whole number above 1");
   }
   std::string factors;

@@ -177,7 +177,7 @@ void DeclareJobFlags(Command& command, JobFlags& flags) {
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {
   MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags));
   for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);
-  if (response.existing() && !flags.job.key().empty()) {
+  if (response.existing()) {
     Remark("job {} already has this key, so nothing was added", response.job());
   }
   return response;

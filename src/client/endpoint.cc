@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstdlib>
 #include <ranges>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "client/target.h"
+#include "client/text.h"
 
 namespace muster {
 namespace {
@@ -79,12 +79,6 @@ Result<> CheckMetadata(std::string_view what, std::string_view value, std::size_
               what, max_bytes);
 }
 
-bool IsPort(std::string_view text) {
-  std::uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
-  return error == std::errc() && end == text.data() + text.size() && port != 0;
-}
-
 bool IsNumeric(int family, std::string_view host) {
   in6_addr parsed{};
   return ::inet_pton(family, std::string(host).c_str(), &parsed) == 1;
@@ -125,7 +119,7 @@ Result<Address> ParseAddress(std::string_view text) {
     host = host.substr(0, colon);
   }
   const std::string_view resolver = ResolverFor(host);
-  if (resolver.empty() || !IsPort(port)) {
+  if (resolver.empty() || ToNumber<std::uint16_t>(port).value_or(0) == 0) {
     return Fail(Code::kInvalid,
                 "'{}' is not a server's address: write HOST:PORT, [IPV6]:PORT or grpcs://HOST:PORT",
                 text);

@@ -107,7 +107,8 @@ Result<int> Conclude(const Context& context, Client& client, const v1::Job& job)
   if (context.json) MUSTER_TRY(Print(TaskJson(task).Add("job", job.id()).Line()));
   // A command that chose its exit code has spoken for itself.
   const v1::Outcome& outcome = task.outcome();
-  if (!succeeded && !(outcome.reason() == v1::REASON_EXIT && outcome.has_exit_code())) {
+  const bool exited = outcome.reason() == v1::REASON_EXIT && outcome.has_exit_code();
+  if (!succeeded && !exited) {
     Remark("job {}: {}", job.id(), DescribeEnd(task.state(), outcome));
   }
   return ExitCodeOf(task);

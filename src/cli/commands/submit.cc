@@ -24,7 +24,7 @@ Result<int> Submit(const Context& context, const Arguments& arguments) {
     return context.Answer(
         Json::Object({{"id", accepted.job()},
                       {"tasks", accepted.tasks()},
-                      {"existing", accepted.existing() && !arguments.job.job.key().empty()},
+                      {"existing", accepted.existing()},
                       {"warnings", Json::Array(accepted.warnings(), std::identity())}}),
         id);
   }

@@ -1,7 +1,6 @@
 #include "cli/formats/table.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include <absl/strings/str_replace.h>
 
@@ -17,14 +16,8 @@ bool BeginsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc
 
 std::size_t Width(std::string_view text) { return std::ranges::count_if(text, BeginsCharacter); }
 
-bool IsNumber(std::string_view text) {
-  double number = 0;
-  const char* last = text.data() + text.size();
-  return std::from_chars(text.data(), last, number).ptr == last;
-}
-
 std::string CsvCell(std::string cell) {
-  if (cell.find_first_of("=+-@\t\r") == 0 && !IsNumber(cell)) cell.insert(0, "'");
+  if (cell.find_first_of("=+-@\t\r") == 0 && !ToNumber<double>(cell)) cell.insert(0, "'");
   if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
   return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
 }

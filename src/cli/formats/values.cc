@@ -1,7 +1,6 @@
 #include "cli/formats/values.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <vector>
 
@@ -11,14 +10,6 @@
 
 namespace muster::cli {
 namespace {
-
-template <typename T>
-std::optional<T> ToNumber(std::string_view text) {
-  T number = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, number);
-  return error == std::errc() && end == last ? std::optional(number) : std::nullopt;
-}
 
 // Insertions, deletions, substitutions and swaps of neighbours.
 std::size_t EditDistance(std::string_view a, std::string_view b) {
