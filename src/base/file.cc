@@ -23,7 +23,7 @@ Result<Fd> OpenFile(const fs::path& path, int flags) {
 }
 
 Result<std::uint64_t> FileSize(const Fd& file) {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.get(), &status) != 0) return FailErrno("read a file's size");
   return static_cast<std::uint64_t>(status.st_size);
 }

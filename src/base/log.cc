@@ -1,10 +1,10 @@
 #include "base/log.h"
 
-#include <fmt/chrono.h>
-
 #include <cstdio>
 #include <ctime>
 #include <tuple>
+
+#include <fmt/chrono.h>
 
 namespace muster {
 

@@ -37,6 +37,7 @@ Result<More> Fill(v1::SubmitRequest& message, Inputs& inputs) {
   constexpr std::size_t kFramingBytes = 4;
   for (std::size_t bytes = 0; bytes < kFullMessageBytes;) {
     MUSTER_ASSIGN(std::optional<std::string> input, inputs.Next());
+    message.set_last(!input);
     if (!input) return More::kNo;
     if (input->size() > kMaxPayloadBytes) {
       return Fail(Code::kInvalid, "an input is over {} MiB", kMaxPayloadBytes / kMiB);

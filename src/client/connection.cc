@@ -24,15 +24,6 @@ constexpr int kConnectTimeoutMillis = 3'000;
 constexpr int kFirstReconnectMillis = 100;
 constexpr int kMaxReconnectMillis = 1'000;
 
-void PrepareGrpc() {
-  // Its errors come back in statuses. GRPC_VERBOSITY brings its own log back.
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) {
-    gpr_set_log_function([](gpr_log_func_args*) {});
-  }
-  // Never undone, or each reconnection would stop and start gRPC's threads.
-  grpc_init();
-}
-
 grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
@@ -82,10 +73,21 @@ std::chrono::seconds RetryHint(const grpc::ClientContext& context) {
 
 }  // namespace
 
+void PrepareGrpc() {
+  static std::once_flag prepared;
+  std::call_once(prepared, [] {
+    // Its errors come back in statuses. GRPC_VERBOSITY brings its own log back.
+    if (std::getenv("GRPC_VERBOSITY") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+      gpr_set_log_function([](gpr_log_func_args*) {});
+    }
+    // Never undone, or each reconnection would stop and start gRPC's threads.
+    grpc_init();
+  });
+}
+
 Result<Connection> Connection::Open(const Endpoint& endpoint, unsigned turn) {
   MUSTER_ASSIGN(const Target target, Resolve(endpoint, turn));
-  static std::once_flag prepared;
-  std::call_once(prepared, PrepareGrpc);
+  PrepareGrpc();
   MUSTER_ASSIGN(const auto credentials, Credentials(target));
 
   Connection connection;

@@ -14,6 +14,9 @@ class Status;
 
 namespace muster::client {
 
+// Call this before any other use of gRPC, as often as you like.
+void PrepareGrpc();
+
 // A channel to one server, with the credentials for it.
 class Connection {
  public:

@@ -1,0 +1,115 @@
+// A worker's stream to its server, kept up for as long as the worker runs.
+#include <algorithm>
+#include <thread>
+
+#include <grpcpp/channel.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "client/connection.h"
+#include "client/worker/pipeline.h"
+#include "muster/v1/work.grpc.pb.h"
+
+namespace muster::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstBackoff = 20ms;
+constexpr Duration kLongestBackoff = 2s;
+
+bool IsIncurable(Code code) {
+  return code == Code::kInvalid || code == Code::kNotFound || code == Code::kAlreadyExists ||
+         code == Code::kUnauthenticated || code == Code::kPermissionDenied;
+}
+
+// So that a whole fleet does not return at the same instant.
+Duration Jitter(Duration longest) {
+  return longest / 2 + Duration(RandomNumber() % (longest.count() / 2 + 1));
+}
+
+class Agent final : public Worker {
+ public:
+  Agent(const WorkerOptions& options, std::unique_ptr<Executor> executor)
+      : endpoint_(options.endpoint), name_(options.name), pipeline_(options, std::move(executor)) {}
+
+  Result<> Run() override {
+    for (unsigned turn = 0;; ++turn) {
+      const Result<> ended = Converse(turn);
+      if (ended) return {};
+      if (IsIncurable(ended.error().code)) {
+        pipeline_.With([](Holdings& holdings) { holdings.AbandonAll(); });
+        return ended;
+      }
+      if (!std::exchange(has_complained_, true)) {
+        Log("worker {}: {}; it will keep trying", name_, ended.error().message);
+      }
+      if (!pipeline_.Rest(Jitter(NextBackoff()))) return {};
+    }
+  }
+
+  void Drain() override { pipeline_.Drain(); }
+  void Stop() override { pipeline_.Stop(); }
+  [[nodiscard]] const std::string& name() const override { return name_; }
+
+ private:
+  // A restarted server waits one lease for its workers, so several tries must fit in that.
+  Duration NextBackoff() {
+    Duration longest = kLongestBackoff;
+    pipeline_.With([&](const Holdings& holdings) {
+      if (holdings.lease() > 0s) longest = std::min(longest, holdings.lease() / 4);
+    });
+    return std::exchange(backoff_, std::min(2 * backoff_, longest));
+  }
+
+  // One stream, to its end. Success means that the worker has left the pool.
+  Result<> Converse(unsigned turn) {
+    MUSTER_ASSIGN(const Connection connection, Connection::Open(endpoint_, turn));
+    grpc::ClientContext context;
+    connection.Authorize(context);
+    const auto stream = v1::Work::NewStub(connection.channel())->Sync(&context);
+
+    pipeline_.With([](Holdings& holdings) { holdings.OnConnected(); });
+    std::atomic<bool> is_over = false;
+    std::thread reader([&] {
+      for (v1::ServerMessage message; stream->Read(&message);) Receive(message, connection);
+      is_over = true;
+      pipeline_.With([](Holdings& holdings) { holdings.OnDisconnected(); });
+    });
+    // A write that fails needs no handling: the stream is broken, and the reader sees that too.
+    while (const auto message = pipeline_.AwaitMessage()) stream->Write(*message);
+    if (!is_over) context.TryCancel();
+    reader.join();
+
+    const grpc::Status status = stream->Finish();
+    if (status.ok()) return {};
+    return std::unexpected(connection.Explain(status, context));
+  }
+
+  void Receive(v1::ServerMessage& message, const Connection& connection) {
+    if (message.lease_ms() > 0) {
+      Log("worker {} is connected to {}", name_, connection.address());
+      backoff_ = kFirstBackoff;
+      has_complained_ = false;
+    }
+    if (!message.abandon().empty()) {
+      Log("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
+    }
+    pipeline_.With([&](Holdings& holdings) { holdings.Receive(message); });
+  }
+
+  const Endpoint endpoint_;
+  const std::string name_;
+  Pipeline pipeline_;
+  Duration backoff_ = kFirstBackoff;
+  bool has_complained_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Worker> MakeWorker(const WorkerOptions& options,
+                                   std::unique_ptr<Executor> executor) {
+  return std::make_unique<Agent>(options, std::move(executor));
+}
+
+}  // namespace muster::client

@@ -1,0 +1,225 @@
+#include "client/worker/holdings.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "client/wire.h"
+
+namespace muster::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+// News that frees no slot waits this long for more, which makes one commit of many.
+constexpr Duration kLinger = 10ms;
+// With this many messages unanswered, news piles up here rather than at the server.
+constexpr std::size_t kMessagesInFlight = 2;
+constexpr Duration kLongestHeartbeat = 5s;
+constexpr std::size_t kReportOverhead = 256;
+
+}  // namespace
+
+Holdings::Holdings(v1::Hello hello, std::optional<std::uint32_t> fixed_prefetch, bool needs_fetch)
+    : hello_(std::move(hello)),
+      fixed_prefetch_(fixed_prefetch),
+      needs_fetch_(needs_fetch),
+      capacity_(FromWire(hello_.capacity())),
+      free_(capacity_) {}
+
+void Holdings::OnConnected() { connected_ = owes_hello_ = true; }
+
+// What was not acknowledged may never have been stored, so it is news again.
+void Holdings::OnDisconnected() {
+  connected_ = false;
+  for (const Sent& sent : unacknowledged_ | std::views::reverse) {
+    finished_.insert(finished_.begin(), sent.message->finished().begin(),
+                     sent.message->finished().end());
+  }
+  unacknowledged_.clear();
+}
+
+void Holdings::Receive(v1::ServerMessage& message) {
+  if (message.lease_ms() > 0) lease_ = FromMillis(message.lease_ms());
+  // Counted from the sending, the lease ends here no later than it does at the server.
+  while (!unacknowledged_.empty() &&
+         unacknowledged_.front().message->sequence() <= message.acknowledged()) {
+    lease_ends_at_ = unacknowledged_.front().at + lease_;
+    unacknowledged_.pop_front();
+  }
+  for (v1::Assignment& assignment : *message.mutable_assignments()) Accept(assignment);
+  for (const std::uint64_t id : message.abandon()) Abandon(AttemptId{id});
+  for (const std::uint64_t id : message.recall()) {
+    if (DropIfWaiting(AttemptId{id})) given_back_.push_back(AttemptId{id});
+  }
+  for (const std::uint64_t id : message.stop()) {
+    if (DropIfWaiting(AttemptId{id})) given_back_.push_back(AttemptId{id});
+    if (const auto held = held_.find(AttemptId{id}); held != held_.end())
+      held->second.task->stop.request_stop();
+  }
+}
+
+void Holdings::Accept(v1::Assignment& assignment) {
+  Resources resources = FromWire(assignment.spec().resources());
+  const auto kind = std::make_shared<const TaskKind>(
+      assignment.job(), std::move(*assignment.mutable_spec()), std::move(resources));
+  for (v1::Grant& grant : *assignment.mutable_grants()) {
+    const AttemptId id{grant.attempt()};
+    if (leaving_) {
+      given_back_.push_back(id);
+      continue;
+    }
+    auto task = std::make_shared<Task>(id, kind, grant.task(), grant.start());
+    if (grant.has_input()) task->input = std::move(*grant.mutable_input());
+    held_.emplace_hint(held_.end(), id,
+                       Held{std::move(task), needs_fetch_ ? Stage::kFetching : Stage::kFetched});
+    auto& line = assignment.prefetched() ? prefetched_ : with_room_;
+    line.insert(line.end(), id);
+    if (needs_fetch_) to_fetch_.insert(id);
+  }
+}
+
+bool Holdings::DropIfWaiting(AttemptId id) {
+  if (with_room_.erase(id) + prefetched_.erase(id) == 0) return false;
+  to_fetch_.erase(id);
+  held_.erase(id);
+  return true;
+}
+
+void Holdings::Abandon(AttemptId id) {
+  if (DropIfWaiting(id)) return;
+  const auto held = held_.find(id);
+  if (held == held_.end()) return;
+  held->second.task->abandon.request_stop();
+  held->second.task->stop.request_stop();
+}
+
+std::uint32_t Holdings::Depth(MonoTime now) const {
+  return fixed_prefetch_.value_or(depth_.At(now));
+}
+
+MonoTime Holdings::NextMessageAt(MonoTime now) const {
+  if (!connected_) return MonoTime::max();
+  if (owes_hello_) return now;
+  const MonoTime heartbeat =
+      last_sent_at_ + (lease_ > 0s ? std::min(lease_ / 4, kLongestHeartbeat) : kLongestHeartbeat);
+  if (unacknowledged_.size() >= kMessagesInFlight) return heartbeat;
+
+  const bool running_low = prefetched_.size() <= Depth(now) / 2;
+  if (!given_back_.empty() || leaving_ != last_sent_leaving_ || (!finished_.empty() && running_low))
+    return now;
+  MonoTime next = heartbeat;
+  if (!finished_.empty() || !started_.empty())
+    next = std::min(next, std::min(news_since_, now) + kLinger);
+  // Tasks have turned slow, and the server should recall what waits behind them.
+  if (!fixed_prefetch_ && last_sent_depth_ > 0) next = std::min(next, depth_.lapses_at());
+  return next;
+}
+
+std::shared_ptr<const v1::WorkerMessage> Holdings::TakeMessage(MonoTime now) {
+  const auto message = std::make_shared<v1::WorkerMessage>();
+  message->set_sequence(++sequence_);
+  if (std::exchange(owes_hello_, false)) WriteHello(*message);
+  for (const AttemptId id : std::exchange(started_, {})) message->add_started(Number(id));
+  for (const AttemptId id : std::exchange(given_back_, {})) message->add_given_back(Number(id));
+  for (std::size_t bytes = 0; !finished_.empty() && bytes < kFullMessageBytes;
+       finished_.pop_front()) {
+    const v1::Outcome& outcome = finished_.front().outcome();
+    bytes += kReportOverhead + outcome.result().size() + outcome.message().size();
+    *message->add_finished() = std::move(finished_.front());
+  }
+  if (finished_.empty()) news_since_ = MonoTime::max();
+
+  message->set_prefetch(last_sent_depth_ = Depth(now));
+  message->set_leaving(last_sent_leaving_ = leaving_);
+  last_sent_at_ = now;
+  unacknowledged_.push_back({.message = message, .at = now});
+  return message;
+}
+
+void Holdings::WriteHello(v1::WorkerMessage& message) {
+  hello_.set_connection(hello_.connection() + 1);
+  v1::Hello& hello = *message.mutable_hello() = hello_;
+  given_back_.clear();  // To leave them out says as much.
+  for (const v1::Report& report : finished_) hello.add_held(report.attempt());
+  for (const auto& [id, held] : held_) {
+    hello.add_held(Number(id));
+    if (held.stage >= Stage::kRunning) started_.insert(id);
+  }
+}
+
+TaskPtr Holdings::BeginFetch() {
+  return held_.at(to_fetch_.extract(to_fetch_.begin()).value()).task;
+}
+
+void Holdings::OnFetched(AttemptId id) {
+  if (const auto held = held_.find(id); held != held_.end()) held->second.stage = Stage::kFetched;
+}
+
+const Holdings::Held* Holdings::NextInLine() const {
+  const auto& line = with_room_.empty() ? prefetched_ : with_room_;
+  return line.empty() ? nullptr : &held_.at(*line.begin());
+}
+
+// Without a lease, the task may have gone to another worker. What is running goes on, since it
+// may be only the server that is away.
+bool Holdings::CanStart(MonoTime now) const {
+  const Held* next = NextInLine();
+  return next != nullptr && next->stage == Stage::kFetched && now < lease_ends_at_ &&
+         free_.Covers(next->task->kind->resources);
+}
+
+TaskPtr Holdings::Start(MonoTime now) {
+  auto& line = with_room_.empty() ? prefetched_ : with_room_;
+  const AttemptId id = line.extract(line.begin()).value();
+  Held& held = held_.at(id);
+  held.stage = Stage::kRunning;
+  held.started_at = now;
+  free_ -= held.task->kind->resources;
+  started_.insert(id);
+  news_since_ = std::min(news_since_, now);
+  return held.task;
+}
+
+void Holdings::OnExited(AttemptId id, MonoTime now) {
+  const auto entry = held_.find(id);
+  if (entry == held_.end() || entry->second.stage != Stage::kRunning) return;
+  Held& held = entry->second;
+  held.stage = Stage::kReporting;
+  free_ += held.task->kind->resources;
+  depth_.Count(now - held.started_at, now);
+}
+
+void Holdings::OnFinished(v1::Report report, MonoTime now) {
+  const AttemptId id{report.attempt()};
+  OnExited(id, now);
+  started_.erase(id);
+  if (held_.extract(id).mapped().task->abandon.stop_requested()) return;
+  finished_.push_back(std::move(report));
+  news_since_ = std::min(news_since_, now);
+}
+
+void Holdings::Leave() {
+  leaving_ = true;
+  while (const Held* next = NextInLine()) {
+    given_back_.push_back(next->task->attempt);
+    DropIfWaiting(given_back_.back());
+  }
+}
+
+void Holdings::StopAll() {
+  Leave();
+  for (const auto& [id, held] : held_) held.task->stop.request_stop();
+}
+
+void Holdings::AbandonAll() {
+  Leave();
+  for (const auto& [id, held] : held_) Abandon(id);
+}
+
+bool Holdings::empty() const {
+  return held_.empty() && finished_.empty() &&
+         std::ranges::all_of(unacknowledged_,
+                             [](const Sent& sent) { return sent.message->finished().empty(); });
+}
+
+}  // namespace muster::client

@@ -1,0 +1,159 @@
+#include "client/worker/pipeline.h"
+
+#include <system_error>
+
+#include "base/clock.h"
+#include "base/random.h"
+
+namespace muster::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kPatienceWhenStopping = 3s;
+
+v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
+  v1::Hello hello;
+  hello.set_name(options.name);
+  hello.set_node(options.node);
+  hello.set_incarnation(RandomNumber() | 1);
+  v1::Resources& capacity = *hello.mutable_capacity();
+  capacity.set_cpu_millis(options.cpu_millis.value_or(0));
+  capacity.set_memory_bytes(options.memory_bytes.value_or(0));
+  capacity.mutable_named()->insert(options.resources.begin(), options.resources.end());
+  hello.mutable_labels()->insert(options.labels.begin(), options.labels.end());
+  executor.Describe(hello);
+  return hello;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const WorkerOptions& options, std::unique_ptr<Executor> executor)
+    : executor_(std::move(executor)),
+      deliver_([this](v1::Report report) {
+        With([&](Holdings& holdings) { holdings.OnFinished(std::move(report), MonoNow()); });
+      }),
+      holdings_(Introduce(options, *executor_), options.prefetch, executor_->NeedsFetch()) {
+  for (unsigned i = 0; executor_->NeedsFetch() && i < options.fetch_width; ++i) {
+    threads_.emplace_back([this] { RunFetches(); });
+  }
+}
+
+Pipeline::~Pipeline() {
+  With([&](Holdings& holdings) {
+    holdings.AbandonAll();
+    closing_ = true;
+  });
+  can_fetch_.notify_all();
+  can_run_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+  executor_.reset();
+}
+
+void Pipeline::Drain() {
+  With([](Holdings& holdings) { holdings.Leave(); });
+}
+
+void Pipeline::Stop() {
+  With([&](Holdings& holdings) {
+    holdings.StopAll();
+    stopping_ = true;
+  });
+}
+
+// Runners wake one at a time, each calling the next if there is more to start. A burst of quick
+// tasks then costs few wake-ups. Returns whether an idle runner should be woken.
+bool Pipeline::ClaimRunner(MonoTime now) {
+  if (runner_coming_ || !holdings_.CanStart(now)) return false;
+  runner_coming_ = true;
+  if (idle_runners_ > 0) return true;
+  try {
+    threads_.emplace_back([this] { RunTasks(); });
+  } catch (const std::system_error&) {
+    runner_coming_ = false;  // Out of threads: the task waits for a runner, or the next try.
+  }
+  return false;
+}
+
+// Waking a thread while holding the lock would only make it block again.
+void Pipeline::WakeAndUnlock(std::unique_lock<std::mutex>& lock) {
+  const MonoTime now = MonoNow();
+  if (stopping_ && !holdings_.is_running_any())
+    give_up_at_ = std::min(give_up_at_, now + kPatienceWhenStopping);
+  const bool fetch = holdings_.CanFetch();
+  const bool run = ClaimRunner(now);
+  const bool send = sender_wakes_at_ > now && (holdings_.NextMessageAt(now) < sender_wakes_at_ ||
+                                               !holdings_.connected() || holdings_.leaving());
+  if (send) sender_wakes_at_ = MonoTime::min();
+  lock.unlock();
+  if (fetch) can_fetch_.notify_one();
+  if (run) can_run_.notify_one();
+  if (send) can_send_.notify_one();
+}
+
+void Pipeline::RunFetches() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    can_fetch_.wait(lock, [&] { return closing_ || holdings_.CanFetch(); });
+    if (closing_) return;
+    const TaskPtr task = holdings_.BeginFetch();
+    WakeAndUnlock(lock);
+    executor_->Fetch(*task);
+    With([&](Holdings& holdings) { holdings.OnFetched(task->attempt); });
+    lock.lock();
+  }
+}
+
+void Pipeline::RunTasks() {
+  std::unique_lock lock(mutex_);
+  runner_coming_ = false;
+  while (!closing_) {
+    const MonoTime now = MonoNow();
+    if (!holdings_.CanStart(now)) {
+      // It counts as idle before it lets go of the lock, or a needless thread might be made.
+      ++idle_runners_;
+      WakeAndUnlock(lock);
+      lock.lock();
+      can_run_.wait(lock, [&] { return closing_ || runner_coming_; });
+      --idle_runners_;
+      runner_coming_ = false;
+      continue;
+    }
+    const TaskPtr task = holdings_.Start(now);
+    WakeAndUnlock(lock);
+    std::optional<v1::Report> report = executor_->Run(task, deliver_);
+    lock.lock();
+    if (report) {
+      holdings_.OnFinished(*std::move(report), MonoNow());
+    } else {
+      holdings_.OnExited(task->attempt, MonoNow());
+    }
+  }
+}
+
+void Pipeline::SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until) {
+  sender_wakes_at_ = std::min(until, give_up_at_);
+  can_send_.wait_until(lock, MonoTime(sender_wakes_at_));
+  sender_wakes_at_ = MonoTime::min();
+}
+
+std::shared_ptr<const v1::WorkerMessage> Pipeline::AwaitMessage() {
+  std::unique_lock lock(mutex_);
+  for (MonoTime now = MonoNow(); holdings_.connected() && now < give_up_at_; now = MonoNow()) {
+    const MonoTime due = holdings_.NextMessageAt(now);
+    if (due <= now) return holdings_.TakeMessage(now);
+    SleepAsSender(lock, due);
+  }
+  return nullptr;
+}
+
+bool Pipeline::Rest(Duration duration) {
+  std::unique_lock lock(mutex_);
+  for (const MonoTime end = MonoNow() + duration;; SleepAsSender(lock, end)) {
+    const MonoTime now = MonoNow();
+    if (now >= give_up_at_ || (holdings_.leaving() && holdings_.empty())) return false;
+    if (now >= end) return true;
+  }
+}
+
+}  // namespace muster::client

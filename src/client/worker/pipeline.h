@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "client/worker/executor.h"
+#include "client/worker/holdings.h"
+
+namespace muster::client {
+
+// Holdings, with the threads that move its tasks through their stages. Any thread may call it.
+class Pipeline {
+ public:
+  Pipeline(const WorkerOptions& options, std::unique_ptr<Executor> executor);
+  // Abandons what is still running, and waits for it to end.
+  ~Pipeline();
+
+  // Lets `action` use the holdings, then wakes whichever threads have work as a result.
+  template <typename Action>
+  void With(Action action) {
+    std::unique_lock lock(mutex_);
+    action(holdings_);
+    WakeAndUnlock(lock);
+  }
+
+  // For the one thread that sends. Returns null once the stream is down, or it is time to give up.
+  std::shared_ptr<const v1::WorkerMessage> AwaitMessage();
+  // Sleeps between attempts to connect. Returns false as soon as there is no point in another.
+  bool Rest(Duration duration);
+
+  void Drain();
+  void Stop();
+
+ private:
+  void RunFetches();
+  void RunTasks();
+  void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
+  bool ClaimRunner(MonoTime now);
+  void SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until);
+
+  std::unique_ptr<Executor> executor_;
+  const Executor::Deliver deliver_;
+
+  std::mutex mutex_;
+  Holdings holdings_;
+  bool closing_ = false;
+  bool stopping_ = false;
+  MonoTime give_up_at_ = MonoTime::max();  // On a server that is away, once all has been stopped.
+
+  std::condition_variable can_fetch_;
+  std::condition_variable can_run_;
+  std::condition_variable can_send_;
+  MonoTime sender_wakes_at_ = MonoTime::min();
+  std::size_t idle_runners_ = 0;
+  bool runner_coming_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace muster::client

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "base/ids.h"
+#include "base/resources.h"
+#include "muster/v1/work.pb.h"
+
+namespace muster::client {
+
+// What the tasks of one assignment share.
+struct TaskKind {
+  std::uint64_t job = 0;
+  v1::TaskSpec spec;
+  Resources resources;
+};
+
+// An attempt, as the worker that holds it sees it.
+struct Task {
+  AttemptId attempt{};
+  std::shared_ptr<const TaskKind> kind;
+  std::uint64_t number = 0;
+  std::uint32_t start = 1;
+  std::optional<std::string> input;
+
+  std::any fetched;  // Whatever the fetch stage leaves for the run stage.
+  std::stop_source stop;
+  // The attempt is no longer this worker's, so nobody wants its outcome. `stop` is set too.
+  std::stop_source abandon;
+};
+
+using TaskPtr = std::shared_ptr<Task>;
+
+}  // namespace muster::client

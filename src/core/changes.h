@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "core/records.h"
+
+namespace muster::core {
+
+struct Grant {
+  AttemptId attempt{};
+  TaskIndex task = 0;
+  std::uint32_t start = 1;  // Which start of the task this would be.
+};
+
+// Grants from one group.
+struct Assignment {
+  JobId job{};
+  TaskIndex group = 0;  // The group's first task.
+  std::shared_ptr<const Policy> policy;
+  bool prefetched = false;
+  std::vector<Grant> grants;
+};
+
+// What to tell one worker. work.proto explains each field.
+struct Orders {
+  SessionId session{};
+  std::uint64_t acknowledged = 0;
+  std::optional<Duration> lease;
+  std::vector<Assignment> assignments;
+  std::vector<AttemptId> recall;
+  std::vector<AttemptId> stop;
+  std::vector<AttemptId> abandon;
+  std::optional<Result<>> close;  // End the stream afterwards, with this status.
+};
+
+struct JobChange {
+  JobRecord record;
+  std::vector<TaskEvent> events;  // The last of the `record.events` that it now has.
+
+  [[nodiscard]] std::uint64_t first_event() const { return record.events - events.size(); }
+};
+
+// All that a core did since it was last asked. Store the records in one transaction, and let
+// nothing out, neither these orders nor any answer that the core gave, until that is durable.
+struct Changes {
+  Counters counters;
+  std::vector<JobChange> jobs;
+  std::vector<GroupRecord> groups;
+  std::vector<QueueRecord> queues;
+  std::vector<WorkerRecord> workers;
+  std::vector<std::string> forgotten_workers;  // Delete these before writing `workers`.
+
+  std::vector<Orders> orders;
+
+  [[nodiscard]] bool HasRecords() const {
+    return !jobs.empty() || !groups.empty() || !queues.empty() || !workers.empty() ||
+           !forgotten_workers.empty();
+  }
+};
+
+}  // namespace muster::core

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/jobs/ledger.h"
+#include "core/queues/leaf.h"
+#include "core/records.h"
+
+// What a core is asked, and what it answers.
+namespace muster::core {
+
+struct Dependency {
+  enum class Standing : std::uint8_t { kUnfinished, kSucceeded, kFailed };
+  JobId job{};
+  Standing standing = Standing::kUnfinished;
+};
+
+struct NewGroup {
+  std::uint32_t count = 1;
+  Policy policy;
+};
+
+struct NewJob {
+  std::optional<JobId> reserved_id;
+  std::string queue;
+  std::int32_t priority = 0;
+  std::vector<NewGroup> groups;
+  Duration delay{0};
+  Duration start_within{0};
+  std::vector<Dependency> after;
+};
+
+struct Cancellation {
+  std::uint32_t cancelled = 0;
+  std::uint32_t stopping = 0;
+};
+
+struct RetryChoice {
+  bool failed = false;
+  bool cancelled = false;
+  std::optional<std::int64_t> cpu_millis;
+  std::optional<std::int64_t> memory_bytes;
+  std::map<std::string, std::int64_t> named;
+  std::optional<Duration> time_limit;
+};
+
+// A job as the store has it.
+struct StoredJob {
+  JobRecord record;
+  std::vector<GroupRecord> groups;
+  Ledger ledger;
+
+  bool operator==(const StoredJob&) const = default;
+};
+
+// The core needs the first `count` jobs parked in a queue, of those that rank at or after `from`.
+struct ParkedQuery {
+  std::string queue;
+  Rank from;
+  std::size_t count = 0;
+};
+
+struct Hello {
+  WorkerProfile profile;
+  std::uint64_t connection = 0;
+  std::vector<AttemptId> held;
+};
+
+struct Report {
+  AttemptId attempt{};
+  Outcome outcome;
+  bool stopped = false;
+};
+
+// One message from a worker. Anything in it may be stale or wrong. work.proto explains the fields.
+struct Sync {
+  std::uint64_t sequence = 0;
+  std::optional<Hello> hello;
+  std::vector<AttemptId> started;
+  std::vector<Report> finished;
+  std::vector<AttemptId> given_back;
+  std::uint32_t prefetch = 0;
+  bool leaving = false;
+};
+
+struct WorkerChange {
+  bool disabled = false;
+  std::optional<Duration> drain_deadline;
+};
+
+enum class WorkerState : std::uint8_t {
+  kIdle = 1,
+  kBusy = 2,
+  kDraining = 3,
+  kDisabled = 4,
+  kLost = 5,
+};
+
+struct WorkerView {
+  WorkerProfile profile;
+  WorkerState state = WorkerState::kIdle;
+  bool connected = false;
+  Resources used;
+  std::uint32_t with_slot = 0;
+  std::uint32_t prefetched = 0;
+};
+
+// What the store cannot say about some tasks of a job. Their first `record.events` events are the
+// rest.
+struct JobView {
+  struct Attempt {
+    TaskIndex task = 0;
+    AttemptId id{};
+    std::string worker;
+    bool started = false;
+  };
+  JobRecord record;
+  std::vector<TaskRange> queued;
+  std::vector<Attempt> attempts;
+};
+
+}  // namespace muster::core

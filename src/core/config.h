@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/time.h"
+
+namespace muster::core {
+
+struct Config {
+  Duration lease = std::chrono::seconds(30);
+  // Tasks in one leaf queue.
+  std::int64_t max_ready = 1'000'000;
+  std::int64_t max_arrivals = 10'000'000;
+  // Jobs are read back from a leaf's arrival line this many at a time; twice as many stay in
+  // memory.
+  std::size_t arrival_window = 512;
+  // Work in one step. What is left over waits for the next, so that commits keep flowing.
+  std::size_t grants_per_step = 16'384;
+  std::size_t timers_per_step = 4096;
+};
+
+// Submissions that would pass these are refused, since a placement pass visits every lane.
+constexpr std::size_t kMaxQueues = 10'000;
+constexpr std::size_t kMaxShapes = 10'000;
+
+constexpr Duration kMaxBackoff = std::chrono::minutes(10);
+constexpr Duration kLostWorkerMemory = std::chrono::hours(1);
+constexpr std::size_t kMaxPrefetchedInputBytes = std::size_t{32} << 20;
+
+}  // namespace muster::core

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "core/changes.h"
+#include "core/commands.h"
+#include "core/config.h"
+
+namespace muster::core {
+
+// What a partition needs in memory to resume.
+struct Snapshot {
+  Counters counters;
+  std::vector<QueueRecord> queues;
+  std::vector<StoredJob> live_jobs;
+  std::vector<WorkerRecord> workers;
+
+  bool operator==(const Snapshot&) const = default;
+};
+
+// The scheduler of one partition: a deterministic state machine with no clock, thread or I/O.
+//
+// Its owner sets the time, applies commands, calls Step, and takes the Changes as a numbered
+// batch. If a batch cannot be stored there is no undoing it: discard the core and load another.
+class Core {
+ public:
+  Core(const Config& config, Snapshot snapshot, Now now);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core();
+
+  void SetTime(Now now);
+
+  // For a job whose inputs are stored before it is submitted.
+  JobId ReserveJobId();
+  Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks);
+  Result<JobId> Submit(NewJob job);
+  // Whether a worker that takes work now could ever run such a task.
+  [[nodiscard]] bool AnyWorkerSuits(const Policy& policy) const;
+
+  // A job that is not in memory is up to date in the store. Restore it to cancel or retry it.
+  [[nodiscard]] std::optional<JobRecord> FindJob(JobId id) const;
+  void Restore(StoredJob job);
+  Cancellation Cancel(JobId id, std::optional<TaskIndex> task);
+  // `waiting_on` gives the standing of each job that its record names.
+  Result<std::uint32_t> Retry(JobId id, const RetryChoice& choice,
+                              const std::vector<Dependency>& waiting_on);
+  // For a finished job that is not in memory.
+  void Expire(JobRecord record);
+  [[nodiscard]] std::optional<JobView> Inspect(JobId id, TaskRange tasks) const;
+  [[nodiscard]] bool IsCurrent(JobId id, TaskIndex task, AttemptId attempt) const;
+
+  // Answer the query by restoring those jobs that are not in memory, then calling Unpark.
+  [[nodiscard]] std::optional<ParkedQuery> WantedParked() const;
+  void Unpark(const ParkedQuery& query, const std::vector<Rank>& found);
+
+  void OnSync(SessionId session, Sync sync);
+  void OnDisconnect(SessionId session);
+  // For a grant that could not be sent, because its command or input cannot be read.
+  void FailUnsent(JobId id, TaskIndex task, AttemptId attempt, std::string message);
+  Result<WorkerView> ChangeWorker(const std::string& name, const WorkerChange& change);
+  // All of them if the name is empty.
+  [[nodiscard]] std::vector<WorkerView> Workers(const std::string& name) const;
+
+  // Fires timers and places tasks, within the budgets of the Config.
+  void Step();
+  // How soon Step must be called again if no command comes; nothing if it need not be.
+  [[nodiscard]] std::optional<Duration> TimeToNextStep() const;
+
+  // The number of the batch that TakeChanges will return, from 1.
+  [[nodiscard]] std::uint64_t batch() const;
+  Changes TakeChanges();
+  void Committed(std::uint64_t batch);
+
+  struct Parts;
+  // For audits and tests.
+  [[nodiscard]] const Parts& parts() const { return *parts_; }
+  Parts& parts() { return *parts_; }
+
+ private:
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,67 @@
+// A task's side of an attempt: leaving its lane, and coming back or ending.
+#include "core/jobs/job_book.h"
+
+namespace muster::core {
+
+Grant JobBook::Take(Job& job, Group& group, Placed placed) {
+  const Before before(group);
+  const TaskIndex task = group.pending.PopFirst();
+  --group.ready;
+  Recount(job, group, before);
+  job.placed.emplace_hint(job.placed.end(), task, placed);
+  ++job.leaf->granted;
+  Touch(job);
+  return {.attempt = placed.attempt, .task = task, .start = job.ledger.TriesOf(task).starts + 1};
+}
+
+void JobBook::NoteStarted(JobId id) {
+  Job& job = jobs_.at(id);
+  ++job.running;
+  Touch(job);
+}
+
+// A task that was admitted once does not line up again, even if that overfills the ready queue.
+void JobBook::Requeue(Job& job, TaskIndex task) {
+  Group& group = job.GroupOf(task);
+  const Before before(group);
+  group.pending.Insert(Only(task));
+  ++group.ready;
+  Recount(job, group, before);
+  Touch(job);
+}
+
+void JobBook::GiveBack(JobId id, TaskIndex task, bool cancelled) {
+  Job& job = jobs_.at(id);
+  job.placed.erase(task);
+  Requeue(job, task);
+  if (cancelled) {
+    Close(job, Only(task), TaskState::kCancelled, {});
+  } else if (job.too_late_to_start) {
+    CloseUnstarted(job, Only(task));
+  }
+}
+
+void JobBook::End(JobId id, TaskIndex task, Ending ending) {
+  Job& job = jobs_.at(id);
+  job.placed.erase(task);
+  if (ending.was_running) --job.running;
+
+  const Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
+                                ending.outcome.reason, ending.cancelled);
+  TaskEvent event{.kind = TaskEvent::Kind::kAttemptEnded,
+                  .first = task,
+                  .state = verdict.state,
+                  .attempt = ending.attempt,
+                  .worker = std::move(ending.worker),
+                  .outcome = std::move(ending.outcome)};
+  if (verdict.state == TaskState::kQueued) Requeue(job, task);
+  if (verdict.state == TaskState::kWaiting) {
+    event.retry_at = now_.wall + verdict.backoff;
+    job.backing_off.Insert(Only(task));
+    timers_.Set(event.retry_at, {.kind = Timer::Kind::kBackoff, .job = id, .task = task});
+  }
+  Record(job, std::move(event));
+  FinishIfDone(job);
+}
+
+}  // namespace muster::core

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <absl/container/btree_map.h>
+
+#include "core/jobs/ledger.h"
+#include "core/placement/shapes.h"
+#include "core/queues/leaf.h"
+
+namespace muster::core {
+
+// Means nothing after a reload: a worker's name is what is stored.
+enum class WorkerId : std::uint64_t {};
+
+struct Group {
+  TaskRange tasks;
+  std::shared_ptr<const Policy> policy;
+  ShapeId shape{};
+  TaskSet pending;          // Open tasks that have no attempt and are not backing off.
+  std::uint32_t ready = 0;  // How many of them, from the lowest, are in the ready queue.
+
+  [[nodiscard]] std::uint32_t arriving() const { return pending.size() - ready; }
+};
+
+struct Placed {
+  WorkerId worker{};
+  AttemptId attempt{};
+};
+
+// A job in memory. Each open task is pending in its group, backing off, or placed.
+struct Job {
+  JobRecord record;
+  Ledger ledger;
+  std::vector<Group> groups;
+  TaskSet backing_off;
+  absl::btree_map<TaskIndex, Placed> placed;
+  Leaf* leaf = nullptr;
+
+  std::uint32_t ready = 0;  // Sums over `groups`.
+  std::uint32_t arriving = 0;
+  std::uint32_t running = 0;  // Of `placed`.
+  bool too_late_to_start = false;
+
+  bool dirty = false;
+  std::uint64_t last_batch = 0;  // The last to write it.
+  std::vector<TaskEvent> new_events;
+
+  [[nodiscard]] Rank rank() const { return {.priority = record.priority, .job = record.id}; }
+  [[nodiscard]] TaskRange all() const { return {.first = 0, .end = record.tasks}; }
+  [[nodiscard]] bool held() const { return record.not_before || !record.waiting_on.empty(); }
+
+  [[nodiscard]] const Group& GroupOf(TaskIndex task) const {
+    return *std::ranges::upper_bound(groups, task, {}, [](const Group& g) { return g.tasks.end; });
+  }
+  Group& GroupOf(TaskIndex task) {
+    return groups[&std::as_const(*this).GroupOf(task) - groups.data()];
+  }
+
+  [[nodiscard]] TaskCounts Counts() const {
+    return {.waiting = arriving + backing_off.size(),
+            .queued = ready,
+            .assigned = static_cast<std::uint32_t>(placed.size()) - running,
+            .running = running,
+            .succeeded =
+                record.tasks - ledger.open.size() - ledger.failed.size() - ledger.cancelled.size(),
+            .failed = ledger.failed.size(),
+            .cancelled = ledger.cancelled.size()};
+  }
+};
+
+}  // namespace muster::core

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <absl/container/btree_set.h>
+#include <absl/container/node_hash_map.h>
+
+#include "core/changes.h"
+#include "core/commands.h"
+#include "core/config.h"
+#include "core/jobs/job.h"
+#include "core/placement/lanes.h"
+#include "core/timers.h"
+
+namespace muster::core {
+
+// The jobs in memory, and the queues and lanes in which their tasks wait. It knows nothing of
+// workers beyond where each task is placed.
+//
+// A job leaves memory only after the store has its latest state. So whoever finds no job here can
+// trust the store, and load it from there.
+class JobBook {
+ public:
+  JobBook(const Config& config, const Now& now, Shapes& shapes)
+      : config_(config), now_(now), shapes_(shapes) {}
+
+  // Loading (residence.cc).
+  void RestoreQueue(QueueRecord record);
+  // `placed` tasks must then be handed to RestorePlaced.
+  Job& Restore(StoredJob stored, const std::vector<TaskIndex>& placed = {});
+  void RestorePlaced(Job& job, TaskIndex task, Placed placed, bool started);
+  void Expire(JobRecord record);
+  void Flush(Changes& changes);
+  void Committed(std::uint64_t batch);
+
+  // Users' commands (lifecycle.cc).
+  Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks, bool held);
+  Result<JobId> Submit(NewJob submitted, JobId& next_id);
+  // Ends those of `tasks` that no worker holds, and returns how many that was.
+  std::uint32_t Close(Job& job, TaskRange tasks, TaskState state, const Outcome& outcome);
+  Result<std::uint32_t> Retry(Job& job, const RetryChoice& choice,
+                              const std::vector<Dependency>& waiting_on);
+  // Returns false if the budget ran out first.
+  bool FireTimers(std::size_t budget);
+
+  // Attempts (attempts.cc).
+  Grant Take(Job& job, Group& group, Placed placed);
+  void NoteStarted(JobId id);
+  // The attempt never started.
+  void GiveBack(JobId id, TaskIndex task, bool cancelled);
+  struct Ending {
+    AttemptId attempt{};
+    std::string worker;
+    Outcome outcome;
+    bool was_running = false;  // NoteStarted was called for it.
+    bool cancelled = false;
+  };
+  void End(JobId id, TaskIndex task, Ending ending);
+
+  // The arrival line (admission.cc).
+  // Fills ready queues from their arrival lines. Returns whether any task became ready.
+  bool Admit();
+  [[nodiscard]] std::optional<ParkedQuery> WantedParked() const;
+  // `found` is the whole answer to the query. Those jobs must be in memory by now.
+  void Unpark(const ParkedQuery& query, const std::vector<Rank>& found);
+  void Unpark(Job& job);
+
+  Job* Find(JobId id);
+  [[nodiscard]] const Job* Find(JobId id) const;
+  Job& operator[](JobId id) { return jobs_.at(id); }
+  [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+  [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
+  [[nodiscard]] std::uint64_t batch() const { return batch_; }
+  // The highest priority that entered a lane since this was last called.
+  std::optional<std::int32_t> TakeNewestPriority() { return std::exchange(newest_priority_, {}); }
+
+ private:
+  friend class Audit;
+
+  struct Timer {
+    enum class Kind : std::uint8_t { kDelay, kStartDeadline, kBackoff };
+    Kind kind = Kind::kDelay;
+    JobId job{};
+    TaskIndex task = 0;
+
+    auto operator<=>(const Timer&) const = default;
+  };
+
+  // residence.cc
+  Leaf& LeafNamed(const std::string& name);
+  void DropIfUnused(Leaf& leaf);
+  void Touch(Job& job);
+  void Evict(Job& job);
+
+  // lifecycle.cc
+  void Record(Job& job, TaskEvent event);
+  void CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
+                   const Outcome& outcome);
+  void CloseUnstarted(Job& job, TaskRange tasks);
+  void ChangePolicy(Job& job, Group& group, const RetryChoice& choice);
+  void Watch(const Job& job);
+  void Unwatch(const Job& job);
+  void ReleaseIfFree(Job& job);
+  void FinishIfDone(Job& job);
+  void TellDependants(const Job& job);
+
+  // attempts.cc
+  void Requeue(Job& job, TaskIndex task);
+
+  // admission.cc
+  // Every change to a group's `pending` or `ready` is followed by this, with what they were.
+  struct Before {
+    explicit Before(const Group& group) : ready(group.ready), arriving(group.arriving()) {}
+    std::uint32_t ready;
+    std::uint32_t arriving;
+  };
+  void Recount(Job& job, const Group& group, Before before);
+  void UpdateLine(const Job& job);
+  bool Admit(Leaf& leaf);
+  void Park(Job& job);
+  void CountParked(Job& job, std::int64_t sign);
+
+  const Config& config_;
+  const Now& now_;
+  Shapes& shapes_;
+
+  absl::node_hash_map<JobId, Job> jobs_;  // Never iterated: its order would differ between runs.
+  std::map<std::string, Leaf> leaves_;
+  std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks in their arrival lines.
+  LeafId next_leaf_{};
+  Lanes lanes_;
+  std::optional<std::int32_t> newest_priority_;
+  Timers<WallTime, Timer> timers_;
+  absl::btree_set<std::pair<JobId, JobId>> dependants_;  // (dependency, job that waits on it)
+  std::deque<JobId> finished_;                           // Whose dependants are yet to be told.
+
+  std::uint64_t batch_ = 1;  // The one that is filling.
+  std::vector<JobId> dirty_jobs_;
+  std::vector<GroupRecord> dirty_groups_;
+  std::map<std::string, QueueRecord> dirty_queues_;
+  std::deque<std::pair<std::uint64_t, JobId>> evictions_;  // Due once that batch is committed.
+};
+
+}  // namespace muster::core

@@ -1,0 +1,74 @@
+#include "core/jobs/ledger.h"
+
+#include <algorithm>
+
+#include "core/config.h"
+
+namespace muster::core {
+namespace {
+
+// Stops that Muster chose cost a task nothing.
+bool IsFree(Reason reason) { return reason == Reason::kDrained || reason == Reason::kPreempted; }
+
+void CountAttempt(Tries& tries, const TaskEvent& event) {
+  const Reason reason = event.outcome.reason;
+  ++tries.starts;
+  tries.has_started = true;
+  if (reason == Reason::kWorkerLost) {
+    ++tries.losses;
+  } else if (!IsFree(reason)) {
+    ++tries.failures;
+  }
+  tries.retry_at.reset();
+  if (event.state == TaskState::kWaiting) tries.retry_at = event.retry_at;
+}
+
+Duration Backoff(Duration first, std::uint32_t earlier_failures) {
+  const Duration longest = std::max(first, kMaxBackoff);
+  Duration backoff = first;
+  for (std::uint32_t i = 0; i < earlier_failures && backoff < longest; ++i) backoff *= 2;
+  return std::min(backoff, longest);
+}
+
+}  // namespace
+
+void Ledger::Apply(const TaskEvent& event) {
+  const TaskRange range{.first = event.first, .end = event.first + event.count};
+  if (event.kind == TaskEvent::Kind::kReopened) {
+    failed.Erase(range);
+    cancelled.Erase(range);
+    open.Insert(range);
+    for (auto entry = tries.lower_bound(range.first);
+         entry != tries.end() && entry->first < range.end; ++entry) {
+      entry->second = {.starts = entry->second.starts};
+    }
+    return;
+  }
+  if (event.state == TaskState::kSucceeded) {
+    tries.erase(event.first);
+  } else if (event.kind == TaskEvent::Kind::kAttemptEnded) {
+    CountAttempt(tries[event.first], event);
+  }
+  if (IsFinal(event.state)) open.Erase(range);
+  if (event.state == TaskState::kFailed) failed.Insert(range);
+  if (event.state == TaskState::kCancelled) cancelled.Insert(range);
+}
+
+Tries Ledger::TriesOf(TaskIndex task) const {
+  const auto entry = tries.find(task);
+  return entry == tries.end() ? Tries{} : entry->second;
+}
+
+Verdict Judge(const Policy& policy, const Tries& tries, Reason reason, bool cancelled) {
+  if (cancelled) return {.state = TaskState::kCancelled};
+  if (reason == Reason::kNone) return {.state = TaskState::kSucceeded};
+  if (policy.once) return {.state = TaskState::kFailed};
+  if (IsFree(reason)) return {.state = TaskState::kQueued};
+  if (reason == Reason::kWorkerLost) {
+    return {.state = tries.losses < policy.lost_retries ? TaskState::kQueued : TaskState::kFailed};
+  }
+  if (tries.failures >= policy.retries) return {.state = TaskState::kFailed};
+  return {.state = TaskState::kWaiting, .backoff = Backoff(policy.backoff, tries.failures)};
+}
+
+}  // namespace muster::core

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <absl/container/btree_map.h>
+
+#include "core/jobs/task_set.h"
+#include "core/records.h"
+
+namespace muster::core {
+
+// What a task's earlier attempts have used up.
+struct Tries {
+  std::uint32_t starts = 0;  // Over all runs; the rest is about this run.
+  std::uint32_t failures = 0;
+  std::uint32_t losses = 0;
+  bool has_started = false;
+  std::optional<WallTime> retry_at;
+
+  bool operator==(const Tries&) const = default;
+};
+
+// The sum of a job's events. A running core and the loader both build it through Apply, which is
+// why a reloaded job cannot differ from the one that was running.
+struct Ledger {
+  Ledger() = default;
+  explicit Ledger(std::uint32_t tasks) { open.Insert({.first = 0, .end = tasks}); }
+
+  void Apply(const TaskEvent& event);
+  [[nodiscard]] Tries TriesOf(TaskIndex task) const;
+  bool operator==(const Ledger&) const = default;
+
+  // A task in none of the three has succeeded.
+  TaskSet open;
+  TaskSet failed;
+  TaskSet cancelled;
+  // Only for tasks that have started and not succeeded.
+  absl::btree_map<TaskIndex, Tries> tries;
+};
+
+// What becomes of a task whose attempt has ended.
+struct Verdict {
+  TaskState state = TaskState::kFailed;
+  Duration backoff{0};  // When the state is kWaiting.
+};
+
+// `tries` does not yet count the attempt in question.
+Verdict Judge(const Policy& policy, const Tries& tries, Reason reason, bool cancelled);
+
+}  // namespace muster::core

@@ -1,0 +1,282 @@
+// A job's life: submission, delays and dependencies, closing, finishing and retrying.
+#include <algorithm>
+
+#include "core/jobs/job_book.h"
+#include "core/queues/backpressure.h"
+
+namespace muster::core {
+namespace {
+
+using Standing = Dependency::Standing;
+
+std::vector<JobId> Unmet(const std::vector<Dependency>& dependencies) {
+  std::vector<JobId> unmet;
+  for (const Dependency& dependency : dependencies) {
+    if (dependency.standing != Standing::kSucceeded) unmet.push_back(dependency.job);
+  }
+  return unmet;
+}
+
+std::optional<JobId> FirstFailed(const std::vector<Dependency>& dependencies) {
+  const auto failed = std::ranges::find(dependencies, Standing::kFailed, &Dependency::standing);
+  if (failed == dependencies.end()) return std::nullopt;
+  return failed->job;
+}
+
+Outcome DependencyFailed(JobId dependency) {
+  return {.reason = Reason::kDependency,
+          .message = fmt::format("job {} did not succeed", Number(dependency))};
+}
+
+}  // namespace
+
+Result<> JobBook::CheckRoomFor(const std::string& queue, std::int64_t tasks, bool held) {
+  if (leaves_.size() >= kMaxQueues && !leaves_.contains(queue)) {
+    return Fail(Code::kExhausted, "{} queues have work already; submit to one of those",
+                kMaxQueues);
+  }
+  Leaf& leaf = LeafNamed(queue);
+  Admit(leaf);
+  Result<> room = CheckRoom(leaf, config_, tasks, held, now_.mono);
+  DropIfUnused(leaf);
+  return room;
+}
+
+Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
+  JobRecord record{.queue = std::move(submitted.queue),
+                   .priority = submitted.priority,
+                   .submitted_at = now_.wall,
+                   .waiting_on = Unmet(submitted.after),
+                   .start_within = submitted.start_within};
+  if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
+  for (const auto& [count, policy] : submitted.groups) {
+    record.tasks += count;
+    if (shapes_.size() >= kMaxShapes &&
+        !shapes_.Contains({.resources = policy.resources, .handler = policy.handler})) {
+      return Fail(Code::kExhausted,
+                  "waiting tasks ask for {} different sizes already; round --cpu and --mem",
+                  kMaxShapes);
+    }
+  }
+  MUSTER_TRY(
+      CheckRoomFor(record.queue, record.tasks, record.not_before || !record.waiting_on.empty()));
+
+  const JobId id = record.id = submitted.reserved_id ? *submitted.reserved_id : TakeNext(next_id);
+  StoredJob stored{.ledger = Ledger(record.tasks)};
+  stored.record = std::move(record);
+  TaskIndex first = 0;
+  for (auto& [count, policy] : submitted.groups) {
+    stored.groups.push_back(
+        {.job = id, .first = first, .count = count, .policy = std::move(policy)});
+    dirty_groups_.push_back(stored.groups.back());
+    first += count;
+  }
+  Job& job = Restore(std::move(stored));
+  ReleaseIfFree(job);
+  if (const auto failed = FirstFailed(submitted.after)) {
+    Close(job, job.all(), TaskState::kFailed, DependencyFailed(*failed));
+  }
+  return id;
+}
+
+// Registers the timers and dependencies that the record calls for.
+void JobBook::Watch(const Job& job) {
+  const JobRecord& record = job.record;
+  if (record.not_before) timers_.Set(*record.not_before, {Timer::Kind::kDelay, record.id});
+  if (record.start_deadline) {
+    timers_.Set(*record.start_deadline, {Timer::Kind::kStartDeadline, record.id});
+  }
+  for (const JobId dependency : record.waiting_on) dependants_.emplace(dependency, record.id);
+}
+
+void JobBook::Unwatch(const Job& job) {
+  const JobRecord& record = job.record;
+  if (record.not_before) timers_.Cancel(*record.not_before, {Timer::Kind::kDelay, record.id});
+  if (record.start_deadline) {
+    timers_.Cancel(*record.start_deadline, {Timer::Kind::kStartDeadline, record.id});
+  }
+  for (const JobId dependency : record.waiting_on) dependants_.erase({dependency, record.id});
+}
+
+void JobBook::ReleaseIfFree(Job& job) {
+  if (!job.held() && job.record.start_within > Duration(0)) {
+    job.record.start_deadline = now_.wall + job.record.start_within;
+    Watch(job);
+  }
+  UpdateLine(job);
+  Touch(job);
+}
+
+bool JobBook::FireTimers(std::size_t budget) {
+  for (; budget > 0; --budget) {
+    const std::optional<Timer> timer = timers_.PopDue(now_.wall);
+    if (!timer) return true;
+    Job& job = jobs_.at(timer->job);
+    switch (timer->kind) {
+      case Timer::Kind::kDelay:
+        job.record.not_before.reset();
+        ReleaseIfFree(job);
+        break;
+      case Timer::Kind::kStartDeadline:
+        job.too_late_to_start = true;
+        CloseUnstarted(job, job.all());
+        break;
+      case Timer::Kind::kBackoff:
+        job.backing_off.Erase(Only(timer->task));
+        Requeue(job, timer->task);
+        break;
+    }
+  }
+  return timers_.Next() > now_.wall;
+}
+
+void JobBook::Record(Job& job, TaskEvent event) {
+  event.at = now_.wall;
+  job.ledger.Apply(event);
+  ++job.record.events;
+  job.new_events.push_back(std::move(event));
+  Touch(job);
+}
+
+std::uint32_t JobBook::Close(Job& job, TaskRange tasks, TaskState state, const Outcome& outcome) {
+  const std::uint32_t was_open = job.ledger.open.size();
+  std::vector<TaskRange> ranges = job.backing_off.Within(tasks);
+  for (const TaskRange range : ranges) {
+    job.backing_off.Erase(range);
+    for (TaskIndex task = range.first; task < range.end; ++task) {
+      timers_.Cancel(job.ledger.TriesOf(task).retry_at.value_or(WallTime()),
+                     {.kind = Timer::Kind::kBackoff, .job = job.record.id, .task = task});
+    }
+  }
+  for (const Group& group : job.groups) {
+    std::ranges::copy(group.pending.Within(tasks), std::back_inserter(ranges));
+  }
+  CloseRanges(job, ranges, state, outcome);
+  return was_open - job.ledger.open.size();
+}
+
+void JobBook::CloseUnstarted(Job& job, TaskRange tasks) {
+  TaskSet unstarted;
+  for (const Group& group : job.groups) {
+    for (const TaskRange range : group.pending.Within(tasks)) unstarted.Insert(range);
+  }
+  for (auto entry = job.ledger.tries.lower_bound(tasks.first);
+       entry != job.ledger.tries.end() && entry->first < tasks.end; ++entry) {
+    if (entry->second.has_started) unstarted.Erase(Only(entry->first));
+  }
+  CloseRanges(job, unstarted.Within(tasks), TaskState::kFailed,
+              {.reason = Reason::kNotStartedInTime});
+}
+
+// However many tasks a range has, closing it is one event.
+void JobBook::CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
+                          const Outcome& outcome) {
+  if (ranges.empty()) return;
+  Unpark(job);
+  for (const TaskRange range : ranges) {
+    for (Group* group = &job.GroupOf(range.first);; ++group) {
+      const Before before(*group);
+      group->pending.Erase(range);
+      group->ready = std::min(group->ready, group->pending.size());
+      Recount(job, *group, before);
+      if (group->tasks.end >= range.end) break;
+    }
+    Record(job, {.kind = TaskEvent::Kind::kClosed,
+                 .first = range.first,
+                 .count = range.size(),
+                 .state = state,
+                 .outcome = outcome});
+  }
+  FinishIfDone(job);
+}
+
+void JobBook::FinishIfDone(Job& job) {
+  if (!job.ledger.open.empty()) return;
+  Unwatch(job);
+  job.record.phase = Phase::kDone;
+  job.record.finished_at = now_.wall;
+
+  // A failure can run down a chain of any length, so only the outermost call works through it.
+  finished_.push_back(job.record.id);
+  if (finished_.size() > 1) return;
+  for (; !finished_.empty(); finished_.pop_front()) TellDependants(jobs_.at(finished_.front()));
+}
+
+void JobBook::TellDependants(const Job& job) {
+  const JobId id = job.record.id;
+  const bool succeeded = job.ledger.failed.empty() && job.ledger.cancelled.empty();
+  while (true) {
+    const auto entry = dependants_.lower_bound({id, JobId{}});
+    if (entry == dependants_.end() || entry->first != id) return;
+    Job& dependant = jobs_.at(entry->second);
+    dependants_.erase(entry);
+    if (succeeded) {
+      std::erase(dependant.record.waiting_on, id);
+      ReleaseIfFree(dependant);
+    } else {
+      Close(dependant, dependant.all(), TaskState::kFailed, DependencyFailed(id));
+    }
+  }
+}
+
+Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
+                                     const std::vector<Dependency>& waiting_on) {
+  TaskSet chosen;
+  if (choice.failed) chosen = job.ledger.failed;
+  if (choice.cancelled) {
+    for (const TaskRange range : job.ledger.cancelled.Within(job.all())) chosen.Insert(range);
+  }
+  if (chosen.empty()) return 0;
+  if (const auto failed = FirstFailed(waiting_on)) {
+    return Fail(Code::kConflict, "job {} waits on job {}, which did not succeed; retry that first",
+                Number(job.record.id), Number(*failed));
+  }
+  std::vector<JobId> unmet = Unmet(waiting_on);
+  MUSTER_TRY(
+      CheckRoomFor(job.record.queue, chosen.size(), job.record.not_before || !unmet.empty()));
+
+  Unwatch(job);
+  job.record.phase = Phase::kLive;
+  job.record.finished_at = {};
+  job.record.waiting_on = std::move(unmet);
+  job.record.start_deadline.reset();
+  job.too_late_to_start = false;
+  Watch(job);
+  for (Group& group : job.groups) {
+    ChangePolicy(job, group, choice);
+    const Before before(group);
+    for (const TaskRange range : chosen.Within(group.tasks)) {
+      group.pending.Insert(range);
+      Record(job,
+             {.kind = TaskEvent::Kind::kReopened, .first = range.first, .count = range.size()});
+    }
+    Recount(job, group, before);
+  }
+  ReleaseIfFree(job);
+  return chosen.size();
+}
+
+void JobBook::ChangePolicy(Job& job, Group& group, const RetryChoice& choice) {
+  Policy policy = *group.policy;
+  policy.resources.cpu_millis = choice.cpu_millis.value_or(policy.resources.cpu_millis);
+  policy.resources.memory_bytes = choice.memory_bytes.value_or(policy.resources.memory_bytes);
+  for (const auto& [name, amount] : choice.named) policy.resources.Set(name, amount);
+  policy.time_limit = choice.time_limit.value_or(policy.time_limit);
+  if (policy == *group.policy) return;
+
+  const ShapeId old_shape = std::exchange(
+      group.shape, shapes_.Acquire({.resources = policy.resources, .handler = policy.handler}));
+  if (group.ready > 0) {
+    const LaneEntry entry{.rank = job.rank(), .group = group.tasks.first};
+    lanes_.Erase({.leaf = job.leaf->id, .shape = old_shape}, entry);
+    lanes_.Insert({.leaf = job.leaf->id, .shape = group.shape}, entry);
+  }
+  shapes_.Release(old_shape);
+  dirty_groups_.push_back({.job = job.record.id,
+                           .first = group.tasks.first,
+                           .count = group.tasks.size(),
+                           .policy = policy});
+  group.policy = std::make_shared<const Policy>(std::move(policy));
+}
+
+}  // namespace muster::core

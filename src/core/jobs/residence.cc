@@ -1,0 +1,133 @@
+// How jobs enter memory, get written, and leave.
+#include "core/jobs/job_book.h"
+
+namespace muster::core {
+
+Job* JobBook::Find(JobId id) {
+  const auto entry = jobs_.find(id);
+  return entry == jobs_.end() ? nullptr : &entry->second;
+}
+
+const Job* JobBook::Find(JobId id) const {
+  const auto entry = jobs_.find(id);
+  return entry == jobs_.end() ? nullptr : &entry->second;
+}
+
+Leaf& JobBook::LeafNamed(const std::string& name) {
+  const auto [entry, is_new] = leaves_.try_emplace(name);
+  Leaf& leaf = entry->second;
+  if (is_new) {
+    leaf.id = TakeNext(next_leaf_);
+    leaf.record.name = name;
+    leaf.granted_since = now_.mono;
+  }
+  return leaf;
+}
+
+void JobBook::DropIfUnused(Leaf& leaf) {
+  if (leaf.jobs > 0 || leaf.record.parked_jobs > 0) return;
+  backed_up_.erase(leaf.id);
+  leaves_.erase(leaves_.find(leaf.record.name));
+}
+
+void JobBook::RestoreQueue(QueueRecord record) {
+  Leaf& leaf = LeafNamed(record.name);
+  leaf.record = std::move(record);
+  leaf.parked_from = kFirstRank;
+  backed_up_.emplace(leaf.id, &leaf);
+}
+
+Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
+  const auto [entry, is_new] = jobs_.try_emplace(stored.record.id);
+  MUSTER_CHECK(is_new);
+  Job& job = entry->second;
+  job.record = std::move(stored.record);
+  job.ledger = std::move(stored.ledger);
+  job.leaf = &LeafNamed(job.record.queue);
+  ++job.leaf->jobs;
+
+  TaskSet pending = job.ledger.open;
+  for (const TaskIndex task : placed) pending.Erase(Only(task));
+  for (const auto& [task, tries] : job.ledger.tries) {
+    if (!tries.retry_at || !pending.Contains(task)) continue;
+    pending.Erase(Only(task));
+    job.backing_off.Insert(Only(task));
+    timers_.Set(*tries.retry_at,
+                {.kind = Timer::Kind::kBackoff, .job = job.record.id, .task = task});
+  }
+
+  job.groups.reserve(stored.groups.size());
+  for (GroupRecord& record : stored.groups) {
+    Group& group = job.groups.emplace_back();
+    group.tasks = {.first = record.first, .end = record.first + record.count};
+    group.shape =
+        shapes_.Acquire({.resources = record.policy.resources, .handler = record.policy.handler});
+    group.policy = std::make_shared<const Policy>(std::move(record.policy));
+    const Before before(group);
+    for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
+    Recount(job, group, before);
+  }
+
+  if (job.record.phase == Phase::kLive) {
+    Watch(job);
+    return job;
+  }
+  if (job.record.phase == Phase::kParked) {
+    job.leaf->arriving -= job.arriving;  // The queue's record counts them already.
+    job.leaf->parking.insert(job.rank());
+  }
+  evictions_.emplace_back(batch_, job.record.id);
+  return job;
+}
+
+void JobBook::RestorePlaced(Job& job, TaskIndex task, Placed placed, bool started) {
+  job.placed.emplace(task, placed);
+  if (started) ++job.running;
+}
+
+void JobBook::Expire(JobRecord record) {
+  record.phase = Phase::kExpired;
+  Touch(Restore({.record = std::move(record)}));
+}
+
+void JobBook::Touch(Job& job) {
+  if (!std::exchange(job.dirty, true)) dirty_jobs_.push_back(job.record.id);
+}
+
+void JobBook::Flush(Changes& changes) {
+  changes.jobs.reserve(dirty_jobs_.size());
+  for (const JobId id : dirty_jobs_) {
+    Job& job = jobs_.at(id);
+    job.dirty = false;
+    job.last_batch = batch_;
+    job.record.counts = job.Counts();
+    changes.jobs.push_back({.record = job.record, .events = std::exchange(job.new_events, {})});
+    if (job.record.phase != Phase::kLive) evictions_.emplace_back(batch_, id);
+  }
+  dirty_jobs_.clear();
+  changes.groups = std::exchange(dirty_groups_, {});
+  for (auto& [name, record] : dirty_queues_) changes.queues.push_back(std::move(record));
+  dirty_queues_.clear();
+  ++batch_;
+}
+
+void JobBook::Committed(std::uint64_t batch) {
+  for (; !evictions_.empty() && evictions_.front().first <= batch; evictions_.pop_front()) {
+    Job* job = Find(evictions_.front().second);
+    if (job != nullptr && job->record.phase != Phase::kLive && !job->dirty &&
+        job->last_batch <= batch) {
+      Evict(*job);
+    }
+  }
+}
+
+void JobBook::Evict(Job& job) {
+  for (const Group& group : job.groups) shapes_.Release(group.shape);
+  Leaf& leaf = *job.leaf;
+  leaf.parking.erase(job.rank());
+  --leaf.jobs;
+  DropIfUnused(leaf);
+  jobs_.erase(JobId{job.record.id});
+}
+
+}  // namespace muster::core

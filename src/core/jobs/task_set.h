@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <absl/container/btree_map.h>
+
+#include "base/ids.h"
+
+namespace muster::core {
+
+struct TaskRange {
+  TaskIndex first = 0;
+  TaskIndex end = 0;
+
+  [[nodiscard]] std::uint32_t size() const { return end - first; }
+  [[nodiscard]] bool Contains(TaskIndex task) const { return first <= task && task < end; }
+  bool operator==(const TaskRange&) const = default;
+};
+
+constexpr TaskRange Only(TaskIndex task) { return {.first = task, .end = task + 1}; }
+
+// A set of tasks kept as ranges, so that a million untouched ones cost as much as one.
+class TaskSet {
+ public:
+  void Insert(TaskRange range);
+  void Erase(TaskRange range);
+  // The set must not be empty.
+  TaskIndex PopFirst();
+
+  [[nodiscard]] bool Contains(TaskIndex task) const;
+  // The members inside `window`, in order.
+  [[nodiscard]] std::vector<TaskRange> Within(TaskRange window) const;
+  // One past the `count`th member: the members below it number `count`.
+  [[nodiscard]] TaskIndex EndOfFirst(std::uint32_t count) const;
+
+  [[nodiscard]] std::uint32_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  bool operator==(const TaskSet&) const = default;
+
+ private:
+  // Keyed by the end, since tasks leave from the front. Ranges never touch.
+  absl::btree_map<TaskIndex, TaskIndex> first_by_end_;
+  std::uint32_t size_ = 0;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,210 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/ids.h"
+#include "base/resources.h"
+#include "base/time.h"
+
+// The core's durable state. Everything else in a core is derived from these when it is loaded.
+// The numbers of the enums are stored, and match the public API's.
+namespace muster::core {
+
+enum class TaskState : std::uint8_t {
+  kWaiting = 1,
+  kQueued = 2,
+  kAssigned = 3,
+  kRunning = 4,
+  kSucceeded = 5,
+  kFailed = 6,
+  kCancelled = 7,
+};
+
+constexpr bool IsFinal(TaskState state) { return state >= TaskState::kSucceeded; }
+
+enum class Reason : std::uint8_t {
+  kNone = 0,
+  kExit = 1,
+  kSignal = 2,
+  kTimeout = 3,
+  kOutOfMemory = 4,
+  kStartFailed = 5,
+  kWorkerLost = 6,
+  kNotStartedInTime = 7,
+  kDependency = 8,
+  kDrained = 9,
+  kPreempted = 10,
+};
+
+// The part of a task's specification that decisions depend on. Commands and inputs stay outside.
+struct Policy {
+  Resources resources;
+  std::string handler;  // Empty for a command.
+  Duration time_limit{0};
+  Duration backoff{0};
+  std::uint32_t retries = 0;
+  std::uint32_t lost_retries = 0;
+  bool once = false;
+  std::uint32_t largest_input_bytes = 0;
+
+  bool operator==(const Policy&) const = default;
+};
+
+// Consecutive tasks of a job that share a specification.
+struct GroupRecord {
+  JobId job{};
+  TaskIndex first = 0;
+  std::uint32_t count = 0;
+  Policy policy;
+
+  bool operator==(const GroupRecord&) const = default;
+};
+
+enum class Phase : std::uint8_t {
+  kDraft = 0,    // Its inputs are still arriving. Nobody can see it.
+  kLive = 1,     // In the core's memory.
+  kParked = 2,   // In its queue's arrival line, and only in the store.
+  kDone = 3,     // Every task has ended.
+  kExpired = 4,  // Being deleted. Nobody can see it.
+};
+
+struct TaskCounts {
+  std::uint32_t waiting = 0;
+  std::uint32_t queued = 0;
+  std::uint32_t assigned = 0;
+  std::uint32_t running = 0;
+  std::uint32_t succeeded = 0;
+  std::uint32_t failed = 0;
+  std::uint32_t cancelled = 0;
+
+  bool operator==(const TaskCounts&) const = default;
+};
+
+struct JobRecord {
+  JobId id{};
+  std::string queue;
+  std::int32_t priority = 0;
+  Phase phase = Phase::kLive;
+  std::uint32_t tasks = 0;
+  TaskCounts counts;         // For listings: a core recounts when it loads the job.
+  std::uint64_t events = 0;  // How many TaskEvents it has.
+  WallTime submitted_at;
+  WallTime finished_at;
+  std::optional<WallTime> not_before;  // Cleared once it has passed.
+  std::vector<JobId> waiting_on;       // Dependencies that have not succeeded.
+  Duration start_within{0};
+  std::optional<WallTime> start_deadline;  // Set once nothing holds the job.
+
+  bool operator==(const JobRecord&) const = default;
+};
+
+// The core reads only the reason; the rest passes through it.
+struct Outcome {
+  Reason reason = Reason::kNone;
+  std::optional<std::int32_t> exit_code;
+  std::int32_t signal = 0;
+  Duration ran{0};
+  std::int64_t peak_memory_bytes = 0;
+  std::string message;
+  std::string result;
+  std::string stdout_digest;
+  std::string stderr_digest;
+
+  bool operator==(const Outcome&) const = default;
+};
+
+// A fact about a job's tasks. Events are only ever added, and a task with none is still to run.
+struct TaskEvent {
+  enum class Kind : std::uint8_t {
+    kAttemptEnded = 0,  // One task's attempt had started, and is over.
+    kClosed = 1,        // Tasks ended while no attempt of theirs was running.
+    kReopened = 2,      // Ended tasks began a new run.
+  };
+  Kind kind = Kind::kAttemptEnded;
+  TaskIndex first = 0;
+  std::uint32_t count = 1;
+  TaskState state = TaskState::kQueued;  // Of the tasks, afterwards.
+  WallTime at;
+  WallTime retry_at;  // When the state is kWaiting: the end of the backoff.
+  AttemptId attempt{};
+  std::string worker;
+  Outcome outcome;
+
+  bool operator==(const TaskEvent&) const = default;
+};
+
+// A leaf queue has a record only while jobs are parked in it.
+struct QueueRecord {
+  std::string name;
+  std::int64_t parked_jobs = 0;
+  std::int64_t parked_tasks = 0;
+
+  bool operator==(const QueueRecord&) const = default;
+};
+
+// Why the server wants an attempt to end. A later cause overrides an earlier one.
+enum class StopCause : std::uint8_t { kNone = 0, kDrain = 1, kCancel = 2 };
+
+struct AttemptStatus {
+  bool has_slot = false;  // Its resources are counted against the worker; else it is prefetched.
+  bool had_slot = false;  // So it may have started, whether or not the worker has said so.
+  bool started = false;
+  StopCause stop = StopCause::kNone;
+
+  bool operator==(const AttemptStatus&) const = default;
+};
+
+struct AttemptRecord {
+  AttemptId id{};
+  JobId job{};
+  TaskIndex task = 0;
+  Resources resources;
+  AttemptStatus status;
+
+  bool operator==(const AttemptRecord&) const = default;
+};
+
+// What a worker says of itself.
+struct WorkerProfile {
+  std::string name;
+  std::string node;
+  std::uint64_t incarnation = 0;
+  Resources capacity;
+  std::map<std::string, std::string> labels;
+  bool runs_commands = false;
+  std::set<std::string> handlers;
+  std::string memory_enforcement;
+
+  bool operator==(const WorkerProfile&) const = default;
+};
+
+struct WorkerStatus {
+  std::uint64_t connection = 0;  // The latest stream of its incarnation; older ones are refused.
+  bool disabled = false;
+  std::optional<WallTime> drain_deadline;
+  std::optional<WallTime> lost_at;
+
+  bool operator==(const WorkerStatus&) const = default;
+};
+
+struct WorkerRecord {
+  WorkerProfile profile;
+  WorkerStatus status;
+  std::vector<AttemptRecord> attempts;  // In order of id.
+
+  bool operator==(const WorkerRecord&) const = default;
+};
+
+struct Counters {
+  JobId next_job{1};
+  AttemptId next_attempt{1};
+
+  bool operator==(const Counters&) const = default;
+};
+
+}  // namespace muster::core

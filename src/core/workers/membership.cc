@@ -1,0 +1,247 @@
+// How workers join, stay, drain and go.
+#include <algorithm>
+
+#include "core/workers/roster.h"
+
+namespace muster::core {
+
+Worker& Roster::Add(const std::string& name) {
+  const WorkerId id = TakeNext(next_id_);
+  by_name_.emplace(name, id);
+  Worker& worker = workers_[id];
+  worker.id = id;
+  return worker;
+}
+
+void Roster::Restore(WorkerRecord record) {
+  Worker& worker = Add(record.profile.name);
+  worker.profile = std::move(record.profile);
+  worker.status = record.status;
+  worker.free = worker.profile.capacity;
+  worker.dirty = true;  // So that loading does not count as a change.
+  for (AttemptRecord& held : record.attempts) {
+    Job& job = jobs_[held.job];
+    const Shape shape{.resources = std::move(held.resources),
+                      .handler = job.GroupOf(held.task).policy->handler};
+    const Attempt attempt{.job = held.job,
+                          .shape = shapes_.Acquire(shape),
+                          .task = held.task,
+                          .priority = job.record.priority,
+                          .status = held.status};
+    worker.attempts.emplace(held.id, attempt);
+    Account(worker, held.id, attempt, +1);
+    jobs_.RestorePlaced(job, held.task, {.worker = worker.id, .attempt = held.id},
+                        held.status.started);
+  }
+  worker.dirty = false;
+
+  SetDrainDeadline(worker, worker.status.drain_deadline);
+  if (worker.status.lost_at) {
+    timers_.Set(*worker.status.lost_at + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+  } else {
+    worker.heard_at = now_.mono;
+    ArmLease(worker);
+  }
+}
+
+void Roster::OnSync(SessionId session, Sync sync) {
+  if (sync.hello && !by_session_.contains(session)) {
+    if (auto greeted = Greet(session, *std::move(sync.hello)); !greeted) {
+      last_orders_.push_back({.session = session, .close = std::unexpected(greeted.error())});
+    }
+  }
+  const auto known = by_session_.find(session);
+  if (known == by_session_.end()) return;
+  Worker& worker = workers_.at(known->second);
+  worker.heard_at = now_.mono;
+  worker.leaving = sync.leaving;
+  worker.prefetch_depth = sync.prefetch;
+  OrdersFor(worker).acknowledged = sync.sequence;
+
+  for (const AttemptId id : sync.given_back) OnGivenBack(worker, id);
+  for (const AttemptId id : sync.started) OnStarted(worker, id);
+  for (Report& report : sync.finished) OnFinished(worker, std::move(report));
+  MirrorSlots(worker);
+
+  // The slack keeps a depth that wavers from sending work to and fro.
+  if (!worker.TakesWork()) {
+    RecallBeyond(worker, 0);
+  } else if (worker.prefetched.size() > std::size_t{2} * worker.prefetch_depth) {
+    RecallBeyond(worker, worker.prefetch_depth);
+  }
+  index_.Update(worker);
+
+  if (!worker.leaving || !worker.attempts.empty()) return;
+  Hangup(worker, Result<>());
+  Lose(worker, "left");
+  // An operator's word outlasts the process, so a disabled worker is remembered.
+  if (!worker.status.disabled) Forget(worker);
+}
+
+Result<> Roster::Greet(SessionId session, Hello hello) {
+  const auto known = by_name_.find(hello.profile.name);
+  const bool is_new = known == by_name_.end();
+  Worker& worker = is_new ? Add(hello.profile.name) : workers_.at(known->second);
+  if (!is_new) {
+    MUSTER_TRY(CheckClaim(worker, hello));
+    Hangup(worker, Fail(Code::kUnavailable, "the worker has opened a newer stream"));
+    if (worker.profile.incarnation != hello.profile.incarnation) Lose(worker, "was restarted");
+  }
+  if (const auto lost_at = std::exchange(worker.status.lost_at, std::nullopt)) {
+    timers_.Cancel(*lost_at + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+  }
+  worker.free += hello.profile.capacity;
+  worker.free -= worker.profile.capacity;
+  worker.profile = std::move(hello.profile);
+  worker.status.connection = hello.connection;
+  worker.session = session;
+  by_session_.emplace(session, worker.id);
+  worker.heard_at = now_.mono;
+  ArmLease(worker);
+  Touch(worker);
+
+  worker.orders.reset();
+  OrdersFor(worker).lease = config_.lease;
+  Reconcile(worker, std::move(hello.held));
+  return {};
+}
+
+Result<> Roster::CheckClaim(Worker& worker, const Hello& hello) const {
+  if (worker.profile.incarnation == hello.profile.incarnation) {
+    // A hello that was overtaken would disown attempts that the worker has been granted since.
+    if (hello.connection > worker.status.connection) return {};
+    return Fail(Code::kUnavailable, "the worker has opened a newer stream");
+  }
+  if (!worker.session) return {};
+
+  // The stream of a machine that lost power looks open. Only a heartbeat proves that it is alive.
+  if (std::exchange(worker.rival_incarnation, hello.profile.incarnation) !=
+      hello.profile.incarnation) {
+    worker.rival_since = now_.mono;
+  }
+  if (worker.heard_at > worker.rival_since) {
+    return Fail(Code::kAlreadyExists, "a worker named {} is running on {}; choose another --name",
+                worker.profile.name, worker.profile.node);
+  }
+  return Fail(Code::kUnavailable,
+              "a worker named {} seems to be connected; waiting to see if it is",
+              worker.profile.name);
+}
+
+// Adopts what both sides know, takes back what never arrived, and disowns the rest.
+void Roster::Reconcile(Worker& worker, std::vector<AttemptId> held) {
+  std::ranges::sort(held);
+  std::vector<AttemptId> missing;
+  worker.recalled = 0;
+  for (auto& [id, attempt] : worker.attempts) {
+    attempt.recalled = false;
+    if (!std::ranges::binary_search(held, id)) {
+      missing.push_back(id);
+    } else if (attempt.status.stop != StopCause::kNone) {
+      OrdersFor(worker).stop.push_back(id);
+    }
+  }
+  for (const AttemptId id : missing) OnGivenBack(worker, id);
+  for (const AttemptId id : held) {
+    if (!worker.attempts.contains(id)) OrdersFor(worker).abandon.push_back(id);
+  }
+}
+
+void Roster::OnDisconnect(SessionId session) {
+  const auto known = by_session_.find(session);
+  if (known != by_session_.end()) Hangup(workers_.at(known->second), std::nullopt);
+}
+
+// The worker keeps its attempts for as long as its lease runs.
+void Roster::Hangup(Worker& worker, std::optional<Result<>> status) {
+  if (!worker.session) return;
+  if (status) {
+    last_orders_.push_back({.session = *worker.session,
+                            .acknowledged = worker.orders ? worker.orders->acknowledged : 0,
+                            .close = std::move(status)});
+  }
+  by_session_.erase(*worker.session);
+  worker.session.reset();
+  index_.Update(worker);
+}
+
+// A heartbeat does not move the timer: when it fires, it is set again for what is left.
+void Roster::ArmLease(Worker& worker) {
+  leases_.Cancel(worker.lease_check_at, worker.id);
+  worker.lease_check_at = std::max(worker.heard_at, stall_ended_at_) + config_.lease;
+  leases_.Set(worker.lease_check_at, worker.id);
+}
+
+void Roster::Lose(Worker& worker, const std::string& why) {
+  if (worker.status.lost_at) return;
+  while (!worker.attempts.empty()) OnLost(worker, worker.attempts.begin()->first, why);
+  leases_.Cancel(worker.lease_check_at, worker.id);
+  SetDrainDeadline(worker, std::nullopt);
+  worker.status.lost_at = now_.wall;
+  timers_.Set(now_.wall + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+  Touch(worker);
+}
+
+void Roster::Forget(Worker& worker) {
+  timers_.Cancel(worker.status.lost_at.value_or(WallTime()) + kLostWorkerMemory,
+                 {Timer::Kind::kForget, worker.id});
+  forgotten_.push_back(worker.profile.name);
+  by_name_.erase(worker.profile.name);
+  workers_.erase(WorkerId{worker.id});
+}
+
+void Roster::SetDrainDeadline(Worker& worker, std::optional<WallTime> deadline) {
+  const Timer timer{.kind = Timer::Kind::kDrainDeadline, .worker = worker.id};
+  if (worker.status.drain_deadline) timers_.Cancel(*worker.status.drain_deadline, timer);
+  worker.status.drain_deadline = deadline;
+  if (deadline) timers_.Set(*deadline, timer);
+}
+
+Result<WorkerView> Roster::Change(const std::string& name, const WorkerChange& change) {
+  const auto known = by_name_.find(name);
+  if (known == by_name_.end()) {
+    return Fail(Code::kNotFound, "no worker is named {}; `muster workers` lists them", name);
+  }
+  Worker& worker = workers_.at(known->second);
+  worker.status.disabled = change.disabled;
+  std::optional<WallTime> deadline;
+  if (change.drain_deadline && !worker.status.lost_at)
+    deadline = now_.wall + *change.drain_deadline;
+  SetDrainDeadline(worker, deadline);
+  if (change.disabled) RecallBeyond(worker, 0);
+  index_.Update(worker);
+  Touch(worker);
+  return View(worker);
+}
+
+// Steps come at least four times a lease, so a long gap means that the server itself stood still.
+MonoTime Roster::NextLeaseCheck() const {
+  if (leases_.size() == 0) return MonoTime::max();
+  return std::min(leases_.Next(), stepped_at_ + config_.lease / 4);
+}
+
+void Roster::FireTimers() {
+  // Heartbeats may be waiting unread after a stall, so every lease then starts afresh.
+  if (now_.mono - std::exchange(stepped_at_, now_.mono) > config_.lease / 2) {
+    stall_ended_at_ = now_.mono;
+  }
+  while (const std::optional<WorkerId> id = leases_.PopDue(now_.mono)) {
+    Worker& worker = workers_.at(*id);
+    ArmLease(worker);
+    if (worker.lease_check_at > now_.mono) continue;
+    Hangup(worker, Fail(Code::kUnavailable, "the worker's lease ran out"));
+    Lose(worker, "fell silent for a whole lease");
+  }
+  while (const std::optional<Timer> timer = timers_.PopDue(now_.wall)) {
+    Worker& worker = workers_.at(timer->worker);
+    if (timer->kind == Timer::Kind::kForget) {
+      Forget(worker);
+      continue;
+    }
+    worker.status.drain_deadline.reset();
+    Touch(worker);
+    for (const auto& [id, attempt] : worker.attempts) Stop(worker, id, StopCause::kDrain);
+  }
+}
+
+}  // namespace muster::core

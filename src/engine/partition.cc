@@ -1,0 +1,199 @@
+#include "engine/partition.h"
+
+#include "store/loading.h"
+
+namespace muster::engine {
+namespace {
+
+// Reads of parked jobs in one step.
+constexpr int kRefillsPerStep = 8;
+
+std::unexpected<Error> DraftLost() {
+  return Fail(Code::kUnavailable, "the server reloaded its state during the upload; submit again");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const core::Config& config,
+                                                   Now now) {
+  // The fence comes first, so that nothing can change under the load.
+  MUSTER_ASSIGN(const store::Epoch epoch, store.TakeOver());
+  MUSTER_ASSIGN(core::Snapshot snapshot, store::LoadSnapshot(store));
+  return std::unique_ptr<Partition>(new Partition(store, epoch, config, std::move(snapshot), now));
+}
+
+Result<std::optional<Accepted>> Partition::FindRepeat(const store::JobInfo& info) {
+  const RepeatKey key(info.user, info.RepeatKey());
+  if (key.second.empty()) return std::nullopt;
+  const auto novelty =
+      info.key.empty() ? Accepted::Novelty::kRepeatedRequest : Accepted::Novelty::kRepeatedKey;
+  if (const auto recent = recent_keys_.find(key); recent != recent_keys_.end()) {
+    return Accepted{.id = recent->second.id, .tasks = recent->second.tasks, .novelty = novelty};
+  }
+  MUSTER_ASSIGN(const std::optional<JobId> id, store_.FindByRepeatKey(key.first, key.second));
+  if (!id) return std::nullopt;
+  const Result<core::JobRecord> record = RecordOf(*id);
+  if (record) return Accepted{.id = *id, .tasks = record->tasks, .novelty = novelty};
+  if (record.error().code == Code::kNotFound) return std::nullopt;  // It has just expired.
+  return std::unexpected(record.error());
+}
+
+Result<Accepted> Partition::Submit(Submission submission) {
+  const std::optional<JobId> draft = submission.job.reserved_id;
+  if (draft && !drafts_.contains(*draft)) return DraftLost();
+  Result<Accepted> accepted = Admit(std::move(submission));
+  if (draft && accepted && accepted->id == *draft) drafts_.erase(*draft);
+  if (draft) DropDraft(*draft);
+  return accepted;
+}
+
+Result<Accepted> Partition::Admit(Submission submission) {
+  MUSTER_ASSIGN(const std::optional<Accepted> repeat, FindRepeat(submission.info));
+  if (repeat) return *repeat;
+  MUSTER_TRY(store_.CheckSpace());
+  for (core::Dependency& dependency : submission.job.after) {
+    MUSTER_ASSIGN(dependency, StandingOf(dependency.job));
+  }
+
+  Accepted accepted;
+  store::Writes::NewJob rows{.info = std::move(submission.info)};
+  for (std::size_t i = 0; i < submission.specs.size(); ++i) {
+    const core::NewGroup& group = submission.job.groups.at(i);
+    rows.specs.emplace(accepted.tasks, std::move(submission.specs[i]));
+    accepted.tasks += group.count;
+    if (!core_.AnyWorkerSuits(group.policy)) accepted.unsuited = group.policy;
+  }
+  MUSTER_ASSIGN(accepted.id, core_.Submit(std::move(submission.job)));
+
+  if (RepeatKey key(rows.info.user, rows.info.RepeatKey()); !key.second.empty()) {
+    recent_keys_.emplace(key, accepted);
+    recent_key_batches_.emplace_back(core_.batch(), std::move(key));
+  }
+  writes_.new_jobs.emplace(accepted.id, std::move(rows));
+  Store(accepted.id, std::move(submission.inputs));
+  return accepted;
+}
+
+void Partition::Store(JobId id, std::vector<store::InputChunk> inputs) {
+  for (store::InputChunk& chunk : inputs) {
+    chunk.job = id;
+    writes_.inputs.push_back(std::make_shared<const store::InputChunk>(std::move(chunk)));
+  }
+}
+
+JobId Partition::OpenDraft() {
+  const JobId id = core_.ReserveJobId();
+  drafts_.insert(id);
+  writes_.new_drafts.push_back(id);
+  return id;
+}
+
+Result<> Partition::AddToDraft(JobId draft, const std::string& queue,
+                               std::vector<store::InputChunk> inputs) {
+  if (!drafts_.contains(draft)) return DraftLost();
+  if (inputs.empty()) return {};
+  // A job that is already too big is refused now, rather than after the rest has been stored.
+  MUSTER_TRY(core_.CheckRoomFor(queue, inputs.back().first + std::ssize(inputs.back().inputs)));
+  MUSTER_TRY(store_.CheckSpace());
+  Store(draft, std::move(inputs));
+  return {};
+}
+
+void Partition::DropDraft(JobId draft) {
+  if (drafts_.erase(draft) > 0) writes_.dropped_drafts.push_back(draft);
+}
+
+Result<core::JobRecord> Partition::RecordOf(JobId id) {
+  std::optional<core::JobRecord> record = core_.FindJob(id);
+  if (!record) {
+    MUSTER_ASSIGN(std::optional<store::JobRow> row, store_.FindJob(id));
+    if (row) record = std::move(row->record);
+  }
+  if (!record || record->phase == core::Phase::kExpired) return store::NoSuchJob(id);
+  return *std::move(record);
+}
+
+Result<core::JobRecord> Partition::BringIntoMemory(JobId id) {
+  if (!core_.FindJob(id)) {
+    MUSTER_ASSIGN(core::StoredJob job, store::LoadJob(store_, id));
+    core_.Restore(std::move(job));
+  }
+  return RecordOf(id);
+}
+
+Result<core::Dependency> Partition::StandingOf(JobId id) {
+  using Standing = core::Dependency::Standing;
+  MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
+  if (record.phase != core::Phase::kDone) return core::Dependency{id, Standing::kUnfinished};
+  const bool succeeded = record.counts.succeeded == record.tasks;
+  return core::Dependency{id, succeeded ? Standing::kSucceeded : Standing::kFailed};
+}
+
+Result<core::Cancellation> Partition::Cancel(JobId id, std::optional<TaskIndex> task) {
+  MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
+  if (record.phase == core::Phase::kDone) return core::Cancellation();
+  MUSTER_TRY(BringIntoMemory(id));
+  return core_.Cancel(id, task);
+}
+
+Result<std::uint32_t> Partition::Retry(JobId id, const core::RetryChoice& choice) {
+  MUSTER_TRY(store_.CheckSpace());
+  MUSTER_ASSIGN(const core::JobRecord record, BringIntoMemory(id));
+  std::vector<core::Dependency> waiting_on;
+  for (const JobId dependency : record.waiting_on) {
+    const Result<core::Dependency> standing = StandingOf(dependency);
+    if (!standing && standing.error().code == Code::kNotFound) {
+      return Fail(Code::kConflict,
+                  "job {} waits on job {}, which is no longer kept; submit it anew", Number(id),
+                  Number(dependency));
+    }
+    if (!standing) return std::unexpected(standing.error());
+    waiting_on.push_back(*standing);
+  }
+  return core_.Retry(id, choice, waiting_on);
+}
+
+Result<core::JobView> Partition::Inspect(JobId id, core::TaskRange tasks) {
+  MUSTER_ASSIGN(core::JobRecord record, RecordOf(id));
+  return core_.Inspect(id, tasks).value_or(core::JobView{.record = std::move(record)});
+}
+
+Result<> Partition::ExpireIfFinishedBefore(JobId id, WallTime time) {
+  if (core_.FindJob(id)) return {};
+  MUSTER_ASSIGN(std::optional<store::JobRow> row, store_.FindJob(id));
+  if (row && row->record.phase == core::Phase::kDone && row->record.finished_at < time) {
+    core_.Expire(std::move(row->record));
+  }
+  return {};
+}
+
+Result<> Partition::Unpark(const core::ParkedQuery& query) {
+  MUSTER_ASSIGN(const std::vector<core::Rank> found, store_.ParkedJobs(query));
+  for (const core::Rank& rank : found) {
+    if (core_.FindJob(rank.job)) continue;
+    MUSTER_TRY(BringIntoMemory(rank.job));
+  }
+  core_.Unpark(query, found);
+  return {};
+}
+
+Result<store::Writes> Partition::Seal() {
+  for (int refills = 0; refills < kRefillsPerStep; ++refills) {
+    const std::optional<core::ParkedQuery> query = core_.WantedParked();
+    if (!query) break;
+    MUSTER_TRY(Unpark(*query));
+  }
+  core_.Step();
+  writes_.changes = core_.TakeChanges();
+  return std::exchange(writes_, {});
+}
+
+void Partition::Committed(std::uint64_t batch) {
+  core_.Committed(batch);
+  while (!recent_key_batches_.empty() && recent_key_batches_.front().first <= batch) {
+    recent_keys_.erase(recent_key_batches_.front().second);
+    recent_key_batches_.pop_front();
+  }
+}
+
+}  // namespace muster::engine

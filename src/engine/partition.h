@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/core.h"
+#include "store/store.h"
+
+namespace muster::engine {
+
+struct Submission {
+  core::NewJob
+      job;  // Its `after` needs only the ids; `reserved_id` names its draft, if it has one.
+  store::JobInfo info;
+  std::vector<store::Spec> specs;  // One for each group.
+  std::vector<store::InputChunk> inputs;
+};
+
+struct Accepted {
+  JobId id{};
+  std::uint32_t tasks = 0;
+  enum class Novelty : std::uint8_t { kNew, kRepeatedRequest, kRepeatedKey };
+  Novelty novelty = Novelty::kNew;
+  std::optional<core::Policy> unsuited;  // Of a group that no worker in service could run.
+};
+
+// A core with its store behind it. It brings back the jobs that a command needs and the core has
+// let go of, and collects the rows that the core does not carry. Like the core it is deterministic
+// and belongs to one thread, and its answers must be held back until their batch is durable.
+class Partition {
+ public:
+  static Result<std::unique_ptr<Partition>> Load(store::Store& store, const core::Config& config,
+                                                 Now now);
+
+  Result<Accepted> Submit(Submission submission);
+  // The job that a submission with this key would repeat, if there is one.
+  Result<std::optional<Accepted>> FindRepeat(const store::JobInfo& info);
+
+  // A draft collects inputs over several batches. It is lost if the partition is reloaded.
+  JobId OpenDraft();
+  Result<> AddToDraft(JobId draft, const std::string& queue, std::vector<store::InputChunk> inputs);
+  void DropDraft(JobId draft);
+
+  Result<core::Cancellation> Cancel(JobId id, std::optional<TaskIndex> task);
+  Result<std::uint32_t> Retry(JobId id, const core::RetryChoice& choice);
+  Result<core::JobView> Inspect(JobId id, core::TaskRange tasks);
+  // Leaves the job alone unless it is still finished, and since before that time.
+  Result<> ExpireIfFinishedBefore(JobId id, WallTime time);
+  void UseBlob(store::BlobUse use) { writes_.blob_uses.push_back(std::move(use)); }
+
+  // Steps the core, and closes the batch whose number is core().batch().
+  Result<store::Writes> Seal();
+  void Committed(std::uint64_t batch);
+
+  core::Core& core() { return core_; }
+  [[nodiscard]] store::Epoch epoch() const { return epoch_; }
+
+ private:
+  using RepeatKey = std::pair<std::string, std::string>;  // With its user.
+
+  Partition(store::Store& store, store::Epoch epoch, const core::Config& config,
+            core::Snapshot snapshot, Now now)
+      : store_(store), epoch_(epoch), core_(config, std::move(snapshot), now) {}
+
+  Result<Accepted> Admit(Submission submission);
+  Result<core::JobRecord> RecordOf(JobId id);
+  Result<core::JobRecord> BringIntoMemory(JobId id);
+  Result<core::Dependency> StandingOf(JobId id);
+  void Store(JobId id, std::vector<store::InputChunk> inputs);
+  Result<> Unpark(const core::ParkedQuery& query);
+
+  store::Store& store_;
+  const store::Epoch epoch_;
+  core::Core core_;
+  store::Writes writes_;
+  std::set<JobId> drafts_;
+  // Keys that the store may not have yet, and the batch of each.
+  std::map<RepeatKey, Accepted> recent_keys_;
+  std::deque<std::pair<std::uint64_t, RepeatKey>> recent_key_batches_;
+};
+
+}  // namespace muster::engine

@@ -1,0 +1,108 @@
+#include "server/api/convert.h"
+
+#include "client/wire.h"
+
+namespace muster::server {
+namespace {
+
+static_assert(Number(core::TaskState::kWaiting) == v1::TASK_STATE_WAITING &&
+              Number(core::TaskState::kCancelled) == v1::TASK_STATE_CANCELLED);
+static_assert(Number(core::Reason::kExit) == v1::REASON_EXIT &&
+              Number(core::Reason::kPreempted) == v1::REASON_PREEMPTED);
+static_assert(Number(core::WorkerState::kIdle) == v1::WORKER_STATE_IDLE &&
+              Number(core::WorkerState::kLost) == v1::WORKER_STATE_LOST);
+
+v1::TaskState StateOfJob(const core::TaskCounts& counts) {
+  if (counts.running > 0) return v1::TASK_STATE_RUNNING;
+  if (counts.assigned > 0) return v1::TASK_STATE_ASSIGNED;
+  if (counts.queued > 0) return v1::TASK_STATE_QUEUED;
+  if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
+  if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
+  return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
+}
+
+}  // namespace
+
+void ToWire(const core::Outcome& outcome, v1::Outcome& wire) {
+  wire.set_reason(static_cast<v1::Reason>(outcome.reason));
+  if (outcome.exit_code) wire.set_exit_code(*outcome.exit_code);
+  wire.set_signal(outcome.signal);
+  wire.set_run_us(outcome.ran.count());
+  wire.set_peak_memory_bytes(outcome.peak_memory_bytes);
+  // Setting an empty string would allocate one, and most of these are empty.
+  if (!outcome.message.empty()) wire.set_message(outcome.message);
+  if (!outcome.result.empty()) wire.set_result(outcome.result);
+  if (!outcome.stdout_digest.empty()) wire.set_stdout_digest(outcome.stdout_digest);
+  if (!outcome.stderr_digest.empty()) wire.set_stderr_digest(outcome.stderr_digest);
+}
+
+void ToWire(const core::Policy& policy, const store::Spec& spec, v1::TaskSpec& wire) {
+  if (policy.handler.empty()) {
+    v1::Command& command = *wire.mutable_command();
+    command.mutable_argv()->Assign(spec.argv.begin(), spec.argv.end());
+    command.mutable_env()->Assign(spec.env.begin(), spec.env.end());
+    command.set_cwd(spec.cwd);
+    command.set_sweep(spec.sweep);
+    command.set_max_output_bytes(spec.max_output_bytes);
+  } else {
+    wire.set_handler(policy.handler);
+  }
+  client::ToWire(policy.resources, *wire.mutable_resources());
+  wire.set_time_limit_ms(ToMillis(policy.time_limit));
+  wire.set_grace_ms(ToMillis(spec.grace));
+  wire.set_retries(policy.retries);
+  wire.set_lost_retries(policy.lost_retries);
+  wire.set_backoff_ms(ToMillis(policy.backoff));
+  wire.set_once(policy.once);
+}
+
+void ToWire(const store::JobRow& job, v1::Job& wire) {
+  const auto& [record, info] = job;
+  wire.set_id(Number(record.id));
+  wire.set_name(info.name);
+  wire.set_user(info.user);
+  wire.set_queue(record.queue);
+  wire.set_priority(record.priority);
+  wire.set_state(StateOfJob(record.counts));
+  wire.set_tasks(record.tasks);
+  wire.set_first_task(info.first_task);
+  wire.set_submitted_unix_ms(ToUnixMillis(record.submitted_at));
+  wire.set_finished_unix_ms(ToUnixMillis(record.finished_at));
+  wire.set_key(info.key);
+  wire.mutable_tags()->insert(info.tags.begin(), info.tags.end());
+  for (const JobId id : record.waiting_on) wire.add_waiting_on(Number(id));
+  wire.set_not_before_unix_ms(ToUnixMillis(record.not_before.value_or(WallTime())));
+
+  v1::TaskCounts& counts = *wire.mutable_counts();
+  counts.set_waiting(record.counts.waiting);
+  counts.set_queued(record.counts.queued);
+  counts.set_assigned(record.counts.assigned);
+  counts.set_running(record.counts.running);
+  counts.set_succeeded(record.counts.succeeded);
+  counts.set_failed(record.counts.failed);
+  counts.set_cancelled(record.counts.cancelled);
+}
+
+void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
+  const core::WorkerProfile& profile = worker.profile;
+  wire.set_name(profile.name);
+  wire.set_node(profile.node);
+  wire.set_state(static_cast<v1::WorkerState>(worker.state));
+  wire.set_connected(worker.connected);
+  client::ToWire(profile.capacity, *wire.mutable_capacity());
+  client::ToWire(worker.used, *wire.mutable_used());
+  wire.set_running(worker.with_slot);
+  wire.set_prefetched(worker.prefetched);
+  wire.mutable_labels()->insert(profile.labels.begin(), profile.labels.end());
+  wire.set_runs_commands(profile.runs_commands);
+  wire.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
+  wire.set_memory_enforcement(profile.memory_enforcement);
+}
+
+void ToWire(const Error& error, v1::SessionResponse::Refusal& wire) {
+  wire.set_code(Number(error.code));
+  wire.set_message(client::ToMessageText(error.message));
+  wire.set_retry_after_ms(error.retry_after.count());
+}
+
+}  // namespace muster::server

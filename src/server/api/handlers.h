@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "muster/v1/jobs.pb.h"
+#include "muster/v1/pool.pb.h"
+#include "muster/v1/work.pb.h"
+#include "server/api/backend.h"
+
+// The API, free of any transport. The .proto files describe each call.
+namespace muster::server {
+
+// jobs.cc
+Result<v1::SubmitResponse> Handle(const Call& call, const v1::SubmitRequest& request);
+Result<v1::Job> Handle(const Call& call, const v1::GetJobRequest& request);
+Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest& request);
+Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& request);
+Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& request);
+
+// tasks.cc
+Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksRequest& request);
+
+// logs.cc. `send` blocks while the reader is slow, and returns false once it has gone.
+using LogSink = std::function<bool(const v1::LogChunk&)>;
+Result<> Handle(const Call& call, const v1::ReadLogsRequest& request, const LogSink& send);
+Result<v1::AppendOutputResponse> Handle(const Call& call, const v1::AppendOutputRequest& request);
+
+// pool.cc
+Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request);
+Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request);
+Result<v1::ListPartitionsResponse> Handle(const Call& call,
+                                          const v1::ListPartitionsRequest& request);
+
+}  // namespace muster::server

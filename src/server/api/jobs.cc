@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "server/api/convert.h"
+#include "server/api/handlers.h"
+#include "server/api/submitting.h"
+#include "server/api/validate.h"
+
+namespace muster::server {
+namespace {
+
+constexpr std::size_t kJobsPerPage = 1000;
+constexpr Duration kLongestWait = std::chrono::minutes(1);
+
+Result<store::JobRow> AwaitEnd(const Call& call, JobId id, Duration wait) {
+  const MonoTime deadline = MonoNow() + std::min(wait, kLongestWait);
+  NewsWait news(call.backend.watchers, id, NewsWait::Of::kEnd);
+  while (true) {
+    MUSTER_ASSIGN(store::JobRow job, FindJob(call.backend.store, id));
+    const Duration left = deadline - MonoNow();
+    if (job.record.phase == core::Phase::kDone || left <= Duration(0) || call.is_abandoned())
+      return job;
+    news.Wait(std::min(left, kAbandonCheck));
+  }
+}
+
+// A parent queue matches all that is below it.
+bool Matches(const store::JobRow& job, const v1::ListJobsRequest& request,
+             const std::string& queue) {
+  const auto has_tag = [&](const auto& tag) {
+    const auto found = job.info.tags.find(tag.first);
+    return found != job.info.tags.end() && found->second == tag.second;
+  };
+  return (request.name().empty() || request.name() == job.info.name) &&
+         (job.record.queue == queue || job.record.queue.starts_with(queue + ".")) &&
+         std::all_of(request.tags().begin(), request.tags().end(), has_tag);
+}
+
+Result<core::RetryChoice> ReadRetryChoice(const v1::RetryRequest& request) {
+  if (!request.failed() && !request.cancelled()) {
+    return Fail(Code::kInvalid, "say which tasks to retry: --failed, --cancelled or both");
+  }
+  MUSTER_TRY(CheckAmount("the CPU, in thousandths,", request.cpu_millis()));
+  MUSTER_TRY(CheckAmount("the memory", request.memory_bytes()));
+  MUSTER_TRY(CheckNamedAmounts(request.named()));
+  core::RetryChoice choice{.failed = request.failed(),
+                           .cancelled = request.cancelled(),
+                           .named = {request.named().begin(), request.named().end()}};
+  if (request.cpu_millis() > 0) choice.cpu_millis = request.cpu_millis();
+  if (request.has_memory_bytes()) choice.memory_bytes = request.memory_bytes();
+  if (request.has_time_limit_ms()) {
+    MUSTER_ASSIGN(choice.time_limit, ReadDuration("--time", request.time_limit_ms()));
+  }
+  return choice;
+}
+
+}  // namespace
+
+Result<v1::SubmitResponse> Handle(const Call& call, const v1::SubmitRequest& request) {
+  Upload upload(call.backend.engine, call.backend.store, call.caller);
+  v1::SubmitRequest whole = request;
+  MUSTER_TRY(upload.Add(whole));
+  return upload.Finish();
+}
+
+Result<v1::Job> Handle(const Call& call, const v1::GetJobRequest& request) {
+  MUSTER_ASSIGN(const Duration wait, ReadDuration("the wait", request.wait_ms()));
+  MUSTER_ASSIGN(store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  if (wait > Duration(0) && job.record.phase != core::Phase::kDone) {
+    MUSTER_ASSIGN(job, AwaitEnd(call, job.record.id, wait));
+  }
+  MUSTER_ASSIGN(const store::GroupRow group, call.backend.store.ReadGroup(job.record.id, 0));
+  v1::Job response;
+  ToWire(job, response);
+  ToWire(group.record.policy, group.spec, *response.mutable_spec());
+  return response;
+}
+
+Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest& request) {
+  std::string queue = "root";
+  if (!request.queue().empty() && request.queue() != queue) {
+    MUSTER_ASSIGN(queue, ReadQueueName(request.queue()));
+  }
+  const std::size_t limit = request.limit() == 0 ? kJobsPerPage : request.limit();
+  MUSTER_ASSIGN(const std::vector<store::JobRow> jobs,
+                call.backend.store.ScanJobs({.after = JobId{request.cursor()},
+                                             .newest_first = request.newest_first(),
+                                             .unfinished_only = request.unfinished_only(),
+                                             .limit = kJobsPerPage}));
+  v1::ListJobsResponse response;
+  std::size_t bytes = 0;
+  for (const store::JobRow& job : jobs) {
+    response.set_next_cursor(Number(job.record.id));
+    if (!Matches(job, request, queue)) continue;
+    ToWire(job, *response.add_jobs());
+    bytes += response.jobs().rbegin()->ByteSizeLong();
+    if (std::cmp_equal(response.jobs_size(), limit) || bytes >= kFullMessageBytes) return response;
+  }
+  if (jobs.size() < kJobsPerPage) response.clear_next_cursor();
+  return response;
+}
+
+Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& request) {
+  MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  std::optional<TaskIndex> task;
+  if (request.has_task()) {
+    MUSTER_ASSIGN(task, FindTask(job, request.task()));
+  }
+  MUSTER_ASSIGN(const core::Cancellation cancellation,
+                call.backend.engine.Call([&](engine::Partition& partition) {
+                  return partition.Cancel(job.record.id, task);
+                }));
+  v1::CancelResponse response;
+  response.set_job(Number(job.record.id));
+  response.set_cancelled(cancellation.cancelled);
+  response.set_stopping(cancellation.stopping);
+  return response;
+}
+
+Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& request) {
+  MUSTER_ASSIGN(const core::RetryChoice choice, ReadRetryChoice(request));
+  MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  MUSTER_ASSIGN(const std::uint32_t retried, call.backend.engine.Call(
+                                                 [&](engine::Partition& partition) {
+                                                   return partition.Retry(job.record.id, choice);
+                                                 },
+                                                 request.ByteSizeLong()));
+  v1::RetryResponse response;
+  response.set_job(Number(job.record.id));
+  response.set_retried(retried);
+  return response;
+}
+
+}  // namespace muster::server

@@ -1,0 +1,39 @@
+#include "server/api/lookup.h"
+
+#include <charconv>
+
+#include "server/api/validate.h"
+#include "store/loading.h"
+
+namespace muster::server {
+
+Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job) {
+  MUSTER_TRY(CheckName("the job's id or name", job));
+  if (IsAllDigits(job)) {
+    std::int64_t id = 0;
+    if (std::from_chars(job.data(), job.data() + job.size(), id).ec != std::errc()) {
+      return Fail(Code::kNotFound, "there is no job {}; no id is that large", job);
+    }
+    return FindJob(store, static_cast<JobId>(id));
+  }
+  MUSTER_ASSIGN(const std::optional<JobId> id, store.FindByName(caller.user, job));
+  if (id) return FindJob(store, *id);
+  return Fail(Code::kNotFound, "you have no job named {}; `muster jobs` lists those that are kept",
+              job);
+}
+
+Result<store::JobRow> FindJob(store::Store& store, JobId id) {
+  MUSTER_ASSIGN(std::optional<store::JobRow> row, store.FindJob(id));
+  if (!row) return store::NoSuchJob(id);
+  return *std::move(row);
+}
+
+Result<TaskIndex> FindTask(const store::JobRow& job, std::uint64_t number) {
+  const std::uint64_t first = job.info.first_task;
+  if (number >= first && number - first < job.record.tasks)
+    return static_cast<TaskIndex>(number - first);
+  return Fail(Code::kNotFound, "job {} has no task {}; its tasks are {} to {}",
+              Number(job.record.id), number, first, first + job.record.tasks - 1);
+}
+
+}  // namespace muster::server

@@ -1,0 +1,266 @@
+#include "server/api/submitting.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "server/api/validate.h"
+
+namespace muster::server {
+namespace {
+
+// A grant reads the whole chunk that holds its input.
+constexpr std::size_t kFullChunkBytes = 128 * kKiB;
+// What a string or a job costs beside its bytes.
+constexpr std::size_t kStringOverhead = sizeof(std::string);
+constexpr std::size_t kJobOverhead = 1 * kKiB;
+
+Result<> CheckArgument(std::string_view what, std::string_view text) {
+  if (text.size() > kMaxLineBytes) {
+    return Fail(Code::kInvalid, "{} has {} bytes, and the limit is {}; pass it in a file", what,
+                text.size(), kMaxLineBytes);
+  }
+  if (text.contains('\0')) {
+    return Fail(Code::kInvalid, "{} has a NUL byte, which no command can be given", what);
+  }
+  return {};
+}
+
+Result<store::Spec> ReadCommand(const v1::Command& command) {
+  if (command.argv().empty() || command.argv(0).empty()) {
+    return Fail(Code::kInvalid, "the command is empty; give it after --");
+  }
+  if (const std::size_t bytes = command.ByteSizeLong(); bytes > kMaxSpecBytes) {
+    return Fail(Code::kInvalid,
+                "the command and its environment have {} bytes, and the limit is {}; "
+                "pass some of it in a file",
+                bytes, kMaxSpecBytes);
+  }
+  for (const std::string& argument : command.argv()) {
+    MUSTER_TRY(CheckArgument("an argument", argument));
+  }
+  for (const std::string& entry : command.env()) {
+    MUSTER_TRY(CheckArgument("an environment variable", entry));
+    if (!entry.contains('=') || entry.starts_with('=')) {
+      return Fail(Code::kInvalid, "an environment variable is not written as NAME=value");
+    }
+  }
+  MUSTER_TRY(CheckArgument("the directory", command.cwd()));
+  const std::int64_t output = command.max_output_bytes();
+  if (output != 0 && (output < std::int64_t{kKiB} || output > kMaxOutputBytes)) {
+    return Fail(Code::kInvalid, "--max-output is {} bytes; it must be from 1Ki to 64Gi", output);
+  }
+  return store::Spec{.argv = {command.argv().begin(), command.argv().end()},
+                     .env = {command.env().begin(), command.env().end()},
+                     .cwd = command.cwd(),
+                     .sweep = command.sweep(),
+                     .max_output_bytes = output == 0 ? kDefaultOutputBytes : output};
+}
+
+Result<store::Spec> ReadSpec(const v1::TaskSpec& wire) {
+  store::Spec spec{};
+  if (wire.has_handler()) {
+    MUSTER_TRY(CheckName("the handler's name", wire.handler()));
+  } else {
+    MUSTER_ASSIGN(spec, ReadCommand(wire.command()));
+  }
+  MUSTER_ASSIGN(spec.grace, ReadDuration("--grace", wire.has_grace_ms() ? wire.grace_ms()
+                                                                        : ToMillis(kDefaultGrace)));
+  return spec;
+}
+
+Result<core::Policy> ReadPolicy(const v1::TaskSpec& wire) {
+  core::Policy policy{
+      .handler = wire.handler(),
+      .retries = wire.retries(),
+      .lost_retries = wire.has_lost_retries() ? wire.lost_retries() : kDefaultLostRetries,
+      .once = wire.once()};
+  if (std::max(policy.retries, policy.lost_retries) > kMaxRetries) {
+    return Fail(Code::kInvalid, "a task can have at most {} retries of each kind", kMaxRetries);
+  }
+  if (policy.once && (wire.retries() > 0 || wire.lost_retries() > 0)) {
+    return Fail(Code::kInvalid,
+                "--once forbids a second start, and retries ask for one; drop either");
+  }
+  MUSTER_ASSIGN(policy.resources, ReadResources(wire.resources()));
+  if (policy.resources.cpu_millis == 0) policy.resources.cpu_millis = 1000;
+  MUSTER_ASSIGN(policy.time_limit, ReadDuration("--time", wire.time_limit_ms()));
+  MUSTER_ASSIGN(policy.backoff,
+                ReadDuration("--backoff", wire.has_backoff_ms() ? wire.backoff_ms()
+                                                                : ToMillis(kDefaultBackoff)));
+  return policy;
+}
+
+Result<store::JobInfo> ReadInfo(const Caller& caller, const v1::SubmitRequest& request) {
+  MUSTER_TRY(CheckText("the job's name", request.name()));
+  if (IsAllDigits(request.name()) || request.name().contains(':')) {
+    return Fail(Code::kInvalid,
+                "the name {} would be read as an id or as JOB:TASK; add a letter, "
+                "and leave out colons",
+                request.name());
+  }
+  MUSTER_TRY(CheckText("the key", request.key()));
+  MUSTER_TRY(CheckText("the request's id", request.request_id()));
+  store::JobInfo info{.name = request.name(),
+                      .user = caller.user,
+                      .key = request.key(),
+                      .request_id = request.request_id(),
+                      .first_task = request.has_first_task() ? request.first_task() : 1};
+  MUSTER_ASSIGN(info.tags, ReadLabels("tag", request.tags()));
+  return info;
+}
+
+Result<> CheckTaskCount(std::uint64_t count) {
+  if (count <= kMaxTasksPerJob) return {};
+  return Fail(Code::kInvalid, "a job can have at most {} tasks; split it", kMaxTasksPerJob);
+}
+
+Result<> CheckInput(const core::Policy& policy, const std::string& input, TaskIndex task) {
+  if (policy.handler.empty()) {
+    if (CheckArgument("", input)) return {};
+    return CheckArgument(fmt::format("line {}", task + 1), input);
+  }
+  if (input.size() <= kMaxPayloadBytes) return {};
+  return Fail(Code::kInvalid,
+              "payload {} has {} bytes, and the limit is {}; pass a reference to it", task + 1,
+              input.size(), kMaxPayloadBytes);
+}
+
+Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) {
+  if (request.inputs().empty()) return {};
+  core::NewGroup& group = submission.job.groups.back();
+  if (!std::exchange(submission.specs.back().has_inputs, true)) group.count = 0;
+  MUSTER_TRY(CheckTaskCount(std::uint64_t{group.count} + request.inputs_size()));
+
+  std::size_t chunk_bytes = kFullChunkBytes;
+  for (std::string& input : *request.mutable_inputs()) {
+    MUSTER_TRY(CheckInput(group.policy, input, group.count));
+    if (chunk_bytes >= kFullChunkBytes) {
+      submission.inputs.push_back({.first = group.count});
+      chunk_bytes = 0;
+    }
+    chunk_bytes += input.size() + kStringOverhead;
+    group.policy.largest_input_bytes =
+        std::max(group.policy.largest_input_bytes, static_cast<std::uint32_t>(input.size()));
+    submission.inputs.back().inputs.push_back(std::move(input));
+    ++group.count;
+  }
+  return {};
+}
+
+std::string NoWorkerWarning(const core::Policy& policy) {
+  if (policy.handler.empty()) {
+    return fmt::format("no worker in service can run a command with {}; the job waits for one",
+                       Describe(policy.resources));
+  }
+  return fmt::format("no worker in service has the handler {} and {}; the job waits for one",
+                     policy.handler, Describe(policy.resources));
+}
+
+}  // namespace
+
+Result<engine::Submission> ReadSubmission(store::Store& store, const Caller& caller,
+                                          v1::SubmitRequest& request) {
+  engine::Submission submission;
+  core::NewJob& job = submission.job;
+  MUSTER_ASSIGN(submission.info, ReadInfo(caller, request));
+  MUSTER_ASSIGN(submission.specs.emplace_back(), ReadSpec(request.spec()));
+  MUSTER_ASSIGN(job.groups.emplace_back().policy, ReadPolicy(request.spec()));
+  MUSTER_ASSIGN(job.queue, ReadQueueName(request.queue()));
+  MUSTER_ASSIGN(job.delay, ReadDuration("--in", request.delay_ms()));
+  MUSTER_ASSIGN(job.start_within, ReadDuration("--start-within", request.start_within_ms()));
+  job.priority = request.priority();
+
+  if (std::cmp_greater(request.after_size(), kMaxDependencies)) {
+    return Fail(Code::kInvalid, "a job can wait on at most {} others", kMaxDependencies);
+  }
+  for (const std::string& reference : request.after()) {
+    MUSTER_ASSIGN(const store::JobRow dependency, FindJob(store, caller, reference));
+    if (std::ranges::count(job.after, dependency.record.id, &core::Dependency::job) == 0) {
+      job.after.push_back({.job = dependency.record.id});
+    }
+  }
+
+  if (request.count() > 0 && !request.inputs().empty()) {
+    return Fail(Code::kInvalid, "the job has both a count and inputs; give only one");
+  }
+  MUSTER_TRY(CheckTaskCount(request.count()));
+  job.groups.back().count = std::max(request.count(), 1U);
+  MUSTER_TRY(TakeInputs(request, submission));
+  return submission;
+}
+
+std::size_t Weigh(const engine::Submission& submission) {
+  std::size_t bytes = kJobOverhead;
+  const auto add = [&](const std::vector<std::string>& strings) {
+    for (const std::string& text : strings) bytes += text.size() + kStringOverhead;
+  };
+  for (const store::InputChunk& chunk : submission.inputs) add(chunk.inputs);
+  for (const store::Spec& spec : submission.specs) {
+    add(spec.argv);
+    add(spec.env);
+  }
+  return bytes;
+}
+
+v1::SubmitResponse Acknowledge(const engine::Accepted& accepted) {
+  v1::SubmitResponse response;
+  response.set_job(Number(accepted.id));
+  // To its client, the repeat of a request that went unanswered is the first submission.
+  response.set_existing(accepted.novelty == engine::Accepted::Novelty::kRepeatedKey);
+  response.set_tasks(accepted.tasks);
+  if (accepted.unsuited) response.add_warnings(NoWorkerWarning(*accepted.unsuited));
+  return response;
+}
+
+Upload::~Upload() {
+  if (!submission_ || !submission_->job.reserved_id) return;
+  engine_.Post(engine::MakeCommand(
+      [draft = *submission_->job.reserved_id](engine::Partition& partition) -> Result<> {
+        partition.DropDraft(draft);
+        return {};
+      },
+      [](const Result<>&) {}));  // If that fails, the reload drops it.
+}
+
+Result<> Upload::Add(v1::SubmitRequest& part) {
+  if (!submission_) {
+    MUSTER_ASSIGN(submission_, ReadSubmission(store_, caller_, part));
+    return {};
+  }
+  MUSTER_TRY(StorePending(*submission_));
+  return TakeInputs(part, *submission_);
+}
+
+Result<> Upload::StorePending(engine::Submission& submission) {
+  const std::size_t bytes = Weigh(submission);
+  if (bytes < kFullMessageBytes) return {};
+  return engine_.Call(
+      [&](engine::Partition& partition) -> Result<> {
+        std::vector<store::InputChunk> inputs = std::exchange(submission.inputs, {});
+        std::optional<JobId>& draft = submission.job.reserved_id;
+        if (!draft && !is_repeat_) {
+          MUSTER_ASSIGN(const auto repeat, partition.FindRepeat(submission.info));
+          is_repeat_ = repeat.has_value();
+        }
+        if (is_repeat_) return {};
+        if (!draft) draft = partition.OpenDraft();
+        return partition.AddToDraft(*draft, submission.job.queue, std::move(inputs));
+      },
+      bytes);
+}
+
+Result<v1::SubmitResponse> Upload::Finish() {
+  MUSTER_CHECK(submission_.has_value());
+  engine::Submission& submission = *submission_;
+  const auto submit = [&](engine::Partition& partition) -> Result<engine::Accepted> {
+    if (is_repeat_ && !partition.FindRepeat(submission.info).value_or(std::nullopt)) {
+      return Fail(Code::kUnavailable, "the job with this key expired meanwhile; submit again");
+    }
+    return partition.Submit(std::move(submission));
+  };
+  MUSTER_ASSIGN(const engine::Accepted accepted, engine_.Call(submit, Weigh(submission)));
+  submission_.reset();
+  return Acknowledge(accepted);
+}
+
+}  // namespace muster::server

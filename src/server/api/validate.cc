@@ -1,0 +1,109 @@
+#include "server/api/validate.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include "base/limits.h"
+#include "client/wire.h"
+
+namespace muster::server {
+namespace {
+
+// As in YuniKorn, so that a queue made on demand can later be named in a queue file.
+constexpr std::size_t kMaxQueuePartBytes = 64;
+constexpr std::string_view kQueuePunctuation = "_:#/@-";
+
+bool IsQueuePart(const std::string& part) {
+  return !part.empty() && part.size() <= kMaxQueuePartBytes &&
+         std::ranges::all_of(
+             part, [](char c) { return absl::ascii_isalnum(c) || kQueuePunctuation.contains(c); });
+}
+
+}  // namespace
+
+Result<> CheckText(std::string_view what, std::string_view text) {
+  if (text.size() > kMaxNameBytes) {
+    return Fail(Code::kInvalid, "{} has {} bytes; shorten it to {}", what, text.size(),
+                kMaxNameBytes);
+  }
+  if (std::ranges::any_of(text, absl::ascii_iscntrl)) {
+    return Fail(Code::kInvalid, "{} has a control character, such as a line break; remove it",
+                what);
+  }
+  return {};
+}
+
+Result<> CheckName(std::string_view what, std::string_view name) {
+  if (name.empty()) return Fail(Code::kInvalid, "{} is empty; give one", what);
+  return CheckText(what, name);
+}
+
+Result<> CheckAmount(std::string_view what, std::int64_t amount) {
+  if (amount >= 0 && amount <= kMaxQuantity) return {};
+  return Fail(Code::kInvalid, "{} is {}; it must be from 0 to {}", what, amount, kMaxQuantity);
+}
+
+Result<> CheckNamedAmounts(const google::protobuf::Map<std::string, std::int64_t>& named) {
+  if (named.size() > kMaxEntries) {
+    return Fail(Code::kInvalid, "there are {} named resources; the limit is {}", named.size(),
+                kMaxEntries);
+  }
+  for (const auto& [name, amount] : named) {
+    MUSTER_TRY(CheckName("a resource's name", name));
+    if (name == "cpu" || name == "mem" || name == "memory") {
+      return Fail(Code::kInvalid, "{} is not a named resource; use --cpu or --mem", name);
+    }
+    MUSTER_TRY(CheckAmount(name, amount));
+  }
+  return {};
+}
+
+Result<Duration> ReadDuration(std::string_view what, std::int64_t millis) {
+  if (millis >= 0 && millis <= ToMillis(kMaxDuration)) return FromMillis(millis);
+  return Fail(Code::kInvalid, "{} is {} ms; it must be from 0 to ten years", what, millis);
+}
+
+Result<Resources> ReadResources(const v1::Resources& wire) {
+  MUSTER_TRY(CheckAmount("the CPU, in thousandths,", wire.cpu_millis()));
+  MUSTER_TRY(CheckAmount("the memory", wire.memory_bytes()));
+  MUSTER_TRY(CheckNamedAmounts(wire.named()));
+  return client::FromWire(wire);
+}
+
+Result<std::map<std::string, std::string>> ReadLabels(std::string_view what,
+                                                      const WireLabels& wire) {
+  if (wire.size() > kMaxEntries) {
+    return Fail(Code::kInvalid, "there are {} {}s; the limit is {}", wire.size(), what,
+                kMaxEntries);
+  }
+  for (const auto& [key, value] : wire) {
+    MUSTER_TRY(CheckName(fmt::format("a {}'s key", what), key));
+    MUSTER_TRY(CheckText(fmt::format("the {} {}", what, key), value));
+  }
+  return std::map<std::string, std::string>(wire.begin(), wire.end());
+}
+
+Result<std::string> ReadQueueName(std::string_view name) {
+  if (name.empty()) return "root.default";
+  MUSTER_TRY(CheckText("the queue's name", name));
+  std::string path = absl::AsciiStrToLower(std::string(name));
+  if (path == "root") {
+    return Fail(Code::kInvalid,
+                "root holds no jobs itself; name a queue below it, such as default");
+  }
+  if (!path.starts_with("root.")) path.insert(0, "root.");
+  if (!std::ranges::all_of(std::vector<std::string>(absl::StrSplit(path, '.')), IsQueuePart)) {
+    return Fail(Code::kInvalid,
+                "{} is not a queue's name; between dots, use 1 to {} letters, digits or any of {}",
+                name, kMaxQueuePartBytes, kQueuePunctuation);
+  }
+  return path;
+}
+
+bool IsAllDigits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
+}
+
+}  // namespace muster::server

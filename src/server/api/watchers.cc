@@ -1,0 +1,88 @@
+#include "server/api/watchers.h"
+
+namespace muster::server {
+
+void Watchers::Add(JobId job, const std::shared_ptr<Watcher>& watcher) {
+  const std::scoped_lock lock(mutex_);
+  watchers_.emplace(job, watcher);
+}
+
+void Watchers::Remove(JobId job, const Watcher* watcher) {
+  const std::scoped_lock lock(mutex_);
+  for (auto [entry, end] = watchers_.equal_range(job); entry != end; ++entry) {
+    if (entry->second.get() != watcher) continue;
+    watchers_.erase(entry);
+    return;
+  }
+}
+
+// Watchers are called with no lock held, so that they may add and remove themselves.
+std::vector<std::shared_ptr<Watcher>> Watchers::Of(JobId job) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Watcher>> found;
+  for (auto [entry, end] = watchers_.equal_range(job); entry != end; ++entry) {
+    found.push_back(entry->second);
+  }
+  return found;
+}
+
+void Watchers::Publish(const std::vector<core::JobChange>& changes) {
+  for (const core::JobChange& change : changes) {
+    for (const auto& watcher : Of(change.record.id)) watcher->OnChange(change);
+  }
+}
+
+void Watchers::PublishOutput(JobId job) {
+  for (const auto& watcher : Of(job)) watcher->OnOutput();
+}
+
+void Watchers::Reset(const Error& cause) {
+  std::unique_lock lock(mutex_);
+  const auto all = watchers_;
+  lock.unlock();
+  for (const auto& [job, watcher] : all) watcher->OnReset(cause);
+}
+
+class NewsWait::Bell final : public Watcher {
+ public:
+  explicit Bell(Of what) : what_(what) {}
+
+  void OnChange(const core::JobChange& change) override {
+    if (what_ == Of::kAnything || change.record.phase >= core::Phase::kDone) Ring();
+  }
+  void OnOutput() override {
+    if (what_ == Of::kAnything) Ring();
+  }
+  void OnReset(const Error& /*cause*/) override { Ring(); }
+
+  void Wait(Duration longest) {
+    std::unique_lock lock(mutex_);
+    ringing_.wait_for(lock, longest, [&] { return rung_; });
+    rung_ = false;
+  }
+
+ private:
+  void Ring() {
+    {
+      const std::scoped_lock lock(mutex_);
+      rung_ = true;
+    }
+    ringing_.notify_one();
+  }
+
+  const Of what_;
+  std::mutex mutex_;
+  std::condition_variable ringing_;
+  bool rung_ = false;
+};
+
+NewsWait::NewsWait(Watchers& watchers, JobId job, Of what)
+    : watchers_(watchers), job_(job), bell_(std::make_shared<Bell>(what)) {
+  watchers_.Add(job_, bell_);
+}
+
+NewsWait::~NewsWait() { watchers_.Remove(job_, bell_.get()); }
+
+void NewsWait::Wait(Duration longest) { bell_->Wait(longest); }
+
+}  // namespace muster::server

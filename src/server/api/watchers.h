@@ -1,0 +1,60 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/changes.h"
+
+namespace muster::server {
+
+// These are called from the thread that commits, so they must be quick.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  virtual void OnChange(const core::JobChange& change) = 0;
+  virtual void OnOutput() {}
+  // Changes may have been missed.
+  virtual void OnReset(const Error& cause) = 0;
+};
+
+// Who wants to hear of which job.
+class Watchers {
+ public:
+  void Add(JobId job, const std::shared_ptr<Watcher>& watcher);
+  void Remove(JobId job, const Watcher* watcher);
+
+  void Publish(const std::vector<core::JobChange>& changes);
+  void PublishOutput(JobId job);
+  void Reset(const Error& cause);
+
+ private:
+  std::vector<std::shared_ptr<Watcher>> Of(JobId job);
+
+  std::mutex mutex_;
+  std::multimap<JobId, std::shared_ptr<Watcher>> watchers_;
+};
+
+// Lets a thread sleep until there is news of a job. Any amount of news is one wake-up.
+class NewsWait {
+ public:
+  enum class Of : std::uint8_t { kEnd, kAnything };
+
+  NewsWait(Watchers& watchers, JobId job, Of what);
+  NewsWait(const NewsWait&) = delete;
+  NewsWait& operator=(const NewsWait&) = delete;
+  ~NewsWait();
+
+  // Returns at once if there has been news since it last returned.
+  void Wait(Duration longest);
+
+ private:
+  class Bell;
+  Watchers& watchers_;
+  const JobId job_;
+  const std::shared_ptr<Bell> bell_;
+};
+
+}  // namespace muster::server

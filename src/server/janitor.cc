@@ -1,0 +1,68 @@
+#include "server/janitor.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "client/sleep.h"
+
+namespace muster::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kJobsPerSlice = 256;
+constexpr Duration kShortestRest = 100ms;
+constexpr Duration kLongestRest = 10s;
+
+}  // namespace
+
+Janitor::Janitor(Backend& backend, Duration keep)
+    : backend_(backend), keep_(keep), thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+void Janitor::Run(const std::stop_token& stop) {
+  std::string last_fault;
+  for (Duration rest{0}; SleepUnlessStopped(rest, stop);) {
+    const MonoTime began = MonoNow();
+    const Result<bool> expired = ExpireSome();
+    const Result<bool> purged = PurgeSome();
+    const std::string fault = !expired  ? expired.error().message
+                              : !purged ? purged.error().message
+                                        : "";
+    if (!fault.empty() && fault != last_fault) Log("cannot delete old jobs: {}", fault);
+    last_fault = fault;
+    // With more to do it rests as long as it worked, which leaves commits half of the store's time.
+    rest = expired.value_or(false) || purged.value_or(false)
+               ? MonoNow() - began
+               : std::clamp(keep_ / 4, kShortestRest, kLongestRest);
+  }
+}
+
+Result<bool> Janitor::ExpireSome() {
+  const WallTime cutoff = WallNow() - keep_;
+  MUSTER_ASSIGN(const std::vector<JobId> jobs,
+                backend_.store.FinishedBefore(cutoff, kJobsPerSlice));
+  if (jobs.empty()) return false;
+  return backend_.engine.Call([&](engine::Partition& partition) -> Result<bool> {
+    for (const JobId job : jobs) {
+      MUSTER_TRY(partition.ExpireIfFinishedBefore(job, cutoff));
+    }
+    return true;
+  });
+}
+
+// Files go before the rows that name them, so that a crash in between leaks nothing.
+Result<bool> Janitor::PurgeSome() {
+  store::Store& store = backend_.store;
+  MUSTER_ASSIGN(const std::vector<JobId> jobs, store.ExpiredJobs(kJobsPerSlice));
+  if (jobs.empty()) return false;
+  MUSTER_ASSIGN(const std::vector<std::string> digests, store.BlobsToPurge(jobs));
+  for (const std::string& digest : digests) {
+    MUSTER_TRY(backend_.outputs.RemoveUnless(digest, [&] { return store.IsBlobUsed(digest); }));
+  }
+  backend_.outputs.RemoveSpools({jobs.begin(), jobs.end()});
+  MUSTER_TRY(store.Purge(jobs));
+  return true;
+}
+
+}  // namespace muster::server

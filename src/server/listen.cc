@@ -1,0 +1,94 @@
+#include "server/listen.h"
+
+#include <netdb.h>
+
+#include <array>
+#include <charconv>
+#include <memory>
+
+#include <openssl/ssl.h>
+
+#include "base/file.h"
+
+namespace muster::server {
+namespace {
+
+constexpr const char* kLoopback = "127.0.0.1";
+
+Result<ListenAddress> Parse(std::string_view flag, std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  ListenAddress address;
+  const auto [end, error] =
+      std::from_chars(text.data() + colon + 1, text.data() + text.size(), address.port);
+  if (colon == std::string_view::npos || error != std::errc() || end != text.data() + text.size()) {
+    return Fail(Code::kInvalid, "{} {} is not HOST:PORT, such as 127.0.0.1:7420", flag, text);
+  }
+  std::string host(text.substr(0, colon));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  if (host.empty()) host = "0.0.0.0";
+  if (host == "localhost") host = kLoopback;
+
+  addrinfo* found = nullptr;
+  if (const int code = ::getaddrinfo(host.c_str(), nullptr, nullptr, &found); code != 0) {
+    return Fail(Code::kInvalid, "{} {}: {}", flag, text, ::gai_strerror(code));
+  }
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> first(found, ::freeaddrinfo);
+  std::array<char, NI_MAXHOST> ip{};
+  ::getnameinfo(first->ai_addr, first->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
+                NI_NUMERICHOST);
+  address.ip = ip.data();
+  address.is_loopback = address.ip.starts_with("127.") || address.ip == "::1";
+  return address;
+}
+
+}  // namespace
+
+std::string ListenAddress::ToString() const {
+  return ip.contains(':') ? fmt::format("[{}]:{}", ip, port) : fmt::format("{}:{}", ip, port);
+}
+
+std::string ListenAddress::Reachable() const {
+  return ip == "0.0.0.0" || ip == "::" ? ListenAddress{kLoopback, port}.ToString() : ToString();
+}
+
+Result<std::vector<ListenAddress>> AddressesToTry(std::string_view flag, const std::string& given,
+                                                  const std::string& last,
+                                                  std::uint16_t usual_port) {
+  std::vector<ListenAddress> addresses;
+  if (!given.empty()) {
+    MUSTER_ASSIGN(addresses.emplace_back(), Parse(flag, given));
+    return addresses;
+  }
+  if (const auto previous =
+          Parse(flag, kLoopback + last.substr(std::min(last.rfind(':'), last.size())))) {
+    addresses.push_back(*previous);
+  }
+  addresses.push_back({.ip = kLoopback, .port = usual_port});
+  addresses.push_back({.ip = kLoopback, .port = 0});
+  return addresses;
+}
+
+Result<TlsIdentity> LoadTlsIdentity(const std::string& certificate_file,
+                                    const std::string& key_file) {
+  TlsIdentity identity;
+  if (certificate_file.empty() && key_file.empty()) return identity;
+  if (certificate_file.empty() || key_file.empty()) {
+    return Fail(Code::kInvalid, "TLS needs both --tls-cert and --tls-key");
+  }
+  MUSTER_ASSIGN(identity.certificates, ReadFile(certificate_file));
+  MUSTER_ASSIGN(identity.key, ReadFile(key_file));
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> trial(SSL_CTX_new(TLS_server_method()),
+                                                                SSL_CTX_free);
+  SSL_CTX_set_default_passwd_cb(trial.get(), [](char*, int, int, void*) { return 0; });
+  if (SSL_CTX_use_certificate_chain_file(trial.get(), certificate_file.c_str()) != 1) {
+    return Fail(Code::kInvalid, "{} holds no certificate in PEM form", certificate_file);
+  }
+  if (SSL_CTX_use_PrivateKey_file(trial.get(), key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(trial.get()) != 1) {
+    return Fail(Code::kInvalid, "{} is not the key of {}, in PEM form and with no passphrase",
+                key_file, certificate_file);
+  }
+  return identity;
+}
+
+}  // namespace muster::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace muster::server {
+
+struct ListenAddress {
+  std::string ip;  // Numeric.
+  std::uint16_t port = 0;
+  bool is_loopback = true;
+
+  [[nodiscard]] std::string ToString() const;
+  // For clients on this machine: loopback in place of "every interface".
+  [[nodiscard]] std::string Reachable() const;
+};
+
+// PEM. Both are empty for no TLS.
+struct TlsIdentity {
+  std::string certificates;
+  std::string key;
+
+  [[nodiscard]] bool enabled() const { return !certificates.empty(); }
+};
+
+// The addresses to try, in order: the one that `flag` was given, or else those on loopback that
+// Options describes. `last` is the address of this home's last server.
+Result<std::vector<ListenAddress>> AddressesToTry(std::string_view flag, const std::string& given,
+                                                  const std::string& last,
+                                                  std::uint16_t usual_port);
+
+// Checks that the two belong together, which gRPC would report only as a port that it cannot open.
+Result<TlsIdentity> LoadTlsIdentity(const std::string& certificate_file,
+                                    const std::string& key_file);
+
+}  // namespace muster::server

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+
+#include "base/ids.h"
+#include "blobs/blob_store.h"
+
+namespace muster::server {
+
+struct OutputId {
+  JobId job{};
+  AttemptId attempt{};
+  bool is_stderr = false;
+};
+
+// What tasks print. While an attempt runs, each stream grows in a spool file; at its end the file
+// becomes a blob. The spool of an attempt whose worker was lost is kept as long as its job.
+class OutputStore {
+ public:
+  OutputStore(blobs::BlobStore& blobs, std::filesystem::path spool)
+      : blobs_(blobs), spool_(std::move(spool)) {}
+
+  // Returns the stream's size. It writes nothing if that would leave a gap.
+  Result<std::uint64_t> Append(const OutputId& id, std::uint64_t offset, std::string_view data);
+  // `record_use` must have made the use durable when it returns. Returns the digest.
+  Result<std::string> Seal(const OutputId& id,
+                           const std::function<Result<>(const std::string& digest)>& record_use);
+
+  // From the blob if there is a digest, else from the spool. A missing spool is empty.
+  Result<std::uint64_t> Size(const OutputId& id, const std::string& digest);
+  Result<std::string> Read(const OutputId& id, const std::string& digest, std::uint64_t offset,
+                           std::size_t size);
+
+  // A use is recorded before its blob is adopted, and no blob is adopted during this call. So a
+  // blob that a new job shares with an expired one is either seen to be used, or is put back.
+  Result<> RemoveUnless(const std::string& digest, const std::function<Result<bool>()>& is_used);
+  void RemoveSpools(const std::set<JobId>& jobs);
+
+ private:
+  [[nodiscard]] std::filesystem::path PathOf(const OutputId& id) const;
+
+  blobs::BlobStore& blobs_;
+  const std::filesystem::path spool_;
+  std::shared_mutex removal_;
+};
+
+}  // namespace muster::server

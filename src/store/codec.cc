@@ -1,0 +1,317 @@
+#include "store/codec.h"
+
+#include <zlib.h>
+
+#include <google/protobuf/arena.h>
+
+#include "muster/stored/records.pb.h"
+
+namespace muster::store {
+namespace {
+
+constexpr std::size_t kChecksumBytes = 4;
+
+std::string Checksum(std::string_view body) {
+  // Starting from 1 keeps an empty body from having the checksum that zeroed bytes would give it.
+  const auto crc = ::crc32_z(1, reinterpret_cast<const Bytef*>(body.data()), body.size());
+  return {static_cast<char>(crc), static_cast<char>(crc >> 8), static_cast<char>(crc >> 16),
+          static_cast<char>(crc >> 24)};
+}
+
+std::string Seal(const google::protobuf::MessageLite& message) {
+  std::string bytes;
+  bytes.reserve(message.ByteSizeLong() + kChecksumBytes);
+  message.AppendToString(&bytes);
+  bytes += Checksum(bytes);
+  return bytes;
+}
+
+bool Unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
+  if (bytes.size() < kChecksumBytes) return false;
+  const std::string_view body = bytes.substr(0, bytes.size() - kChecksumBytes);
+  return bytes.ends_with(Checksum(body)) &&
+         message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+}
+
+std::int64_t Micros(WallTime time) { return time.time_since_epoch().count(); }
+WallTime Instant(std::int64_t micros) { return WallTime(Duration(micros)); }
+
+void Fill(stored::Resources& out, const Resources& resources) {
+  out.set_cpu_millis(resources.cpu_millis);
+  out.set_memory_bytes(resources.memory_bytes);
+  for (const auto& [name, amount] : resources.named) {
+    out.add_names(name);
+    out.add_amounts(amount);
+  }
+}
+
+Resources Read(const stored::Resources& in) {
+  Resources resources{.cpu_millis = in.cpu_millis(), .memory_bytes = in.memory_bytes()};
+  for (int i = 0; i < in.names_size(); ++i) resources.Set(in.names(i), in.amounts().at(i));
+  return resources;
+}
+
+bool Follows(const core::AttemptRecord& earlier, const core::AttemptRecord& later) {
+  return Number(later.id) == Number(earlier.id) + 1 && later.job == earlier.job &&
+         later.task == earlier.task + 1 && later.status == earlier.status &&
+         later.resources == earlier.resources;
+}
+
+}  // namespace
+
+std::string Encode(const JobInfo& info) {
+  stored::JobInfo out;
+  out.set_name(info.name);
+  out.set_user(info.user);
+  out.set_key(info.key);
+  out.set_request_id(info.request_id);
+  out.mutable_tags()->insert(info.tags.begin(), info.tags.end());
+  out.set_first_task(info.first_task);
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, JobInfo& info) {
+  stored::JobInfo in;
+  if (!Unseal(bytes, in)) return false;
+  info = {.name = in.name(),
+          .user = in.user(),
+          .key = in.key(),
+          .request_id = in.request_id(),
+          .tags = {in.tags().begin(), in.tags().end()},
+          .first_task = in.first_task()};
+  return true;
+}
+
+std::string Encode(const core::JobRecord& record) {
+  stored::JobState out;
+  out.set_queue(record.queue);
+  out.set_priority(record.priority);
+  out.set_phase(Number(record.phase));
+  out.set_tasks(record.tasks);
+  out.set_waiting(record.counts.waiting);
+  out.set_queued(record.counts.queued);
+  out.set_assigned(record.counts.assigned);
+  out.set_running(record.counts.running);
+  out.set_succeeded(record.counts.succeeded);
+  out.set_failed(record.counts.failed);
+  out.set_cancelled(record.counts.cancelled);
+  out.set_events(record.events);
+  out.set_submitted_at(Micros(record.submitted_at));
+  out.set_finished_at(Micros(record.finished_at));
+  if (record.not_before) out.set_not_before(Micros(*record.not_before));
+  for (const JobId job : record.waiting_on) out.add_waiting_on(Number(job));
+  out.set_start_within(record.start_within.count());
+  if (record.start_deadline) out.set_start_deadline(Micros(*record.start_deadline));
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, core::JobRecord& record) {
+  stored::JobState in;
+  if (!Unseal(bytes, in)) return false;
+  record = {.queue = in.queue(),
+            .priority = in.priority(),
+            .phase = static_cast<core::Phase>(in.phase()),
+            .tasks = in.tasks(),
+            .counts = {.waiting = in.waiting(),
+                       .queued = in.queued(),
+                       .assigned = in.assigned(),
+                       .running = in.running(),
+                       .succeeded = in.succeeded(),
+                       .failed = in.failed(),
+                       .cancelled = in.cancelled()},
+            .events = in.events(),
+            .submitted_at = Instant(in.submitted_at()),
+            .finished_at = Instant(in.finished_at()),
+            .start_within = Duration(in.start_within())};
+  if (in.has_not_before()) record.not_before = Instant(in.not_before());
+  for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
+  if (in.has_start_deadline()) record.start_deadline = Instant(in.start_deadline());
+  return true;
+}
+
+std::string Encode(const core::Policy& policy) {
+  stored::Policy out;
+  Fill(*out.mutable_resources(), policy.resources);
+  out.set_handler(policy.handler);
+  out.set_time_limit(policy.time_limit.count());
+  out.set_backoff(policy.backoff.count());
+  out.set_retries(policy.retries);
+  out.set_lost_retries(policy.lost_retries);
+  out.set_once(policy.once);
+  out.set_largest_input_bytes(policy.largest_input_bytes);
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, core::Policy& policy) {
+  stored::Policy in;
+  if (!Unseal(bytes, in)) return false;
+  policy = {.resources = Read(in.resources()),
+            .handler = in.handler(),
+            .time_limit = Duration(in.time_limit()),
+            .backoff = Duration(in.backoff()),
+            .retries = in.retries(),
+            .lost_retries = in.lost_retries(),
+            .once = in.once(),
+            .largest_input_bytes = in.largest_input_bytes()};
+  return true;
+}
+
+std::string Encode(const Spec& spec) {
+  stored::Spec out;
+  out.mutable_argv()->Assign(spec.argv.begin(), spec.argv.end());
+  out.mutable_env()->Assign(spec.env.begin(), spec.env.end());
+  out.set_cwd(spec.cwd);
+  out.set_sweep(spec.sweep);
+  out.set_max_output_bytes(spec.max_output_bytes);
+  out.set_grace(spec.grace.count());
+  out.set_has_inputs(spec.has_inputs);
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, Spec& spec) {
+  stored::Spec in;
+  if (!Unseal(bytes, in)) return false;
+  spec = {.argv = {in.argv().begin(), in.argv().end()},
+          .env = {in.env().begin(), in.env().end()},
+          .cwd = in.cwd(),
+          .sweep = in.sweep(),
+          .max_output_bytes = in.max_output_bytes(),
+          .grace = Duration(in.grace()),
+          .has_inputs = in.has_inputs()};
+  return true;
+}
+
+std::string Encode(const std::vector<std::string>& inputs) {
+  stored::Inputs out;
+  out.mutable_inputs()->Assign(inputs.begin(), inputs.end());
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, std::vector<std::string>& inputs) {
+  stored::Inputs in;
+  if (!Unseal(bytes, in)) return false;
+  inputs.assign(std::make_move_iterator(in.mutable_inputs()->begin()),
+                std::make_move_iterator(in.mutable_inputs()->end()));
+  return true;
+}
+
+std::string Encode(std::span<const core::TaskEvent> events) {
+  google::protobuf::Arena arena;
+  auto& all = *google::protobuf::Arena::CreateMessage<stored::Events>(&arena);
+  for (const core::TaskEvent& event : events) {
+    stored::Events::Event& out = *all.add_events();
+    out.set_kind(Number(event.kind));
+    out.set_first(event.first);
+    out.set_more(event.count - 1);
+    out.set_state(Number(event.state));
+    out.set_at(Micros(event.at));
+    out.set_retry_at(Micros(event.retry_at));
+    out.set_attempt(Number(event.attempt));
+    out.set_worker(event.worker);
+    const core::Outcome& outcome = event.outcome;
+    out.set_reason(Number(outcome.reason));
+    if (outcome.exit_code) out.set_exit_code(*outcome.exit_code);
+    out.set_signal(outcome.signal);
+    out.set_ran(outcome.ran.count());
+    out.set_peak_memory_bytes(outcome.peak_memory_bytes);
+    // Setting an empty string would allocate one, and most of these are empty.
+    if (!outcome.message.empty()) out.set_message(outcome.message);
+    if (!outcome.result.empty()) out.set_result(outcome.result);
+    if (!outcome.stdout_digest.empty()) out.set_stdout_digest(outcome.stdout_digest);
+    if (!outcome.stderr_digest.empty()) out.set_stderr_digest(outcome.stderr_digest);
+  }
+  return Seal(all);
+}
+
+bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
+  google::protobuf::Arena arena;
+  auto& all = *google::protobuf::Arena::CreateMessage<stored::Events>(&arena);
+  if (!Unseal(bytes, all)) return false;
+  events.clear();
+  events.reserve(all.events_size());
+  for (const stored::Events::Event& in : all.events()) {
+    events.push_back(
+        {.kind = static_cast<core::TaskEvent::Kind>(in.kind()),
+         .first = in.first(),
+         .count = in.more() + 1,
+         .state = static_cast<core::TaskState>(in.state()),
+         .at = Instant(in.at()),
+         .retry_at = Instant(in.retry_at()),
+         .attempt = AttemptId{in.attempt()},
+         .worker = in.worker(),
+         .outcome = {.reason = static_cast<core::Reason>(in.reason()),
+                     .exit_code = in.has_exit_code() ? std::optional(in.exit_code()) : std::nullopt,
+                     .signal = in.signal(),
+                     .ran = Duration(in.ran()),
+                     .peak_memory_bytes = in.peak_memory_bytes(),
+                     .message = in.message(),
+                     .result = in.result(),
+                     .stdout_digest = in.stdout_digest(),
+                     .stderr_digest = in.stderr_digest()}});
+  }
+  return true;
+}
+
+std::string Encode(const core::WorkerRecord& record) {
+  const auto& [profile, status, attempts] = record;
+  stored::Worker out;
+  out.set_name(profile.name);
+  out.set_node(profile.node);
+  out.set_incarnation(profile.incarnation);
+  Fill(*out.mutable_capacity(), profile.capacity);
+  out.mutable_labels()->insert(profile.labels.begin(), profile.labels.end());
+  out.set_runs_commands(profile.runs_commands);
+  out.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
+  out.set_memory_enforcement(profile.memory_enforcement);
+  out.set_connection(status.connection);
+  out.set_disabled(status.disabled);
+  if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
+  if (status.lost_at) out.set_lost_at(Micros(*status.lost_at));
+
+  for (std::size_t first = 0, end = 1; first < attempts.size(); first = end++) {
+    while (end < attempts.size() && Follows(attempts[end - 1], attempts[end])) ++end;
+    const core::AttemptRecord& attempt = attempts[first];
+    stored::Worker::Attempts& alike = *out.add_attempts();
+    alike.set_first_id(Number(attempt.id));
+    alike.set_job(Number(attempt.job));
+    alike.set_first_task(attempt.task);
+    alike.set_count(static_cast<std::uint32_t>(end - first));
+    Fill(*alike.mutable_resources(), attempt.resources);
+    alike.set_has_slot(attempt.status.has_slot);
+    alike.set_had_slot(attempt.status.had_slot);
+    alike.set_started(attempt.status.started);
+    alike.set_stop(Number(attempt.status.stop));
+  }
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, core::WorkerRecord& record) {
+  stored::Worker in;
+  if (!Unseal(bytes, in)) return false;
+  record = {.profile = {.name = in.name(),
+                        .node = in.node(),
+                        .incarnation = in.incarnation(),
+                        .capacity = Read(in.capacity()),
+                        .labels = {in.labels().begin(), in.labels().end()},
+                        .runs_commands = in.runs_commands(),
+                        .handlers = {in.handlers().begin(), in.handlers().end()},
+                        .memory_enforcement = in.memory_enforcement()},
+            .status = {.connection = in.connection(), .disabled = in.disabled()}};
+  if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
+  if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
+  for (const stored::Worker::Attempts& alike : in.attempts()) {
+    for (std::uint32_t i = 0; i < alike.count(); ++i) {
+      record.attempts.push_back({.id = AttemptId{alike.first_id() + i},
+                                 .job = JobId{alike.job()},
+                                 .task = alike.first_task() + i,
+                                 .resources = Read(alike.resources()),
+                                 .status = {.has_slot = alike.has_slot(),
+                                            .had_slot = alike.had_slot(),
+                                            .started = alike.started(),
+                                            .stop = static_cast<core::StopCause>(alike.stop())}});
+    }
+  }
+  return true;
+}
+
+}  // namespace muster::store

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/rows.h"
+
+// Records as the bytes of a column: a message of records.proto, then its CRC-32. A database checks
+// the structure of its pages, but not what is in them.
+namespace muster::store {
+
+std::string Encode(const JobInfo& info);
+std::string Encode(const core::JobRecord& record);
+std::string Encode(const core::Policy& policy);
+std::string Encode(const Spec& spec);
+std::string Encode(const std::vector<std::string>& inputs);
+std::string Encode(std::span<const core::TaskEvent> events);
+std::string Encode(const core::WorkerRecord& record);
+
+// Each returns false if the bytes are damaged. A job's id is not part of its body.
+bool Decode(std::string_view bytes, JobInfo& info);
+bool Decode(std::string_view bytes, core::JobRecord& record);
+bool Decode(std::string_view bytes, core::Policy& policy);
+bool Decode(std::string_view bytes, Spec& spec);
+bool Decode(std::string_view bytes, std::vector<std::string>& inputs);
+bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events);
+bool Decode(std::string_view bytes, core::WorkerRecord& record);
+
+}  // namespace muster::store

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/changes.h"
+
+// What is stored beside the core's own records: all that the core has no need to see.
+namespace muster::store {
+
+struct JobInfo {
+  std::string name;
+  std::string user;
+  std::string key;
+  std::string request_id;
+  std::map<std::string, std::string> tags;
+  std::uint32_t first_task = 1;
+
+  // A user's submissions with the same one are the same job. Empty if there is none.
+  [[nodiscard]] std::string RepeatKey() const {
+    if (!key.empty()) return "key:" + key;
+    return request_id.empty() ? "" : "request:" + request_id;
+  }
+  bool operator==(const JobInfo&) const = default;
+};
+
+// With its Policy, the whole specification of a group.
+struct Spec {
+  std::vector<std::string> argv;  // Empty for a handler.
+  std::vector<std::string> env;
+  std::string cwd;
+  bool sweep = false;
+  std::int64_t max_output_bytes = 0;
+  Duration grace{0};
+  bool has_inputs = false;
+
+  bool operator==(const Spec&) const = default;
+};
+
+struct JobRow {
+  core::JobRecord record;
+  JobInfo info;
+};
+
+struct GroupRow {
+  core::GroupRecord record;
+  Spec spec;
+};
+
+// The lines or payloads of consecutive tasks.
+struct InputChunk {
+  JobId job{};
+  TaskIndex first = 0;
+  std::vector<std::string> inputs;
+};
+
+// Keeps a blob for as long as the job is kept.
+struct BlobUse {
+  JobId job{};
+  std::string digest;
+};
+
+// One transaction.
+struct Writes {
+  struct NewJob {
+    JobInfo info;
+    std::map<TaskIndex, Spec> specs;  // By the first task of each group.
+  };
+
+  core::Changes changes;
+  std::map<JobId, NewJob> new_jobs;  // Their records are in `changes`.
+  std::vector<JobId> new_drafts;
+  std::vector<JobId> dropped_drafts;
+  std::vector<std::shared_ptr<const InputChunk>> inputs;
+  std::vector<BlobUse> blob_uses;
+
+  [[nodiscard]] bool empty() const {
+    return !changes.HasRecords() && new_drafts.empty() && dropped_drafts.empty() &&
+           inputs.empty() && blob_uses.empty();
+  }
+};
+
+}  // namespace muster::store

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+#include "core/records.h"
+
+// Noticing damage, and saying where it is.
+namespace muster::store::sqlite {
+
+// SQLite reads its write-ahead log up to the first frame that does not check, and silently drops
+// the rest. That is right for a torn tail, and wrong for damage in the middle. So the number of
+// each batch is written to a file of its own once the batch is durable. That file needs no sync: it
+// may fall behind the database, but can be ahead only if commits were lost.
+struct Marker {
+  std::uint64_t batch = 0;
+  core::Counters counters;  // So that a repair never gives an id out twice.
+};
+
+std::filesystem::path MarkerPath(const std::filesystem::path& database);
+std::filesystem::path LogPath(const std::filesystem::path& database);
+// An empty Marker if the file is missing or was never flushed.
+Marker ReadMarker(const std::filesystem::path& database);
+Result<> WriteMarker(const Fd& file, const Marker& marker);
+
+// kDamaged errors that give the file, the offset and the command that repairs it.
+Error LostCommits(const std::filesystem::path& database, std::uint64_t count);
+Error DamagedPage(const std::filesystem::path& database, std::string_view detail);
+Error DamagedRow(const std::filesystem::path& database, std::string_view detail);
+
+}  // namespace muster::store::sqlite

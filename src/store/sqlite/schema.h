@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/ids.h"
+
+namespace muster::store::sqlite {
+
+// PRAGMA user_version. A store of a higher version is refused.
+constexpr std::int64_t kFormatVersion = 1;
+// PRAGMA application_id: "MSTR".
+constexpr std::int64_t kApplicationId = 0x4d535452;
+constexpr std::int64_t kPageBytes = 4096;
+
+// A row of events concerns one span of this many tasks, so that any task's history is quick to
+// find. An event that is wider has a row in no span.
+constexpr TaskIndex kTasksPerSpan = 256;
+constexpr std::int64_t kNoSpan = -1;
+
+// Blobs are described in codec.h. The other columns exist to be searched. Tables with large rows
+// keep their rowid, since SQLite reads a whole row to compare its key in a table without one.
+// Phases: 0 draft, 1 live, 2 parked, 3 done, 4 expired.
+constexpr const char* kSchema = R"sql(
+CREATE TABLE partitions (
+  name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, batch INTEGER NOT NULL,
+  next_job INTEGER NOT NULL, next_attempt INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE queues (
+  partition TEXT, name TEXT, parked_jobs INTEGER NOT NULL, parked_tasks INTEGER NOT NULL,
+  PRIMARY KEY (partition, name)) WITHOUT ROWID;
+
+-- With its open attempts: the only rows that are rewritten all the time.
+CREATE TABLE workers (
+  partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
+
+CREATE TABLE jobs (
+  partition TEXT, id INTEGER, phase INTEGER NOT NULL,
+  queue TEXT, priority INTEGER, finished_at INTEGER, user TEXT, name TEXT, repeat_key TEXT,
+  state BLOB, info BLOB, PRIMARY KEY (partition, id)) WITHOUT ROWID;
+CREATE INDEX jobs_by_name ON jobs (partition, user, name, id) WHERE name != '';
+CREATE INDEX jobs_by_key ON jobs (partition, user, repeat_key, id) WHERE repeat_key != '';
+CREATE INDEX jobs_open ON jobs (partition, phase, queue, priority DESC, id) WHERE phase != 3;
+CREATE INDEX jobs_done ON jobs (partition, finished_at) WHERE phase = 3;
+
+CREATE TABLE task_groups (
+  partition TEXT NOT NULL, job INTEGER NOT NULL, first_task INTEGER NOT NULL,
+  tasks INTEGER NOT NULL, policy BLOB NOT NULL, spec BLOB NOT NULL,
+  UNIQUE (partition, job, first_task));
+
+CREATE TABLE inputs (
+  partition TEXT NOT NULL, job INTEGER NOT NULL, first_task INTEGER NOT NULL, body BLOB NOT NULL,
+  UNIQUE (partition, job, first_task));
+
+-- Appended in finishing order, many to a row. `ordinal` is the first one's place in its job.
+CREATE TABLE events (
+  id INTEGER PRIMARY KEY, partition TEXT NOT NULL, job INTEGER NOT NULL, ordinal INTEGER NOT NULL,
+  span INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (partition, job, ordinal));
+CREATE INDEX events_by_span ON events (partition, job, span);
+
+CREATE TABLE blob_uses (
+  partition TEXT, job INTEGER, digest TEXT, PRIMARY KEY (partition, job, digest)) WITHOUT ROWID;
+CREATE INDEX blob_uses_by_digest ON blob_uses (digest);
+)sql";
+
+}  // namespace muster::store::sqlite

@@ -1,0 +1,146 @@
+#include "store/sqlite/writing.h"
+
+#include <span>
+
+#include "base/limits.h"
+#include "store/codec.h"
+#include "store/sqlite/schema.h"
+
+namespace muster::store::sqlite {
+namespace {
+
+// A reader decodes a whole row to find one event, so large results get rows of their own.
+constexpr std::size_t kFullEventRowBytes = 64 * kKiB;
+// Of each table, in one transaction of a purge. Commits wait behind it.
+constexpr std::int64_t kRowsPerSlice = 256;
+
+std::int64_t SpanOf(const core::TaskEvent& event) {
+  const TaskIndex span = event.first / kTasksPerSpan;
+  return span == (event.first + event.count - 1) / kTasksPerSpan ? std::int64_t{span} : kNoSpan;
+}
+
+void WriteEvents(Database& db, const std::string& partition, const core::JobChange& change) {
+  const std::span events = change.events;
+  for (std::size_t first = 0, end = 0; first < events.size(); first = end) {
+    const std::int64_t span = SpanOf(events[first]);
+    for (std::size_t bytes = 0;
+         end < events.size() && SpanOf(events[end]) == span && bytes < kFullEventRowBytes; ++end) {
+      bytes += sizeof(core::TaskEvent) + events[end].outcome.result.size();
+    }
+    db.Run("INSERT INTO events (partition, job, ordinal, span, body) VALUES (?1, ?2, ?3, ?4, ?5)",
+           partition, change.record.id, static_cast<std::int64_t>(change.first_event() + first),
+           span, Blob{Encode(events.subspan(first, end - first))});
+  }
+}
+
+void WriteJob(Database& db, const std::string& partition, const core::JobRecord& job,
+              const Writes& writes) {
+  const auto fresh = writes.new_jobs.find(job.id);
+  if (fresh == writes.new_jobs.end()) {
+    db.Run(
+        "UPDATE jobs SET phase = ?3, finished_at = ?4, state = ?5 WHERE partition = ?1 AND id = ?2",
+        partition, job.id, job.phase, job.finished_at, Blob{Encode(job)});
+    return;
+  }
+  const JobInfo& info = fresh->second.info;
+  // It replaces the row of its draft, if it had one.
+  db.Run("REPLACE INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)", partition,
+         job.id, job.phase, job.queue, std::int64_t{job.priority}, job.finished_at, info.user,
+         info.name, info.RepeatKey(), Blob{Encode(job)}, Blob{Encode(info)});
+}
+
+void WriteGroup(Database& db, const std::string& partition, const core::GroupRecord& group,
+                const Writes& writes) {
+  const std::int64_t first = group.first;
+  const auto fresh = writes.new_jobs.find(group.job);
+  if (fresh == writes.new_jobs.end()) {
+    db.Run(
+        "UPDATE task_groups SET policy = ?4 WHERE partition = ?1 AND job = ?2 AND first_task = ?3",
+        partition, group.job, first, Blob{Encode(group.policy)});
+    return;
+  }
+  db.Run("REPLACE INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6)", partition, group.job, first,
+         std::int64_t{group.count}, Blob{Encode(group.policy)},
+         Blob{Encode(fresh->second.specs.at(group.first))});
+}
+
+void WritePool(Database& db, const std::string& partition, const core::Changes& changes) {
+  for (const core::QueueRecord& queue : changes.queues) {
+    if (queue.parked_jobs == 0) {
+      db.Run("DELETE FROM queues WHERE partition = ?1 AND name = ?2", partition, queue.name);
+    } else {
+      db.Run("REPLACE INTO queues VALUES (?1, ?2, ?3, ?4)", partition, queue.name,
+             queue.parked_jobs, queue.parked_tasks);
+    }
+  }
+  for (const std::string& name : changes.forgotten_workers) {
+    db.Run("DELETE FROM workers WHERE partition = ?1 AND name = ?2", partition, name);
+  }
+  for (const core::WorkerRecord& worker : changes.workers) {
+    db.Run("INSERT INTO workers VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET body = ?3", partition,
+           worker.profile.name, Blob{Encode(worker)});
+  }
+}
+
+}  // namespace
+
+void WriteRows(Database& db, const std::string& partition, const Writes& writes) {
+  for (const JobId job : writes.new_drafts) {
+    db.Run("INSERT INTO jobs (partition, id, phase) VALUES (?1, ?2, 0)", partition, job);
+  }
+  for (const JobId job : writes.dropped_drafts) {
+    db.Run("UPDATE jobs SET phase = 4 WHERE partition = ?1 AND id = ?2", partition, job);
+  }
+  for (const auto& chunk : writes.inputs) {
+    db.Run("INSERT INTO inputs VALUES (?1, ?2, ?3, ?4)", partition, chunk->job,
+           std::int64_t{chunk->first}, Blob{Encode(chunk->inputs)});
+  }
+  for (const core::JobChange& change : writes.changes.jobs) {
+    WriteJob(db, partition, change.record, writes);
+    WriteEvents(db, partition, change);
+  }
+  for (const core::GroupRecord& group : writes.changes.groups)
+    WriteGroup(db, partition, group, writes);
+  for (const BlobUse& use : writes.blob_uses) {
+    db.Run("INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2, ?3)", partition, use.job, use.digest);
+  }
+  WritePool(db, partition, writes.changes);
+}
+
+std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,
+                                          const std::vector<JobId>& jobs) {
+  std::vector<std::string> digests;
+  for (const JobId job : jobs) {
+    Rows rows = db.Query(
+        "SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY digest LIMIT ?3",
+        partition, job, kRowsPerSlice - std::ssize(digests));
+    while (rows.Next()) digests.emplace_back(rows.Bytes(0));
+  }
+  return digests;
+}
+
+void PurgeSlice(Database& db, const std::string& partition, const std::vector<JobId>& jobs) {
+  std::int64_t uses = kRowsPerSlice;
+  std::int64_t events = kRowsPerSlice;
+  std::int64_t inputs = kRowsPerSlice;
+  for (const JobId job : jobs) {
+    uses -= db.Run(
+        "DELETE FROM blob_uses WHERE partition = ?1 AND job = ?2 AND digest IN (SELECT digest FROM "
+        "blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY digest LIMIT ?3)",
+        partition, job, uses);
+    events -= db.Run(
+        "DELETE FROM events WHERE id IN "
+        "(SELECT id FROM events WHERE partition = ?1 AND job = ?2 LIMIT ?3)",
+        partition, job, events);
+    inputs -= db.Run(
+        "DELETE FROM inputs WHERE rowid IN "
+        "(SELECT rowid FROM inputs WHERE partition = ?1 AND job = ?2 LIMIT ?3)",
+        partition, job, inputs);
+    if (uses == 0 || events == 0 || inputs == 0) break;
+    db.Run("DELETE FROM task_groups WHERE partition = ?1 AND job = ?2", partition, job);
+    db.Run("DELETE FROM jobs WHERE partition = ?1 AND id = ?2", partition, job);
+  }
+  db.Run("PRAGMA incremental_vacuum");
+}
+
+}  // namespace muster::store::sqlite

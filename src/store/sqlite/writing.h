@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "store/rows.h"
+#include "store/sqlite/database.h"
+
+// The statements of a transaction that the caller has opened.
+namespace muster::store::sqlite {
+
+void WriteRows(Database& db, const std::string& partition, const Writes& writes);
+
+std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,
+                                          const std::vector<JobId>& jobs);
+void PurgeSlice(Database& db, const std::string& partition, const std::vector<JobId>& jobs);
+
+}  // namespace muster::store::sqlite

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "core/commands.h"
+#include "store/rows.h"
+
+namespace muster::store {
+
+// The right to commit. Taking a newer one ends it.
+enum class Epoch : std::uint64_t {};
+
+// Called with events in order, and the ordinal of each in its job. Return false to stop.
+using EventVisitor = std::function<bool(std::uint64_t ordinal, core::TaskEvent& event)>;
+
+struct JobScan {
+  JobId after{};  // In the direction of the scan; 0 to begin.
+  bool newest_first = false;
+  bool unfinished_only = false;
+  std::size_t limit = 0;
+};
+
+// The durable state of one partition. Any thread may call anything. Reads see only what is
+// durable, and never wait for a commit. Draft and expired jobs are never found.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // Fences off any earlier owner, and drops the drafts that it left.
+  virtual Result<Epoch> TakeOver() = 0;
+  // All or nothing, and durable on success. After a failure it may have happened or not.
+  virtual Result<> Commit(Epoch epoch, const Writes& writes) = 0;
+  // kExhausted when the space that is left should be kept for finishing work.
+  virtual Result<> CheckSpace() = 0;
+
+  virtual Result<core::Counters> ReadCounters() = 0;
+  virtual Result<std::vector<core::QueueRecord>> ReadQueues() = 0;
+  virtual Result<std::vector<core::WorkerRecord>> ReadWorkers() = 0;
+  virtual Result<std::vector<JobId>> LiveJobs() = 0;
+  virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
+
+  virtual Result<std::optional<JobRow>> FindJob(JobId id) = 0;
+  // The user's newest.
+  virtual Result<std::optional<JobId>> FindByName(const std::string& user,
+                                                  const std::string& name) = 0;
+  virtual Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
+                                                       const std::string& key) = 0;
+  virtual Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) = 0;
+  virtual Result<std::vector<core::GroupRecord>> ReadGroups(JobId job) = 0;
+  // The group, or the chunk, that holds the task.
+  virtual Result<GroupRow> ReadGroup(JobId job, TaskIndex task) = 0;
+  virtual Result<InputChunk> ReadInputs(JobId job, TaskIndex task) = 0;
+  virtual Result<> VisitEvents(JobId job, std::uint64_t from_ordinal,
+                               const EventVisitor& visit) = 0;
+  // Only events that touch these tasks.
+  virtual Result<> VisitEventsOf(JobId job, core::TaskRange tasks, const EventVisitor& visit) = 0;
+
+  // Retention. Jobs become expired by a commit; deleting them then concerns no core.
+  virtual Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) = 0;
+  virtual Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) = 0;
+  // Of the blobs that these jobs use, those that the next Purge of them will forget.
+  virtual Result<std::vector<std::string>> BlobsToPurge(const std::vector<JobId>& jobs) = 0;
+  // By a job that is not expired.
+  virtual Result<bool> IsBlobUsed(const std::string& digest) = 0;
+  // Deletes a bounded slice of their rows. A job's own row goes last.
+  virtual Result<> Purge(const std::vector<JobId>& jobs) = 0;
+};
+
+}  // namespace muster::store

@@ -1,0 +1,99 @@
+#include "worker/command_worker.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+#include "client/target.h"
+#include "client/wire.h"
+#include "client/worker/executor.h"
+#include "worker/launch.h"
+#include "worker/shipper.h"
+
+namespace muster::worker {
+namespace {
+
+using Cause = process::Exit::Cause;
+
+v1::Reason ReasonFor(const process::Exit& exit) {
+  switch (exit.cause) {
+    case Cause::kExited: return exit.exit_code == 0 ? v1::REASON_UNSPECIFIED : v1::REASON_EXIT;
+    case Cause::kSignalled: return v1::REASON_SIGNAL;
+    case Cause::kTimedOut: return v1::REASON_TIMEOUT;
+    case Cause::kOutOfMemory: return v1::REASON_OUT_OF_MEMORY;
+    case Cause::kStartFailed: return v1::REASON_START_FAILED;
+    case Cause::kStopped:
+    case Cause::kNeverStarted: break;
+  }
+  return v1::REASON_UNSPECIFIED;
+}
+
+v1::Report ReportOf(AttemptId attempt, const process::Exit& exit) {
+  v1::Report report;
+  report.set_attempt(Number(attempt));
+  report.set_stopped(exit.cause == Cause::kStopped || exit.cause == Cause::kNeverStarted);
+  v1::Outcome& outcome = *report.mutable_outcome();
+  outcome.set_reason(ReasonFor(exit));
+  if (exit.exit_code) outcome.set_exit_code(*exit.exit_code);
+  outcome.set_signal(exit.signal);
+  outcome.set_message(client::ToMessageText(exit.message));
+  outcome.set_run_us(exit.ran.count());
+  outcome.set_peak_memory_bytes(exit.peak_memory);
+  return report;
+}
+
+class CommandExecutor final : public client::Executor {
+ public:
+  CommandExecutor(const WorkerOptions& options, std::unique_ptr<process::Runner> runner,
+                  Environment environment)
+      : runner_(std::move(runner)),
+        environment_(std::move(environment)),
+        shipper_(options.endpoint, options.report_width) {}
+
+  void Describe(v1::Hello& hello) const override {
+    hello.set_runs_commands(true);
+    hello.set_memory_enforcement(std::string(runner_->MemoryEnforcement()));
+  }
+
+  [[nodiscard]] bool NeedsFetch() const override { return true; }
+  void Fetch(client::Task& task) override { task.fetched = PrepareLaunch(task, environment_); }
+
+  std::optional<v1::Report> Run(const client::TaskPtr& task, const Deliver& deliver) override {
+    Shipper::ShipmentPtr shipment;  // A task that prints nothing has none.
+    const auto on_output = [&](process::Stream stream, std::string_view data) {
+      if (!shipment) shipment = shipper_.Open(task);
+      shipper_.Append(shipment, stream, data);
+    };
+    const process::Exit exit = runner_->Run(std::any_cast<const process::Launch&>(task->fetched),
+                                            {.on_output = on_output,
+                                             .stop = task->stop.get_token(),
+                                             .kill = task->abandon.get_token()});
+    v1::Report report = ReportOf(task->attempt, exit);
+    if (!shipment) return report;
+    shipper_.Close(shipment, std::move(report), deliver);
+    return std::nullopt;
+  }
+
+ private:
+  const std::unique_ptr<process::Runner> runner_;
+  const Environment environment_;
+  Shipper shipper_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Worker>> MakeCommandWorker(WorkerOptions options,
+                                                  const CommandOptions& commands) {
+  MUSTER_ASSIGN(options, client::CompleteOptions(std::move(options)));
+  MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
+  if (runner->MemoryEnforcement().empty()) {
+    Log("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",
+        options.name);
+  }
+  const Result<client::Target> target = client::Resolve(options.endpoint, 0);
+  Environment environment =
+      InheritedEnvironment(environ, target ? target->token : options.endpoint.token, options.name);
+  return client::MakeWorker(options, std::make_unique<CommandExecutor>(options, std::move(runner),
+                                                                       std::move(environment)));
+}
+
+}  // namespace muster::worker

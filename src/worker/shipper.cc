@@ -1,0 +1,190 @@
+#include "worker/shipper.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "client/link.h"
+#include "client/sleep.h"
+
+namespace muster::worker {
+
+struct Shipper::Shipment {
+  struct Stream {
+    Capture capture;
+    std::uint64_t sent = 0;
+    std::string digest;
+
+    [[nodiscard]] bool HasWork() const {
+      return digest.empty() && (sent < capture.size() || (capture.closed() && capture.size() > 0));
+    }
+  };
+
+  const client::TaskPtr task;
+  std::array<Stream, 2> streams;
+
+  std::mutex mutex;
+  bool unwanted = false;
+  std::optional<v1::Report> report;
+  const client::Executor::Deliver* deliver = nullptr;
+
+  // Under the shipper's mutex.
+  std::optional<std::multimap<MonoTime, ShipmentPtr>::iterator> due;
+  bool in_hand = false;
+  bool has_news = false;  // Since it was taken in hand.
+};
+
+namespace {
+
+using namespace std::chrono_literals;
+using Shipment = Shipper::Shipment;
+
+// Most tasks end within this, and then their output takes one call instead of two.
+constexpr Duration kLiveDelay = 20ms;
+constexpr Duration kRetryDelay = 200ms;
+constexpr Duration kPatienceForDisk = 10s;
+constexpr std::size_t kPieceBytes = 256 * kKiB;
+
+Result<v1::AppendOutputResponse> Send(client::Link& link, const v1::AppendOutputRequest& request) {
+  MUSTER_ASSIGN(const auto call,
+                link.TryStart("/muster.v1.Work/AppendOutput", request, client::Call::More::kNo));
+  v1::AppendOutputResponse response;
+  if (!call->Read(response)) return std::unexpected(call->FinishEarly());
+  MUSTER_TRY(call->Finish());
+  return response;
+}
+
+// The next piece of each stream.
+Result<> SendPieces(client::Link& link, Shipment& shipment) {
+  for (Shipment::Stream& stream : shipment.streams) {
+    std::unique_lock lock(shipment.mutex);
+    if (!stream.HasWork()) continue;
+    v1::AppendOutputRequest request;
+    request.set_job(shipment.task->kind->job);
+    request.set_task(shipment.task->number);
+    request.set_attempt(Number(shipment.task->attempt));
+    request.set_stream(&stream == shipment.streams.data() ? v1::OUTPUT_STREAM_STDOUT
+                                                          : v1::OUTPUT_STREAM_STDERR);
+    request.set_offset(stream.sent);
+    MUSTER_ASSIGN(*request.mutable_data(), stream.capture.Read(stream.sent, kPieceBytes));
+    request.set_last(stream.capture.closed() &&
+                     stream.sent + request.data().size() == stream.capture.size());
+    lock.unlock();
+
+    MUSTER_ASSIGN(const v1::AppendOutputResponse response, Send(link, request));
+    lock.lock();
+    stream.sent = std::min(response.size(), stream.capture.size());
+    stream.digest = response.digest();
+  }
+  return {};
+}
+
+// Returns how soon the shipment needs another turn, if it does.
+std::optional<Duration> Advance(client::Link& link, Shipment& shipment) {
+  const Result<> sent = shipment.task->abandon.stop_requested() ? Fail(Code::kNotFound, "abandoned")
+                                                                : SendPieces(link, shipment);
+  std::unique_lock lock(shipment.mutex);
+  shipment.unwanted |= !sent && sent.error().code == Code::kNotFound;
+  if (!shipment.unwanted && std::ranges::any_of(shipment.streams, &Shipment::Stream::HasWork)) {
+    return sent ? Duration(0) : kRetryDelay;
+  }
+  if (std::optional<v1::Report> report = std::exchange(shipment.report, std::nullopt)) {
+    report->mutable_outcome()->set_stdout_digest(shipment.streams[0].digest);
+    report->mutable_outcome()->set_stderr_digest(shipment.streams[1].digest);
+    lock.unlock();
+    (*shipment.deliver)(*std::move(report));
+  }
+  return std::nullopt;
+}
+
+std::filesystem::path ScratchDirectory() {
+  const char* directory = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
+  return directory != nullptr && *directory != '\0' ? directory : "/tmp";
+}
+
+}  // namespace
+
+Shipper::Shipper(Endpoint endpoint, unsigned width)
+    : endpoint_(std::move(endpoint)), scratch_(ScratchDirectory()) {
+  for (unsigned i = 0; i < width; ++i) {
+    threads_.emplace_back([this](const std::stop_token& closing) { Run(closing); });
+  }
+}
+
+Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) const {
+  const std::int64_t cap = task->kind->spec.command().max_output_bytes();
+  return std::make_shared<Shipment>(
+      std::move(task),
+      std::array<Shipment::Stream, 2>{{{Capture(cap, scratch_)}, {Capture(cap, scratch_)}}});
+}
+
+void Shipper::Append(const ShipmentPtr& shipment, process::Stream stream, std::string_view data) {
+  Capture& capture = shipment->streams.at(Number(stream)).capture;
+  const MonoTime deadline = MonoNow() + kPatienceForDisk;
+  std::unique_lock lock(shipment->mutex);
+  const std::uint64_t size = capture.size();
+  for (Result<> taken; !(taken = capture.Append(data));) {
+    lock.unlock();
+    const bool can_wait =
+        MonoNow() < deadline && SleepUnlessStopped(kRetryDelay, shipment->task->stop.get_token());
+    lock.lock();
+    if (can_wait) continue;
+    Log("the output of job {} is cut short: {}", shipment->task->kind->job, taken.error().message);
+    capture.CutHere();
+  }
+  const bool has_news = capture.size() > size && !shipment->unwanted;
+  lock.unlock();
+  if (has_news) Schedule(shipment, kLiveDelay);
+}
+
+void Shipper::Close(const ShipmentPtr& shipment, v1::Report report,
+                    const client::Executor::Deliver& deliver) {
+  {
+    const std::scoped_lock lock(shipment->mutex);
+    for (Shipment::Stream& stream : shipment->streams) stream.capture.Close();
+    shipment->report = std::move(report);
+    shipment->deliver = &deliver;
+  }
+  Schedule(shipment, Duration(0));
+}
+
+// A shipment is in one thread's hands at a time, which keeps its pieces in order.
+void Shipper::Schedule(const ShipmentPtr& shipment, Duration delay) {
+  const MonoTime at = MonoNow() + delay;
+  {
+    const std::scoped_lock lock(mutex_);
+    shipment->has_news = true;
+    if (shipment->in_hand || (shipment->due && (*shipment->due)->first <= at)) return;
+    if (shipment->due) due_.erase(*shipment->due);
+    shipment->due = due_.emplace(at, shipment);
+  }
+  changed_.notify_one();
+}
+
+void Shipper::Run(const std::stop_token& closing) {
+  // Each thread has a connection, apart from the one that carries heartbeats.
+  client::Link link({.endpoint = endpoint_, .stop = closing});
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, closing, [&] { return !due_.empty(); }) && !closing.stop_requested()) {
+    if (const MonoTime next = due_.begin()->first; next > MonoNow()) {
+      changed_.wait_until(lock, closing, next,
+                          [&] { return due_.empty() || due_.begin()->first < next; });
+      continue;
+    }
+    const ShipmentPtr shipment = due_.extract(due_.begin()).mapped();
+    shipment->due.reset();
+    shipment->in_hand = true;
+    shipment->has_news = false;
+    if (!due_.empty()) changed_.notify_one();
+    lock.unlock();
+    std::optional<Duration> again = Advance(link, *shipment);
+    lock.lock();
+    shipment->in_hand = false;
+    if (!again && shipment->has_news) again = Duration(0);
+    if (again) shipment->due = due_.emplace(MonoNow() + *again, shipment);
+  }
+}
+
+}  // namespace muster::worker

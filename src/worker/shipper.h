@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "client/worker/executor.h"
+#include "worker/capture.h"
+#include "worker/process/runner.h"
+
+namespace muster::worker {
+
+// The report stage. Its threads send tasks' output to the server as it appears, a piece of each in
+// turn, and hold a task's report back until its output is durable. While the server is away, output
+// waits on the worker's disk.
+class Shipper {
+ public:
+  struct Shipment;
+  using ShipmentPtr = std::shared_ptr<Shipment>;
+
+  Shipper(Endpoint endpoint, unsigned width);
+
+  [[nodiscard]] ShipmentPtr Open(client::TaskPtr task) const;
+  // Waits a while if the worker is out of disk or descriptors, and only then cuts the output.
+  void Append(const ShipmentPtr& shipment, process::Stream stream, std::string_view data);
+  // Adds the output's digests to the report, and delivers it.
+  void Close(const ShipmentPtr& shipment, v1::Report report,
+             const client::Executor::Deliver& deliver);
+
+ private:
+  void Schedule(const ShipmentPtr& shipment, Duration delay);
+  void Run(const std::stop_token& closing);
+
+  const Endpoint endpoint_;
+  const std::filesystem::path scratch_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::multimap<MonoTime, ShipmentPtr> due_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace muster::worker
