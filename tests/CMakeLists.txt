@@ -17,7 +17,7 @@ muster_tests(base muster_base)
 muster_tests(core muster_core)
 muster_tests(store muster_store muster_blobs)
 muster_tests(process muster_process)
-muster_tests(client muster_client)
+muster_tests(client muster_server)
 muster_tests(cli muster_cli_formats)
 muster_tests(simulation muster_server)
 

@@ -31,7 +31,8 @@ const char* NameOf(Code code) {
 std::string WithAdvice(const Error& error) {
   if (error.code == Code::kUnavailable) {
     return error.message +
-           "\nIf none is running, start one with `muster up`; --server names another.";
+           "\nIf none is running, start one with `muster up`. --server names another, "
+           "and one that uses TLS needs --tls-ca.";
   }
   if (error.retry_after.count() > 0) {
     return fmt::format("{}\nTry again in {}.", error.message, FormatDuration(error.retry_after));

@@ -162,7 +162,11 @@ Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
   }
   if (!flags.each_line) return client.Submit(std::move(job));
   MUSTER_ASSIGN(LineReader lines, OpenLines(*flags.each_line, flags));
-  return client.SubmitStream(std::move(job), lines);
+  Result<v1::SubmitResponse> response = client.SubmitStream(std::move(job), lines);
+  if (const auto padded = lines.first_padded_line(); response && padded) {
+    response->add_warnings(fmt::format("line {} ends in a space or tab, which is kept", *padded));
+  }
+  return response;
 }
 
 }  // namespace

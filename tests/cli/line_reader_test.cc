@@ -52,6 +52,12 @@ TEST(LineReader, LeavesTheBytesOfALineAlone) {
   EXPECT_EQ(LinesOf(" a \n\"b\",#c\ncaf\xe9\n"), (Lines{" a ", "\"b\",#c", "caf\xe9"}));
 }
 
+TEST(LineReader, NotesTheFirstLineThatEndsInASpace) {
+  LineReader reader = ReaderOf(" a\r\n \nb\t\r\nc \n");
+  ASSERT_TRUE(ReadRest(reader));
+  EXPECT_EQ(reader.first_padded_line(), 3);
+}
+
 TEST(LineReader, WithNulsOnlyNulsSeparate) {
   EXPECT_EQ(LinesOf("a\r\nb\0\0 \0\xef\xbb\xbfz"s, {.nul_separated = true}),
             (Lines{"a\r\nb", " ", "\xef\xbb\xbfz"}));

@@ -1,11 +1,7 @@
-#include <unistd.h>
-
-#include <array>
-#include <climits>
-
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/serving.h"
+#include "client/host.h"
 
 namespace muster::cli {
 namespace {
@@ -14,12 +10,6 @@ struct Arguments {
   server::Options server;
   WorkerFlags worker;
 };
-
-std::string HostName() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  MUSTER_CHECK(::gethostname(name.data(), name.size()) == 0);
-  return name.data();
-}
 
 // Everything is spelled out, so that the environment cannot send the worker elsewhere.
 Endpoint OwnEndpoint(const Context& context, const server::Server& server,

@@ -37,7 +37,9 @@ Result<std::optional<std::string>> LineReader::Next() {
       return Fail(Code::kInvalid, "{}: line {} is longer than the limit of {}", options_.name,
                   at_.line, FormatBytes(static_cast<std::int64_t>(options_.max_bytes)));
     }
-    if (line->find_first_not_of(options_.nul_separated ? "" : " \t") == std::string::npos) continue;
+    const std::size_t last = line->find_last_not_of(options_.nul_separated ? "" : " \t");
+    if (last == std::string::npos) continue;
+    if (last + 1 < line->size() && !at_.first_padded) at_.first_padded = at_.line;
     at_.delivered_any = true;
     return line;
   }

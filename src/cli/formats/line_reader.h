@@ -26,11 +26,15 @@ class LineReader final : public Inputs {
   Result<std::optional<std::string>> Next() override;
   bool Rewind() override;
 
+  // The first line so far that ends in a space or tab, which may or may not have been meant.
+  [[nodiscard]] std::optional<std::uint64_t> first_padded_line() const { return at_.first_padded; }
+
  private:
   struct Position {
     std::string buffer;
     std::size_t taken = 0;  // Bytes of the buffer.
     std::uint64_t line = 0;
+    std::optional<std::uint64_t> first_padded;
     bool after_cr = false;
     bool at_end = false;
     bool delivered_any = false;

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "base/limits.h"
 #include "base/units.h"
 #include "cli/formats/fields.h"
 #include "client/outcome.h"
@@ -17,6 +18,12 @@ std::optional<int> ExitCode(const v1::Outcome& outcome) {
 
 std::optional<double> Seconds(const v1::Outcome& outcome) {
   return UnlessZero(std::chrono::duration<double>(Duration(outcome.run_us())).count());
+}
+
+// Always in one unit, so that a column can be compared at a glance.
+std::string PeakMemory(const v1::Outcome& outcome) {
+  if (outcome.peak_memory_bytes() == 0) return "";
+  return fmt::format("{:.1f}Mi", static_cast<double>(outcome.peak_memory_bytes()) / kMiB);
 }
 
 Json AttemptJson(const v1::Attempt& attempt) {
@@ -92,7 +99,7 @@ Row TaskRow(const v1::Task& task) {
           std::to_string(task.attempts()),
           task.worker(),
           outcome.run_us() > 0 ? FormatDuration(Duration(outcome.run_us())) : "",
-          outcome.peak_memory_bytes() > 0 ? FormatBytes(outcome.peak_memory_bytes()) : "",
+          PeakMemory(outcome),
           EarlierAttempts(task),
           Abridge(task.input(), kLineWidth),
           Note(task)};

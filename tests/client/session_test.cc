@@ -1,0 +1,144 @@
+// The library against a real server and handler worker, all in this process.
+
+#include "muster/session.h"
+
+#include <filesystem>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "base/limits.h"
+#include "base/random.h"
+#include "muster/handlers.h"
+#include "server/server.h"
+
+namespace muster {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+std::vector<std::string> Payloads(int batch, int count, std::size_t padding = 0) {
+  std::vector<std::string> payloads(count, std::string(padding, '.'));
+  for (int i = 0; i < count; ++i) payloads[i] += fmt::format("{}/{}", batch, i);
+  return payloads;
+}
+
+std::vector<std::string> Values(const Result<JobResults>& results) {
+  std::vector<std::string> values;
+  if (!results) ADD_FAILURE() << results.error().message;
+  for (const v1::TaskResult& task : results.value_or(JobResults()).tasks) {
+    values.push_back(ValueOf(task).value_or("failed"));
+  }
+  return values;
+}
+
+class SessionTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    server_ = server::Server::Start(options_).value();
+    options_.listen = server_->grpc_address();
+    endpoint_ = {.server = "grpc://" + options_.listen, .token = server_->token()};
+    const Handler echo = [](const HandlerCall& call) { return std::string(call.payload); };
+    const Handler refuse = [](const HandlerCall&) { return std::unexpected("not today"); };
+    worker_ = MakeHandlerWorker({.endpoint = endpoint_, .cpu_millis = 4000},
+                                {{"echo", echo}, {"refuse", refuse}})
+                  .value();
+    worker_thread_ = std::jthread([this] { EXPECT_TRUE(worker_->Run()); });
+  }
+
+  void TearDown() override {
+    worker_->Stop();
+    worker_thread_.join();
+    server_.reset();
+    std::filesystem::remove_all(options_.home);
+  }
+
+  void StopServer() { server_.reset(); }
+  void StartServer() { server_ = server::Server::Start(options_).value(); }
+
+  int CountJobs() { return Client({.endpoint = endpoint_}).ListJobs({}).value().jobs_size(); }
+
+  server::Options options_{.home = testing::TempDir() + "muster-" + RandomToken(),
+                           .listen = "127.0.0.1:0",
+                           .http = "127.0.0.1:0"};
+  Endpoint endpoint_;
+  std::unique_ptr<server::Server> server_;
+  std::unique_ptr<Worker> worker_;
+  std::jthread worker_thread_;
+};
+
+TEST_F(SessionTest, ReturnsResultsAndErrorsAndOutlivesARefusal) {
+  Session session(Client({.endpoint = endpoint_}));
+  EXPECT_THAT(session.Call("refuse", "").error().message, HasSubstr("not today"));
+  EXPECT_EQ(session.Call("echo", std::string(kMaxPayloadBytes + 1, 'x')).error().code,
+            Code::kInvalid);
+  EXPECT_EQ(session.Call("caf\xe9", "").error().code, Code::kInvalid);
+  EXPECT_EQ(session.Call("echo", "\xff"), "\xff");
+  EXPECT_EQ(session.pending(), 0);
+}
+
+TEST_F(SessionTest, SendsMoreThanEitherSideBuffersBeforeReadingAnything) {
+  constexpr std::size_t kPadding = 500 * kKiB;
+  Session session(Client({.endpoint = endpoint_}));
+  // The last batch is too big for one message.
+  const std::vector<int> sizes = {16, 16, 16, 16, 16, 16, 40};
+  std::vector<Ticket> tickets;
+  tickets.reserve(sizes.size());
+  for (const int size : sizes) {
+    tickets.push_back(session.Submit("echo", Payloads(size, size, kPadding)).value());
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    EXPECT_TRUE(Values(session.Await(tickets[i])) == Payloads(sizes[i], sizes[i], kPadding)) << i;
+  }
+}
+
+TEST_F(SessionTest, RestartsNeitherLoseNorRepeatAJob) {
+  constexpr int kBatches = 60;
+  constexpr int kSize = 200;
+  Session session(Client({.endpoint = endpoint_}));
+  std::vector<Ticket> tickets;
+  for (int batch = 0; batch < kBatches; ++batch) {
+    tickets.push_back(session.Submit("echo", Payloads(batch, kSize)).value());
+    if (batch % 20 == 19) {
+      StopServer();
+      StartServer();
+    }
+  }
+  for (int batch = 0; batch < kBatches; ++batch) {
+    EXPECT_EQ(Values(session.Await(tickets[batch])), Payloads(batch, kSize));
+  }
+  EXPECT_EQ(CountJobs(), kBatches);
+}
+
+TEST_F(SessionTest, ATicketOutlastsTheClientsPatience) {
+  int losses = 0;
+  int returns = 0;
+  Session session(Client({.endpoint = endpoint_,
+                          .patience = 200ms,
+                          .on_server_lost = [&](const Error&) { ++losses; },
+                          .on_server_back = [&] { ++returns; }}));
+  const Ticket ticket = session.Submit("served-by-nobody", {"x"}).value();
+  v1::CancelRequest cancel;
+  cancel.set_job(std::to_string(session.Accepted(ticket).value().job()));
+
+  StopServer();
+  EXPECT_EQ(session.Await(ticket).error().code, Code::kUnavailable);
+  StartServer();
+  ASSERT_TRUE(Client({.endpoint = endpoint_}).Cancel(cancel));
+  EXPECT_EQ(session.Await(ticket).value().tasks.at(0).state(), v1::TASK_STATE_CANCELLED);
+  EXPECT_EQ(losses, 1);
+  EXPECT_EQ(returns, 1);
+}
+
+TEST_F(SessionTest, AStopEndsAWait) {
+  std::stop_source stop;
+  Session session(Client({.endpoint = endpoint_, .stop = stop.get_token()}));
+  const Ticket ticket = session.Submit("served-by-nobody", {"x"}).value();
+  ASSERT_TRUE(session.Accepted(ticket));
+  const std::jthread stopper([&] { stop.request_stop(); });
+  EXPECT_EQ(session.Await(ticket).error().code, Code::kCancelled);
+}
+
+}  // namespace
+}  // namespace muster
