@@ -1,0 +1,150 @@
+#include "core_load.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/limits.h"
+#include "core/core.h"
+#include "stopwatch.h"
+
+namespace muster::bench {
+namespace {
+
+constexpr std::uint32_t kQueues = 100;
+constexpr std::uint32_t kShapes = 50;
+constexpr std::uint32_t kTasksPerJob = 100;
+constexpr std::int64_t kWorkerCpuMillis = 16'000;
+constexpr std::int64_t kWorkerMemoryBytes = 64 * kGiB;
+constexpr Duration kTick = std::chrono::seconds(1);
+// A task runs for 1 to this many ticks, so workers free up piecemeal.
+constexpr std::size_t kLongestRunTicks = 8;
+
+std::size_t HeapInUse() {
+  const auto heap = ::mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+// From 0.5 to 2.5 CPUs, and from 1 to 10 GiB: some shapes run out of one first, some of the other.
+Resources Shape(std::uint32_t number) {
+  return {.cpu_millis = 500 * (1 + number % 5),
+          .memory_bytes = static_cast<std::int64_t>(kGiB * (1 + number / 5))};
+}
+
+// Each run of kQueues * kShapes jobs has every shape in every queue.
+core::NewJob Job(std::uint32_t number, std::uint32_t tasks) {
+  const Resources shape = Shape((number + number / kQueues) % kShapes);
+  return {.queue = fmt::format("root.q{}", number % kQueues),
+          .groups = {{.count = tasks, .policy = {.resources = shape}}}};
+}
+
+core::Hello HelloOf(std::uint32_t number) {
+  const std::string name = fmt::format("w{}", number);
+  return {
+      .profile = {.name = name,
+                  .node = name,
+                  .incarnation = 1,
+                  .capacity = {.cpu_millis = kWorkerCpuMillis, .memory_bytes = kWorkerMemoryBytes},
+                  .runs_commands = true},
+      .connection = 1};
+}
+
+// Plays the engine and the workers. A worker's session is its index, plus one.
+class Driver {
+ public:
+  Result<> Queue(std::uint32_t tasks) {
+    for (std::uint32_t first = 0; first < tasks; first += kTasksPerJob) {
+      MUSTER_TRY(core_.Submit(Job(first / kTasksPerJob, std::min(kTasksPerJob, tasks - first))));
+    }
+    Settle();
+    return {};
+  }
+
+  void Join(std::uint32_t workers) {
+    outboxes_.resize(workers);
+    for (std::uint32_t i = 0; i < workers; ++i) Outbox(i, /*ticks_ahead=*/1).hello = HelloOf(i);
+  }
+
+  // Every worker reports what has ended, and is given more.
+  void Tick() {
+    ++tick_;
+    core_.SetTime({.mono = MonoTime(kTick * tick_), .wall = WallTime(kTick * tick_)});
+    for (std::size_t i = 0; i < outboxes_.size(); ++i) {
+      core::Sync& sync = Outbox(i, 0);
+      sync.sequence = tick_;
+      core_.OnSync(SessionId{i + 1}, std::exchange(sync, {}));
+    }
+    Settle();
+  }
+
+  [[nodiscard]] std::uint64_t placed() const { return placed_; }
+  [[nodiscard]] std::uint64_t succeeded() const { return succeeded_; }
+  [[nodiscard]] bool busy() const { return tick_ < last_end_; }
+
+ private:
+  core::Sync& Outbox(std::size_t worker, std::size_t ticks_ahead) {
+    return outboxes_[worker][(tick_ + ticks_ahead) % kLongestRunTicks];
+  }
+
+  void Settle() {
+    do {
+      core_.Step();
+      const std::uint64_t batch = core_.batch();
+      const core::Changes changes = core_.TakeChanges();
+      core_.Committed(batch);
+      for (const core::Orders& orders : changes.orders) Obey(orders);
+      for (const core::JobChange& job : changes.jobs) {
+        if (job.record.phase == core::Phase::kDone) succeeded_ += job.record.counts.succeeded;
+      }
+    } while (core_.TimeToNextStep() == Duration(0));
+  }
+
+  void Obey(const core::Orders& orders) {
+    const std::size_t worker = Number(orders.session) - 1;
+    for (const core::Assignment& assignment : orders.assignments) {
+      for (const core::Grant& grant : assignment.grants) {
+        const std::size_t ticks = 1 + Number(grant.attempt) % kLongestRunTicks;
+        Outbox(worker, 1).started.push_back(grant.attempt);
+        Outbox(worker, ticks).finished.push_back({.attempt = grant.attempt});
+        last_end_ = std::max(last_end_, tick_ + ticks);
+        ++placed_;
+      }
+    }
+  }
+
+  core::Core core_{{}, {}, {}};
+  // Each worker's messages for the coming ticks, in a ring.
+  std::vector<std::array<core::Sync, kLongestRunTicks>> outboxes_;
+  std::uint64_t tick_ = 0;
+  std::uint64_t last_end_ = 0;
+  std::uint64_t placed_ = 0;
+  std::uint64_t succeeded_ = 0;
+};
+
+}  // namespace
+
+Result<std::string> MeasureCore(std::uint32_t workers, std::uint32_t tasks) {
+  const std::size_t heap_before = HeapInUse();
+  Driver driver;
+  MUSTER_TRY(driver.Queue(tasks));
+  const auto backlog_bytes = static_cast<double>(HeapInUse() - heap_before);
+
+  driver.Join(workers);
+  const Stopwatch stopwatch;
+  do {
+    driver.Tick();
+  } while (driver.busy());
+  const double seconds = stopwatch.seconds();
+
+  if (driver.placed() != tasks || driver.succeeded() != tasks) {
+    return Fail(Code::kInternal, "of {} tasks, {} were placed and {} succeeded", tasks,
+                driver.placed(), driver.succeeded());
+  }
+  return fmt::format(
+      R"("workers": {}, "tasks_per_job": {}, "placements_per_s": {:.0f}, "bytes_per_task": {:.1f})",
+      workers, kTasksPerJob, tasks / seconds, backlog_bytes / tasks);
+}
+
+}  // namespace muster::bench

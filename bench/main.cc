@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/limits.h"
+#include "base/units.h"
+#include "core_load.h"
+#include "scratch_pool.h"
+#include "workloads.h"
+
+namespace muster::bench {
+namespace {
+
+constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn [N]
+       muster-bench core WORKERS TASKS
+
+Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
+  queue    N no-op handler tasks, in batches of 1,000 (50,000)
+  latency  N handler tasks, one at a time (1,000)
+  spawn    N runs of /bin/true on two slots (3,000)
+  core     the scheduler alone, in virtual time)";
+
+// How this program is told to be the worker of another of its kind.
+constexpr const char* kServe = "serve-no-ops";
+
+struct Workload {
+  std::string_view name;
+  std::uint32_t default_tasks;
+  CommandLine worker;
+  Result<std::string> (*measure)(Session&, std::uint32_t);
+};
+
+const std::vector<Workload> kWorkloads = {
+    {"queue", 50'000, {"muster-bench", kServe}, MeasureQueue},
+    {"latency", 1000, {"muster-bench", kServe}, MeasureLatency},
+    {"spawn", 3000, {"muster", "worker", "--cpu", "2"}, MeasureSpawn},
+};
+
+void PrintLine(std::string_view workload, std::uint32_t tasks, bool durable,
+               std::string_view figures) {
+  fmt::print(
+      R"({{"peer": "muster", "version": "{}", "workload": "{}", "n": {}, "durable": {}, {}}})"
+      "\n",
+      MUSTER_VERSION, workload, tasks, durable, figures);
+}
+
+Result<> RunCore(std::uint32_t workers, std::uint32_t tasks) {
+  MUSTER_ASSIGN(const std::string figures, MeasureCore(workers, tasks));
+  PrintLine("core", tasks, /*durable=*/false, figures);
+  return {};
+}
+
+Result<std::string> Measure(ScratchPool& pool, const Workload& workload, std::uint32_t tasks) {
+  MUSTER_ASSIGN(const Client client, pool.Start(workload.worker));
+  Session session(client);
+  return workload.measure(session, tasks);
+}
+
+Result<> RunWorkload(const Workload& workload, std::uint32_t tasks) {
+  ScratchPool pool;
+  const Result<std::string> figures = Measure(pool, workload, tasks);
+  if (!figures) {
+    fmt::print(stderr, "{}", pool.ReadLog());
+    return std::unexpected(figures.error());
+  }
+  PrintLine(workload.name, tasks, /*durable=*/true, *figures);
+  return {};
+}
+
+// Nothing if the arguments are wrong.
+std::optional<Result<>> Run(std::string_view name, const std::vector<std::string_view>& arguments) {
+  std::vector<std::uint32_t> counts;
+  for (const std::string_view argument : arguments) {
+    const std::int64_t count = ParseCount(argument).value_or(0);
+    if (count < 1 || count > kMaxTasksPerJob) return std::nullopt;
+    counts.push_back(static_cast<std::uint32_t>(count));
+  }
+  if (name == kServe) return ServeNoOps();
+  if (name == "core" && counts.size() == 2) return RunCore(counts[0], counts[1]);
+  const auto workload = std::ranges::find(kWorkloads, name, &Workload::name);
+  if (workload == kWorkloads.end() || counts.size() > 1) return std::nullopt;
+  return RunWorkload(*workload, counts.empty() ? workload->default_tasks : counts[0]);
+}
+
+}  // namespace
+}  // namespace muster::bench
+
+int main(int argc, char** argv) {
+  const auto done = argc < 2 ? std::nullopt : muster::bench::Run(argv[1], {argv + 2, argv + argc});
+  if (!done) {
+    fmt::print(stderr, "{}\n", muster::bench::kUsage);
+    return 2;
+  }
+  if (!*done) fmt::print(stderr, "muster-bench: {}\n", done->error().message);
+  return *done ? 0 : 1;
+}

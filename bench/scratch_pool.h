@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/result.h"
+#include "muster/client.h"
+
+namespace muster::bench {
+
+// A program of this build, and its arguments.
+using CommandLine = std::vector<std::string>;
+
+// A server and one worker, each a process of its own, on a home in TMPDIR. They never outlive this
+// process. Make it before any thread, since it takes over the stop signals.
+class ScratchPool {
+ public:
+  ScratchPool();
+  ScratchPool(const ScratchPool&) = delete;
+  ScratchPool& operator=(const ScratchPool&) = delete;
+  ~ScratchPool();
+
+  // Returns once the worker has joined. The client's calls fail on a stop signal, or if either
+  // process ends.
+  Result<Client> Start(const CommandLine& worker);
+  // What the two processes have printed.
+  [[nodiscard]] std::string ReadLog() const;
+
+ private:
+  Result<> MakeHome();
+  Result<> Spawn(CommandLine command);
+
+  std::filesystem::path home_;
+  std::vector<pid_t> children_;
+  std::stop_source stop_;
+  std::jthread signal_watcher_;
+};
+
+}  // namespace muster::bench

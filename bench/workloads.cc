@@ -1,0 +1,95 @@
+#include "workloads.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "muster/handlers.h"
+#include "stopwatch.h"
+
+namespace muster::bench {
+namespace {
+
+constexpr const char* kHandler = "noop";
+constexpr std::string_view kAnswer = "ok";
+constexpr std::size_t kPayloadBytes = 100;
+constexpr std::uint32_t kBatchTasks = 1000;
+constexpr std::uint32_t kWarmUpCalls = 50;
+
+std::string Payload() {
+  std::string payload(kPayloadBytes, 'x');
+  return payload;
+}
+
+std::expected<std::string, std::string> NoOp(const HandlerCall& call) {
+  if (call.payload.size() != kPayloadBytes) return std::unexpected("the payload is not whole");
+  return std::string(kAnswer);
+}
+
+Result<> Verify(const Result<std::string>& value, std::string_view expected) {
+  if (!value) return std::unexpected(value.error());
+  if (*value != expected) return Fail(Code::kInternal, "a task returned \"{}\"", *value);
+  return {};
+}
+
+// Waits for every job of the session, and stops the clock once each task is seen to be right.
+Result<std::string> Throughput(Session& session, const Stopwatch& stopwatch, std::uint32_t tasks,
+                               std::string_view expected) {
+  std::size_t verified = 0;
+  while (session.pending() > 0) {
+    MUSTER_ASSIGN(const Ticket ticket, session.AwaitAny());
+    MUSTER_ASSIGN(JobResults results, session.Await(ticket));
+    for (v1::TaskResult& task : results.tasks) {
+      MUSTER_TRY(Verify(ValueOf(std::move(task)), expected));
+      ++verified;
+    }
+  }
+  if (verified != tasks) return Fail(Code::kInternal, "{} of {} verified", verified, tasks);
+  return fmt::format(R"("tasks_per_s": {:.2f})", tasks / stopwatch.seconds());
+}
+
+// By nearest rank.
+double Percentile(const std::vector<double>& sorted, std::size_t percent) {
+  return sorted[(sorted.size() * percent + 99) / 100 - 1];
+}
+
+}  // namespace
+
+Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks) {
+  const Stopwatch stopwatch;
+  for (std::uint32_t sent = 0; sent < tasks; sent += kBatchTasks) {
+    std::vector<std::string> batch(std::min(kBatchTasks, tasks - sent), Payload());
+    MUSTER_ASSIGN(const Ticket ticket, session.Submit(kHandler, std::move(batch)));
+    // The peers' producers also wait for one batch to be durable before they send the next.
+    MUSTER_TRY(session.Accepted(ticket));
+  }
+  return Throughput(session, stopwatch, tasks, kAnswer);
+}
+
+Result<std::string> MeasureLatency(Session& session, std::uint32_t tasks) {
+  std::vector<double> millis;
+  for (std::uint32_t call = 0; call < kWarmUpCalls + tasks; ++call) {
+    const Stopwatch stopwatch;
+    const Result<std::string> value = session.Call(kHandler, Payload());
+    if (call >= kWarmUpCalls) millis.push_back(stopwatch.seconds() * 1000);
+    MUSTER_TRY(Verify(value, kAnswer));
+  }
+  std::ranges::sort(millis);
+  return fmt::format(R"("p50_ms": {:.4f}, "p99_ms": {:.4f})", Percentile(millis, 50),
+                     Percentile(millis, 99));
+}
+
+Result<std::string> MeasureSpawn(Session& session, std::uint32_t tasks) {
+  v1::SubmitRequest job;
+  job.mutable_spec()->mutable_command()->add_argv("/bin/true");
+  job.set_count(tasks);
+  const Stopwatch stopwatch;
+  MUSTER_TRY(session.Submit(std::move(job)));
+  return Throughput(session, stopwatch, tasks, "");
+}
+
+Result<> ServeNoOps() {
+  MUSTER_ASSIGN(const auto worker, MakeHandlerWorker({}, {{kHandler, NoOp}}));
+  return worker->Run();
+}
+
+}  // namespace muster::bench
