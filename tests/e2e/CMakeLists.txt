@@ -1,0 +1,9 @@
+file(GLOB scripts CONFIGURE_DEPENDS *_test.py)
+foreach(script ${scripts})
+  get_filename_component(topic ${script} NAME_WE)
+  # Debian's own Python, because that is the one that sees python3-grpcio.
+  add_test(NAME e2e.${topic} COMMAND /usr/bin/python3 -B ${script} --verbose)
+  set_tests_properties(e2e.${topic} PROPERTIES
+    ENVIRONMENT MUSTER_PROGRAMS=${PROJECT_BINARY_DIR} TIMEOUT 900 SKIP_RETURN_CODE 77)
+endforeach()
+set_tests_properties(e2e.full_disk_test PROPERTIES LABELS real)

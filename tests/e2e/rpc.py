@@ -1,0 +1,71 @@
+"""The public API through Python's gRPC, for what the command line cannot or will not send."""
+
+import atexit
+import os
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+
+from harness import PATIENCE_S, ROOT
+
+# Tests fork only to exec, and gRPC's fork handlers can stall on open channels.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+grpc = import_module("grpc")
+
+_scratch = tempfile.TemporaryDirectory(prefix="muster-stubs-")
+atexit.register(_scratch.cleanup)
+STUBS = _scratch.name
+subprocess.run(
+    ["protoc", f"-I{ROOT}/proto", f"--python_out={STUBS}", *ROOT.glob("proto/muster/v1/*.proto")],
+    check=True,
+)
+sys.path.insert(0, STUBS)
+_FILES = [import_module(f"muster.v1.{name}_pb2") for name in ("jobs", "pool", "work")]
+
+METHODS = {
+    method.name: method
+    for file in _FILES
+    for service in file.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+_MESSAGES = {
+    name: getattr(file, name) for file in _FILES for name in file.DESCRIPTOR.message_types_by_name
+}
+
+
+def shell(script):
+    """A TaskSpec."""
+    return {"command": {"argv": [b"sh", b"-c", script.encode()]}}
+
+
+class Api:
+    """Talks to the server that a test is running now. Requests are dicts of their fields."""
+
+    def __init__(self, test):
+        card = test.card()
+        self.channel = test.enterContext(
+            grpc.insecure_channel(card["grpc"], [("grpc.enable_http_proxy", 0)])
+        )
+        self.metadata = [("authorization", f"Bearer {card['token']}")]
+
+    def call(self, name, *requests):
+        """Returns the responses. On the wire, a unary call is a stream of one."""
+        method = METHODS[name]
+        send = self.channel.stream_stream(
+            f"/{method.containing_service.full_name}/{name}",
+            lambda fields: _MESSAGES[method.input_type.name](**fields).SerializeToString(),
+            _MESSAGES[method.output_type.name].FromString,
+        )
+        return list(send(iter(requests), metadata=self.metadata, timeout=PATIENCE_S))
+
+    def refusal(self, name, *requests):
+        """The error of a call that must fail."""
+        try:
+            self.call(name, *requests)
+        except grpc.RpcError as error:
+            return error
+        raise AssertionError(f"{name} was not refused")
+
+    def submit(self, **request):
+        return self.call("Submit", request)[0].job
