@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -26,6 +27,25 @@ inline grpc::Status ToStatus(const Result<>& result, grpc::ServerContext& contex
   return {static_cast<grpc::StatusCode>(error.code), error.message};
 }
 
+// Counts the streams that might still start an operation, which a closed queue would not survive.
+class StreamCount {
+ public:
+  void Add(int change) {
+    const std::scoped_lock lock(mutex_);
+    count_ += change;
+    if (count_ == 0) none_left_.notify_all();
+  }
+  void AwaitNone() {
+    std::unique_lock lock(mutex_);
+    none_left_.wait(lock, [&] { return count_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable none_left_;
+  int count_ = 0;
+};
+
 // Carries a Conversation on a two-way gRPC stream, at no cost in threads.
 //
 // It uses a completion queue rather than the callback API. In gRPC 1.51 the threads behind that API
@@ -36,13 +56,18 @@ class Duplex : public std::enable_shared_from_this<Duplex<In, Out>> {
   using Stream = grpc::ServerAsyncReaderWriter<Out, In>;
   using Talk = Conversation<In, Out>;
   struct Method {
+    StreamCount& streams;
     std::function<void(grpc::ServerContext*, Stream*, void* tag)> request;
     std::function<Result<std::shared_ptr<Talk>>(grpc::ServerContext&, typename Talk::Wake)> open;
   };
 
   // Takes the method's next call, and so on until the server shuts down.
   static void Listen(const Method& method) {
-    const auto self = std::make_shared<Duplex>();
+    method.streams.Add(+1);
+    const std::shared_ptr<Duplex> self(new Duplex, [&streams = method.streams](Duplex* call) {
+      delete call;
+      streams.Add(-1);
+    });
     // gRPC delivers this tag only for a call that has begun.
     auto* done = new Completion([weak = self->weak_from_this()](bool /*ok*/) {
       if (const auto call = weak.lock()) call->OnDone();

@@ -190,6 +190,7 @@ class Door final : public GrpcDoor {
 
   ~Door() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
+    streams_.AwaitNone();
     queue_->Shutdown();
     if (thread_.joinable()) {
       thread_.join();
@@ -244,9 +245,11 @@ class Door final : public GrpcDoor {
   WorkService work_{reception_};
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
+  StreamCount streams_;
   std::thread thread_;
 
   const SyncCall::Method sync_{
+      .streams = streams_,
       .request =
           [this](ServerContext* context, SyncCall::Stream* stream, void* tag) {
             work_.RequestSync(context, stream, queue_.get(), queue_.get(), tag);
@@ -257,6 +260,7 @@ class Door final : public GrpcDoor {
         return reception_.switchboard().Open(std::move(wake));
       }};
   const SessionCall::Method session_{
+      .streams = streams_,
       .request =
           [this](ServerContext* context, SessionCall::Stream* stream, void* tag) {
             jobs_.RequestSession(context, stream, queue_.get(), queue_.get(), tag);
