@@ -31,6 +31,7 @@ constexpr std::size_t kMaxDependencies = 1000;
 constexpr std::size_t kMaxHandlers = 1000;
 constexpr std::uint32_t kMaxRetries = 1000;
 constexpr std::uint32_t kMaxPrefetch = 4096;
+constexpr unsigned kMaxStageWidth = 256;
 constexpr std::int64_t kMaxQuantity = std::int64_t{1} << 50;
 constexpr Duration kMaxDuration = std::chrono::days(3650);
 constexpr std::int64_t kMaxOutputBytes = 64 * kGiB;

@@ -11,7 +11,7 @@
 namespace muster::cli {
 namespace {
 
-constexpr auto kParseWidth = ParseBetween<unsigned, 1, 1024>;
+constexpr auto kParseWidth = ParseBetween<unsigned, 1, kMaxStageWidth>;
 
 // Each worker and each waiting client holds a socket, and the usual soft limit is 1,024.
 void RaiseOpenFileLimit() {

@@ -89,7 +89,7 @@ struct Sync {
 
 struct WorkerChange {
   bool disabled = false;
-  std::optional<Duration> drain_deadline;
+  std::optional<Duration> drain_deadline;  // Without one, an earlier drain keeps its own.
 };
 
 enum class WorkerState : std::uint8_t {

@@ -19,10 +19,9 @@ constexpr std::size_t kReportOverhead = 256;
 
 }  // namespace
 
-Holdings::Holdings(v1::Hello hello, std::optional<std::uint32_t> fixed_prefetch, bool needs_fetch)
+Holdings::Holdings(v1::Hello hello, const Settings& settings)
     : hello_(std::move(hello)),
-      fixed_prefetch_(fixed_prefetch),
-      needs_fetch_(needs_fetch),
+      settings_(settings),
       capacity_(FromWire(hello_.capacity())),
       free_(capacity_) {}
 
@@ -70,11 +69,12 @@ void Holdings::Accept(v1::Assignment& assignment) {
     }
     auto task = std::make_shared<Task>(id, kind, grant.task(), grant.start());
     if (grant.has_input()) task->input = std::move(*grant.mutable_input());
-    held_.emplace_hint(held_.end(), id,
-                       Held{std::move(task), needs_fetch_ ? Stage::kFetching : Stage::kFetched});
+    held_.emplace_hint(
+        held_.end(), id,
+        Held{std::move(task), settings_.needs_fetch ? Stage::kFetching : Stage::kFetched});
     auto& line = assignment.prefetched() ? prefetched_ : with_room_;
     line.insert(line.end(), id);
-    if (needs_fetch_) to_fetch_.insert(id);
+    if (settings_.needs_fetch) to_fetch_.insert(id);
   }
 }
 
@@ -94,7 +94,7 @@ void Holdings::Abandon(AttemptId id) {
 }
 
 std::uint32_t Holdings::Depth(MonoTime now) const {
-  return fixed_prefetch_.value_or(depth_.At(now));
+  return settings_.fixed_prefetch.value_or(depth_.At(now));
 }
 
 MonoTime Holdings::NextMessageAt(MonoTime now) const {
@@ -111,7 +111,7 @@ MonoTime Holdings::NextMessageAt(MonoTime now) const {
   if (!finished_.empty() || !started_.empty())
     next = std::min(next, std::min(news_since_, now) + kLinger);
   // Tasks have turned slow, and the server should recall what waits behind them.
-  if (!fixed_prefetch_ && last_sent_depth_ > 0) next = std::min(next, depth_.lapses_at());
+  if (!settings_.fixed_prefetch && last_sent_depth_ > 0) next = std::min(next, depth_.lapses_at());
   return next;
 }
 
@@ -165,7 +165,7 @@ const Holdings::Held* Holdings::NextInLine() const {
 bool Holdings::CanStart(MonoTime now) const {
   const Held* next = NextInLine();
   return next != nullptr && next->stage == Stage::kFetched && now < lease_ends_at_ &&
-         free_.Covers(next->task->kind->resources);
+         reporting_ < settings_.most_reporting && free_.Covers(next->task->kind->resources);
 }
 
 TaskPtr Holdings::Start(MonoTime now) {
@@ -185,6 +185,7 @@ void Holdings::OnExited(AttemptId id, MonoTime now) {
   if (entry == held_.end() || entry->second.stage != Stage::kRunning) return;
   Held& held = entry->second;
   held.stage = Stage::kReporting;
+  ++reporting_;
   free_ += held.task->kind->resources;
   depth_.Count(now - held.started_at, now);
 }
@@ -192,6 +193,7 @@ void Holdings::OnExited(AttemptId id, MonoTime now) {
 void Holdings::OnFinished(v1::Report report, MonoTime now) {
   const AttemptId id{report.attempt()};
   OnExited(id, now);
+  --reporting_;
   started_.erase(id);
   if (held_.extract(id).mapped().task->abandon.stop_requested()) return;
   finished_.push_back(std::move(report));

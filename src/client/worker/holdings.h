@@ -20,8 +20,15 @@ namespace muster::client {
 //   granted -> fetching -> fetched -> running -> reporting -> finished -> acknowledged
 class Holdings {
  public:
+  struct Settings {
+    std::optional<std::uint32_t> fixed_prefetch;
+    bool needs_fetch = false;
+    // Nothing starts while this many tasks are reporting, so a slow stage holds back the rest.
+    std::size_t most_reporting = 1;
+  };
+
   // `hello` has the worker's identity and offer.
-  Holdings(v1::Hello hello, std::optional<std::uint32_t> fixed_prefetch, bool needs_fetch);
+  Holdings(v1::Hello hello, const Settings& settings);
 
   void OnConnected();
   void OnDisconnected();
@@ -72,8 +79,7 @@ class Holdings {
   [[nodiscard]] std::uint32_t Depth(MonoTime now) const;
 
   v1::Hello hello_;
-  const std::optional<std::uint32_t> fixed_prefetch_;
-  const bool needs_fetch_;
+  const Settings settings_;
   const Resources capacity_;
   Resources free_;
 
@@ -82,6 +88,7 @@ class Holdings {
   absl::btree_set<AttemptId> with_room_;
   absl::btree_set<AttemptId> prefetched_;
   absl::btree_set<AttemptId> to_fetch_;
+  std::size_t reporting_ = 0;
   PrefetchDepth depth_;
   bool leaving_ = false;
 

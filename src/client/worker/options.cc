@@ -1,24 +1,14 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "base/limits.h"
 #include "base/result.h"
+#include "client/host.h"
 #include "client/text.h"
 #include "client/worker/executor.h"
 
 namespace muster::client {
 namespace {
-
-constexpr unsigned kMaxStageWidth = 256;
-
-std::string HostName() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  ::gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
 
 std::int64_t CpuCount() {
   cpu_set_t allowed;

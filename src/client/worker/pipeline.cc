@@ -33,7 +33,9 @@ Pipeline::Pipeline(const WorkerOptions& options, std::unique_ptr<Executor> execu
       deliver_([this](v1::Report report) {
         With([&](Holdings& holdings) { holdings.OnFinished(std::move(report), MonoNow()); });
       }),
-      holdings_(Introduce(options, *executor_), options.prefetch, executor_->NeedsFetch()) {
+      holdings_(Introduce(options, *executor_), {.fixed_prefetch = options.prefetch,
+                                                 .needs_fetch = executor_->NeedsFetch(),
+                                                 .most_reporting = 2 * options.report_width}) {
   for (unsigned i = 0; executor_->NeedsFetch() && i < options.fetch_width; ++i) {
     threads_.emplace_back([this] { RunFetches(); });
   }

@@ -54,7 +54,7 @@ bool JobBook::Admit(Leaf& leaf) {
           std::min<std::int64_t>(group.arriving(), config_.max_ready - leaf.ready));
       Recount(job, group, before);
     }
-    Touch(job);
+    TouchCounts(job);
   }
   while (leaf.parkable.size() > 2 * config_.arrival_window) {
     Park(jobs_.at(leaf.parkable.rbegin()->job));

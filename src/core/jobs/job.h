@@ -45,7 +45,8 @@ struct Job {
   std::uint32_t running = 0;  // Of `placed`.
   bool too_late_to_start = false;
 
-  bool dirty = false;
+  bool dirty = false;            // To be looked at by the next flush,
+  bool changed = false;          // and written even if its counts are as they were.
   std::uint64_t last_batch = 0;  // The last to write it.
   std::vector<TaskEvent> new_events;
 

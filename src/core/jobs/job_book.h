@@ -96,6 +96,7 @@ class JobBook {
   Leaf& LeafNamed(const std::string& name);
   void DropIfUnused(Leaf& leaf);
   void Touch(Job& job);
+  void TouchCounts(Job& job);
   void Evict(Job& job);
 
   // lifecycle.cc

@@ -70,6 +70,7 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
 
   if (job.record.phase == Phase::kLive) {
     Watch(job);
+    TouchCounts(job);
     return job;
   }
   if (job.record.phase == Phase::kParked) {
@@ -91,6 +92,12 @@ void JobBook::Expire(JobRecord record) {
 }
 
 void JobBook::Touch(Job& job) {
+  job.changed = true;
+  TouchCounts(job);
+}
+
+// So that admitting every job again after a restart does not rewrite them all.
+void JobBook::TouchCounts(Job& job) {
   if (!std::exchange(job.dirty, true)) dirty_jobs_.push_back(job.record.id);
 }
 
@@ -99,8 +106,9 @@ void JobBook::Flush(Changes& changes) {
   for (const JobId id : dirty_jobs_) {
     Job& job = jobs_.at(id);
     job.dirty = false;
+    const TaskCounts stored = std::exchange(job.record.counts, job.Counts());
+    if (!std::exchange(job.changed, false) && stored == job.record.counts) continue;
     job.last_batch = batch_;
-    job.record.counts = job.Counts();
     changes.jobs.push_back({.record = job.record, .events = std::exchange(job.new_events, {})});
     if (job.record.phase != Phase::kLive) evictions_.emplace_back(batch_, id);
   }

@@ -204,10 +204,10 @@ Result<WorkerView> Roster::Change(const std::string& name, const WorkerChange& c
   }
   Worker& worker = workers_.at(known->second);
   worker.status.disabled = change.disabled;
-  std::optional<WallTime> deadline;
-  if (change.drain_deadline && !worker.status.lost_at)
-    deadline = now_.wall + *change.drain_deadline;
-  SetDrainDeadline(worker, deadline);
+  if (!change.disabled) SetDrainDeadline(worker, std::nullopt);
+  if (change.drain_deadline && !worker.status.lost_at) {
+    SetDrainDeadline(worker, now_.wall + *change.drain_deadline);
+  }
   if (change.disabled) RecallBeyond(worker, 0);
   index_.Update(worker);
   Touch(worker);

@@ -1,0 +1,200 @@
+#include "core/audit.h"
+
+#include <algorithm>
+
+#define MUSTER_AUDIT(condition) \
+  if (!(condition)) return Fail(Code::kInternal, #condition)
+
+namespace muster::core {
+namespace {
+
+// Each open task is in exactly one place, and the job's sums are those of its groups.
+Result<> RecountTasks(const Job& job) {
+  TaskSet open = job.backing_off;
+  std::uint32_t places = open.size() + static_cast<std::uint32_t>(job.placed.size());
+  std::uint32_t ready = 0;
+  std::uint32_t arriving = 0;
+  for (const auto& [task, placed] : job.placed) open.Insert(Only(task));
+  for (const Group& group : job.groups) {
+    MUSTER_AUDIT(group.ready <= group.pending.size());
+    for (const TaskRange range : group.pending.Within(group.tasks)) open.Insert(range);
+    places += group.pending.size();
+    ready += group.ready;
+    arriving += group.arriving();
+  }
+  MUSTER_AUDIT(open == job.ledger.open && places == open.size());
+  MUSTER_AUDIT(ready == job.ready && arriving == job.arriving);
+  MUSTER_AUDIT(open.empty() == (job.record.phase >= Phase::kDone));
+  MUSTER_AUDIT(!job.held() || (ready == 0 && job.placed.empty()));
+  return {};
+}
+
+void AddToLeaf(const Job& job, Leaf& leaf) {
+  ++leaf.jobs;
+  leaf.ready += job.ready;
+  if (job.record.phase == Phase::kParked) leaf.parking.insert(job.rank());
+  if (job.record.phase != Phase::kLive) return;
+  leaf.arriving += job.arriving;
+  if (job.arriving > 0 && !job.held()) leaf.line.insert(job.rank());
+}
+
+Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBook& jobs) {
+  Worker sums{.free = worker.profile.capacity};
+  for (const auto& [id, attempt] : worker.attempts) {
+    const Job* job = jobs.Find(attempt.job);
+    MUSTER_AUDIT(job != nullptr && job->placed.contains(attempt.task));
+    const Placed placed = job->placed.at(attempt.task);
+    MUSTER_AUDIT(placed.attempt == id && placed.worker == worker.id);
+    MUSTER_AUDIT(attempt.status.has_slot || !attempt.status.started);
+    Count(attempt.status.has_slot ? sums.slotted_shapes : sums.prefetched_shapes, attempt.shape, 1);
+    if (attempt.status.has_slot) {
+      sums.free -= shapes[attempt.shape].resources;
+    } else {
+      sums.prefetched.insert(id);
+      sums.recalled += attempt.recalled ? 1 : 0;
+    }
+  }
+  MUSTER_AUDIT(sums.free == worker.free);
+  MUSTER_AUDIT(sums.prefetched == worker.prefetched && sums.recalled == worker.recalled);
+  MUSTER_AUDIT(sums.slotted_shapes == worker.slotted_shapes);
+  MUSTER_AUDIT(sums.prefetched_shapes == worker.prefetched_shapes);
+  return {};
+}
+
+}  // namespace
+
+Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
+  using Kind = JobBook::Timer::Kind;
+  std::map<std::string, Leaf> leaves;
+  Lanes lanes;
+  Timers<WallTime, JobBook::Timer> timers;
+  absl::btree_set<std::pair<JobId, JobId>> dependants;
+  for (const auto& [id, job] : book.jobs_) {
+    MUSTER_TRY(RecountTasks(job));
+    AddToLeaf(job, leaves[job.record.queue]);
+    for (const Group& group : job.groups) {
+      ++uses[group.shape];
+      if (group.ready > 0)
+        lanes.Insert({job.leaf->id, group.shape}, {job.rank(), group.tasks.first});
+    }
+    if (job.record.phase != Phase::kLive) continue;
+    for (const JobId dependency : job.record.waiting_on) dependants.emplace(dependency, id);
+    if (job.record.not_before) timers.Set(*job.record.not_before, {Kind::kDelay, id});
+    if (job.record.start_deadline && !job.too_late_to_start) {
+      timers.Set(*job.record.start_deadline, {Kind::kStartDeadline, id});
+    }
+    for (const auto& [task, tries] : job.ledger.tries) {
+      if (job.backing_off.Contains(task)) timers.Set(*tries.retry_at, {Kind::kBackoff, id, task});
+    }
+  }
+  MUSTER_AUDIT(lanes == book.lanes_);
+  MUSTER_AUDIT(timers == book.timers_);
+  MUSTER_AUDIT(dependants == book.dependants_);
+  for (const auto& [name, leaf] : book.leaves_) {
+    const Leaf& sums = leaves[name];
+    MUSTER_AUDIT(sums.jobs == leaf.jobs && (leaf.jobs > 0 || leaf.record.parked_jobs > 0));
+    MUSTER_AUDIT(sums.ready == leaf.ready && sums.arriving == leaf.arriving);
+    MUSTER_AUDIT(sums.line == leaf.line && sums.parking == leaf.parking);
+    MUSTER_AUDIT(std::ranges::includes(leaf.line, leaf.parkable));
+    MUSTER_AUDIT(leaf.parking.empty() || *leaf.parking.begin() >= leaf.parked_from);
+    MUSTER_AUDIT(book.backed_up_.contains(leaf.id) ||
+                 (leaf.line.empty() && leaf.record.parked_jobs == 0));
+  }
+  return {};
+}
+
+Result<> Audit::RecountWorkers(const Roster& roster, ShapeUses& uses) {
+  WorkerIndex index;
+  absl::btree_set<WorkerId> prefetchers;
+  Tally<std::int32_t> priorities;
+  Tally<JobId> placed;
+  Tally<JobId> running;
+  std::size_t leases = 0;
+  std::size_t sessions = 0;
+  for (const auto& [id, worker] : roster.workers_) {
+    MUSTER_TRY(RecountAttempts(worker, roster.shapes_, roster.jobs_));
+    MUSTER_AUDIT(!worker.status.lost_at || (worker.attempts.empty() && !worker.session));
+    index.Update(worker);
+    SetMembership(prefetchers, id, !worker.prefetched.empty());
+    leases += worker.status.lost_at ? 0 : 1;
+    sessions += worker.session ? 1 : 0;
+    for (const auto& [attempt_id, attempt] : worker.attempts) {
+      ++uses[attempt.shape];
+      ++placed[attempt.job];
+      if (attempt.status.started) ++running[attempt.job];
+      if (!attempt.status.has_slot) ++priorities[attempt.priority];
+    }
+  }
+  MUSTER_AUDIT(index.classes() == roster.index_.classes());
+  MUSTER_AUDIT(prefetchers == roster.prefetchers_ && priorities == roster.prefetched_priorities_);
+  MUSTER_AUDIT(leases == roster.leases_.size() && sessions == roster.by_session_.size());
+  MUSTER_AUDIT(roster.by_name_.size() == roster.workers_.size());
+  for (const auto& [id, job] : roster.jobs_.jobs_) {
+    MUSTER_AUDIT(placed[id] == std::ssize(job.placed) && running[id] == job.running);
+  }
+  return {};
+}
+
+Result<> Audit::Recount(const Core& core) {
+  const Core::Parts& parts = core.parts();
+  ShapeUses uses;
+  MUSTER_TRY(RecountJobs(parts.jobs, uses));
+  MUSTER_TRY(RecountWorkers(parts.roster, uses));
+  MUSTER_AUDIT(uses.size() == parts.shapes.size());
+  for (const auto& [shape, count] : uses) {
+    MUSTER_AUDIT(parts.shapes.Uses(shape) == count);
+  }
+  return {};
+}
+
+Snapshot Audit::DurableState(const Core& core) {
+  const Core::Parts& parts = core.parts();
+  Snapshot snapshot{.counters = parts.counters};
+  for (const auto& [name, leaf] : parts.jobs.leaves_) {
+    if (leaf.record.parked_jobs > 0) snapshot.queues.push_back(leaf.record);
+  }
+  for (const auto& [id, job] : parts.jobs.jobs_) {
+    if (job.record.phase != Phase::kLive) continue;
+    StoredJob& stored =
+        snapshot.live_jobs.emplace_back(StoredJob{.record = job.record, .ledger = job.ledger});
+    stored.record.counts = job.Counts();
+    for (const Group& group : job.groups) {
+      stored.groups.push_back({.job = id,
+                               .first = group.tasks.first,
+                               .count = group.tasks.size(),
+                               .policy = *group.policy});
+    }
+  }
+  std::ranges::sort(snapshot.live_jobs, {}, [](const StoredJob& job) { return job.record.id; });
+  for (const auto& [name, id] : parts.roster.by_name_) {
+    snapshot.workers.push_back(parts.roster.RecordOf(parts.roster[id]));
+  }
+  return snapshot;
+}
+
+std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
+  const Core::Parts& parts = core.parts();
+  for (const auto& [id, job] : parts.jobs.jobs_) {
+    const bool could_be_ready =
+        job.record.phase == Phase::kLive && !job.held() && job.leaf->ready < parts.config.max_ready;
+    for (const Group& group : job.groups) {
+      if (group.ready == 0 && (!could_be_ready || group.pending.empty())) continue;
+      const Shape& shape = parts.shapes[group.shape];
+      for (const auto& [worker_id, worker] : parts.roster.workers_) {
+        if (worker.TakesWork() && Suits(worker.profile, shape) &&
+            worker.free.Covers(shape.resources)) {
+          return fmt::format("a task of job {} fits {}", Number(id), worker.profile.name);
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool Audit::HoldsNoWork(const Core& core) {
+  const Core::Parts& parts = core.parts();
+  return parts.jobs.jobs_.empty() && parts.jobs.leaves_.empty() && parts.jobs.timers_.size() == 0 &&
+         parts.jobs.evictions_.empty() && parts.shapes.size() == 0;
+}
+
+}  // namespace muster::core

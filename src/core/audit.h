@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "core/parts.h"
+
+namespace muster::core {
+
+// Slow checks that visit everything in a core, for tests and the simulation.
+class Audit {
+ public:
+  // Recounts every sum and index from the records. The error names the first that differs.
+  static Result<> Recount(const Core& core);
+  // What the store must give back once the changes taken so far are committed.
+  static Snapshot DurableState(const Core& core);
+  // By brute force: a ready task that fits a worker's free room, in words, if there is one.
+  static std::optional<std::string> FindUnusedFit(const Core& core);
+  // With no unfinished job, nothing of any job may be left.
+  static bool HoldsNoWork(const Core& core);
+
+ private:
+  using ShapeUses = std::map<ShapeId, std::int64_t>;
+  static Result<> RecountJobs(const JobBook& book, ShapeUses& uses);
+  static Result<> RecountWorkers(const Roster& roster, ShapeUses& uses);
+};
+
+}  // namespace muster::core

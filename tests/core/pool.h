@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "core/audit.h"
+
+namespace muster::core {
+
+using namespace std::chrono_literals;
+
+inline Policy Needing(std::int64_t cpus, Policy rest = {}) {
+  rest.resources.cpu_millis = 1000 * cpus;
+  return rest;
+}
+
+// A core with the bookkeeping around it that scenarios need. It is audited at every step.
+class Pool {
+ public:
+  struct Given {
+    std::string worker;
+    JobId job{};
+    Grant grant;
+    bool prefetched = false;
+  };
+
+  explicit Pool(const Config& config = {}) : core(config, {}, now) {}
+
+  JobId Submit(std::uint32_t tasks, const Policy& policy = Needing(1), NewJob job = {}) {
+    if (job.queue.empty()) job.queue = "root.default";
+    job.groups = {{.count = tasks, .policy = policy}};
+    return core.Submit(job).value();
+  }
+
+  void Join(const std::string& name, std::int64_t cpus, std::uint32_t prefetch = 0) {
+    Join({.name = name,
+          .incarnation = 1,
+          .capacity = {.cpu_millis = 1000 * cpus},
+          .runs_commands = true},
+         prefetch);
+  }
+
+  void Join(const WorkerProfile& profile, std::uint32_t prefetch = 0,
+            const std::vector<AttemptId>& held = {}) {
+    const SessionId session = TakeNext(next_session_);
+    names_[session] = profile.name;
+    lines_[profile.name] = {.session = session, .prefetch = prefetch};
+    Say(profile.name,
+        {.hello = Hello{.profile = profile, .connection = Number(session), .held = held}});
+  }
+
+  void Say(const std::string& name, Sync sync) {
+    sync.prefetch = lines_.at(name).prefetch;
+    core.OnSync(lines_.at(name).session, std::move(sync));
+  }
+  void Finish(const Given& given, Reason reason = Reason::kNone) {
+    Say(given.worker,
+        {.finished = {{.attempt = given.grant.attempt, .outcome = {.reason = reason}}}});
+  }
+  void SetPrefetch(const std::string& name, std::uint32_t depth) {
+    lines_.at(name).prefetch = depth;
+    Say(name, {});
+  }
+  void Disconnect(const std::string& name) { core.OnDisconnect(lines_.at(name).session); }
+
+  // Returns the new grants, in order of attempt.
+  std::vector<Given> Step() {
+    core.Step();
+    changes = core.TakeChanges();
+    const Result<> recount = Audit::Recount(core);
+    EXPECT_TRUE(recount) << recount.error().message;
+    std::vector<Given> grants;
+    orders.clear();
+    for (const Orders& sent : changes.orders) {
+      const std::string& name = names_.at(sent.session);
+      orders[name] = sent;
+      for (const Assignment& assignment : sent.assignments) {
+        for (const Grant& grant : assignment.grants)
+          grants.push_back({name, assignment.job, grant, assignment.prefetched});
+      }
+    }
+    std::ranges::sort(grants, {}, [](const Given& given) { return given.grant.attempt; });
+    return grants;
+  }
+
+  void Jump(Duration mono, Duration wall) {
+    now = {.mono = now.mono + mono, .wall = now.wall + wall};
+    core.SetTime(now);
+  }
+
+  // Time passes as it does for a server that is not stalled, while only `alive` send heartbeats.
+  std::vector<Given> Pass(Duration time, const std::vector<std::string>& alive) {
+    std::vector<Given> grants;
+    for (; time > 0s; time -= 1s) {
+      Jump(std::min<Duration>(time, 1s), std::min<Duration>(time, 1s));
+      for (const std::string& name : alive) Say(name, {});
+      std::ranges::copy(Step(), std::back_inserter(grants));
+    }
+    return grants;
+  }
+
+  [[nodiscard]] TaskCounts Counts(JobId id) const { return core.FindJob(id).value().counts; }
+  [[nodiscard]] Reason LastReason() const {
+    return changes.jobs.back().events.back().outcome.reason;
+  }
+
+  Now now{.mono = MonoTime(1h), .wall = WallTime(1000h)};
+  Core core;
+  Changes changes;  // Of the last step, as are the orders.
+  std::map<std::string, Orders> orders;
+
+ private:
+  struct Line {
+    SessionId session{};
+    std::uint32_t prefetch = 0;
+  };
+  SessionId next_session_{1};
+  std::map<SessionId, std::string> names_;
+  std::map<std::string, Line> lines_;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/worker/task.h"
+#include "core/core.h"
+#include "store/store.h"
+
+namespace muster::simulation {
+
+enum class Invariant : std::uint8_t {
+  kAcknowledgedWorkExists,  // Until retention; one key gives one job; a task gets its own input.
+  kNothingLeavesEarly,      // No answer, grant or read shows what is not durable.
+  kReloadGivesTheSameState,
+  kSumsEqualARecount,
+  kOneAttemptOneOutcome,  // Attempts only rise, and a final state never changes.
+  kOldEpochsAreFenced,
+  kNoForbiddenStart,     // Of what was given back or cancelled, or for a second time under --once.
+  kGrantsRespectLimits,  // Capacity, kind, drains, dependencies and retry budgets.
+  kNoRoomIsWasted,
+  kNoLeaseEndsEarly,
+  kWatchersMissNothing,
+  kStepsAndQueuesAreBounded,
+  kAllWorkEndsAndNothingLeaks,
+};
+
+class Violation : public std::runtime_error {
+ public:
+  Violation(Invariant invariant, const std::string& what)
+      : runtime_error(what), invariant_(invariant) {}
+  [[nodiscard]] Invariant invariant() const { return invariant_; }
+
+ private:
+  Invariant invariant_;
+};
+
+void Require(bool holds, Invariant invariant, std::string_view what);
+
+// Watches a run from outside, with its own record of what is durable, and throws a Violation when
+// a promise is broken. It shares no logic with the core.
+class Referee {
+ public:
+  explicit Referee(const core::Config& config) : config_(config) {}
+
+  void OnLoaded(store::Store& store, MonoTime now);
+  void OnSealed(const core::Core& core, const store::Writes& writes, MonoTime now);
+  // The writes have really reached the store, whether or not the server learns of it.
+  void OnDurable(const store::Writes& writes, store::Store& store, const core::Snapshot& expected);
+  void OnPublished(const store::Writes& writes);
+
+  void OnSubmitting(const std::string& key, const std::vector<JobId>& after) {
+    after_[key] = after;
+  }
+  void OnAccepted(const std::string& key, JobId id);
+  void OnRead(const core::JobRecord& record, std::uint64_t events_when_asked) const;
+
+  // As a message leaves the server. `answered` are the worker's messages that it acknowledges.
+  void OnSent(const v1::ServerMessage& message,
+              const std::vector<v1::WorkerMessage>& answered) const;
+  void OnLeaseRenewed(std::uint64_t incarnation, MonoTime sent_at) {
+    renewed_at_[incarnation] = sent_at;
+  }
+  void OnLeaving(std::uint64_t incarnation) { leaving_.insert(incarnation); }
+  void OnGivenBack(AttemptId id);
+  void OnStarted(const client::Task& task);
+
+  [[nodiscard]] bool AllDone() const;
+  void CheckAcknowledgedExist(store::Store& store) const;
+  [[nodiscard]] std::uint64_t EventsOf(JobId id) const;
+  [[nodiscard]] std::uint64_t trace() const { return trace_; }
+  // How often each rare thing happened, to show that the runs reach it.
+  [[nodiscard]] const std::map<std::string, int>& marks() const { return marks_; }
+  void Mark(const std::string& what) { ++marks_[what]; }
+
+  static std::string InputFor(const std::string& key, TaskIndex task);
+
+ private:
+  struct Task {
+    std::optional<core::TaskState> outcome;
+    std::optional<AttemptId> attempt;
+    bool must_end = false;  // Its attempt is being cancelled.
+    std::uint32_t run = 0;
+    std::uint32_t failures = 0;
+  };
+  struct Job {
+    core::JobRecord record;
+    std::string key;
+    std::map<TaskIndex, core::Policy> policies;
+    std::vector<Task> tasks;
+    bool has_succeeded = false;
+
+    [[nodiscard]] const core::Policy& PolicyOf(TaskIndex task) const {
+      return std::prev(policies.upper_bound(task))->second;
+    }
+  };
+  struct Granted {
+    JobId job{};
+    TaskIndex task = 0;
+    std::uint32_t run = 0;
+  };
+
+  void NoteJobs(const store::Writes& writes);
+  void NoteEvent(Job& job, const core::TaskEvent& event);
+  void NoteReleases(const core::Changes& changes);
+  void NoteGrants(const core::WorkerRecord& worker, AttemptId newest_before);
+  void CheckLosses(const core::Changes& changes, MonoTime now) const;
+  void CheckQueues(const store::Writes& writes);
+  void Trace(std::uint64_t value) { trace_ = (trace_ ^ value) * 0x100000001b3; }
+
+  const core::Config config_;
+  std::map<JobId, Job> jobs_;
+  std::map<std::string, core::WorkerRecord> workers_;
+  std::map<AttemptId, Granted> granted_;
+  std::map<std::string, std::vector<JobId>> after_;
+  std::set<JobId> acknowledged_;
+  std::map<JobId, std::uint64_t> published_;
+  std::set<AttemptId> given_back_;
+  std::set<AttemptId> started_;
+  std::set<std::tuple<JobId, TaskIndex, std::uint32_t>> started_runs_;
+  std::map<std::uint64_t, MonoTime> renewed_at_;
+  std::set<std::uint64_t> leaving_;
+  MonoTime loaded_at_;
+  std::uint64_t trace_ = 0;
+  std::map<std::string, int> marks_;
+};
+
+}  // namespace muster::simulation

@@ -1,0 +1,145 @@
+#include "simulation/sim_users.h"
+
+namespace muster::simulation {
+namespace {
+
+using engine::MakeCommand;
+using engine::Partition;
+
+constexpr auto kIgnore = [](const auto& /*answer*/) {};
+
+}  // namespace
+
+void SimUsers::ChangeWorker(SimServer& server, const std::string& name,
+                            const core::WorkerChange& change) {
+  server.Post(MakeCommand(
+      [=](Partition& partition) { return partition.core().ChangeWorker(name, change); }, kIgnore));
+}
+
+core::Policy SimUsers::InventPolicy() {
+  Dice& dice = stage_.dice;
+  core::Policy policy{.resources = {.cpu_millis = dice.OneOf({500, 1000, 1000, 1000, 2000, 4000}),
+                                    .memory_bytes = dice.OneOf({0, 0, 0, 1, 5})},
+                      .handler = dice.OneIn(4) ? "resize" : "",
+                      .backoff = stage_.Millis(0, 100),
+                      .retries = dice.Below(3),
+                      .lost_retries = dice.Below(4),
+                      .once = dice.OneIn(6)};
+  if (dice.OneIn(10)) policy.resources.Set("licence", 1);
+  return policy;
+}
+
+engine::Submission SimUsers::InventJob() {
+  Dice& dice = stage_.dice;
+  engine::Submission submission{
+      .job = {.queue = dice.OneOf({"root.a", "root.a", "root.b"}),
+              .priority = dice.OneOf({0, 0, 0, -1, 1, 5})},
+      .info = {.user = "admin", .key = fmt::format("key{}", ++jobs_invented_)}};
+  core::NewJob& job = submission.job;
+  if (dice.OneIn(8)) job.delay = stage_.Millis(1, 500);
+  if (dice.OneIn(8)) job.start_within = stage_.Millis(1, 500);
+  std::vector<JobId> after;
+  while (!sizes_.empty() && after.size() < 2 && dice.OneIn(6)) {
+    const JobId dependency = dice.Pick(sizes_).first;
+    if (std::ranges::count(after, dependency) > 0) break;
+    after.push_back(dependency);
+    job.after.push_back({.job = dependency});
+  }
+  stage_.referee.OnSubmitting(submission.info.key, after);
+
+  TaskIndex task = 0;
+  for (std::uint32_t groups = dice.OneIn(5) ? 2 : 1; groups > 0; --groups) {
+    const std::uint32_t count = dice.OneIn(3) ? dice.Between(2, 14) : 1;
+    job.groups.push_back({.count = count, .policy = InventPolicy()});
+    submission.specs.push_back({.argv = {"true"}, .has_inputs = true});
+    for (const TaskIndex end = task + count; task < end; ++task) {
+      if (task == 0 || dice.OneIn(4)) submission.inputs.push_back({.first = task});
+      submission.inputs.back().inputs.push_back(Referee::InputFor(submission.info.key, task));
+    }
+  }
+  return submission;
+}
+
+void SimUsers::Submit(SimServer& server, const engine::Submission& submission) {
+  const auto answer = [this, key = submission.info.key](const Result<engine::Accepted>& accepted) {
+    if (!accepted && accepted.error().code == Code::kUnavailable) return;
+    if (!accepted && accepted.error().code == Code::kExhausted) stage_.referee.Mark("refused");
+    unanswered_.erase(key);
+    if (!accepted) return;
+    if (accepted->novelty != engine::Accepted::Novelty::kNew) stage_.referee.Mark("repeated key");
+    stage_.referee.OnAccepted(key, accepted->id);
+    sizes_[accepted->id] = accepted->tasks;
+  };
+  server.Post(MakeCommand(
+      [submission](Partition& partition) { return partition.Submit(submission); }, answer, 1));
+}
+
+// The inputs are stored in one batch, and the job is submitted in a later one, if at all.
+void SimUsers::Upload(SimServer& server) {
+  const engine::Submission submission = InventJob();
+  const auto store_inputs = [submission](Partition& partition) -> Result<JobId> {
+    const JobId draft = partition.OpenDraft();
+    MUSTER_TRY(partition.AddToDraft(draft, submission.job.queue, submission.inputs));
+    return draft;
+  };
+  const auto submit = [this, &server, rest = submission](const Result<JobId>& draft) mutable {
+    if (!draft || stage_.dice.OneIn(4)) return;
+    rest.job.reserved_id = *draft;
+    rest.inputs.clear();
+    Submit(server, rest);
+  };
+  server.Post(MakeCommand(store_inputs, submit, 1));
+}
+
+void SimUsers::Meddle(SimServer& server, JobId id, std::uint32_t tasks) {
+  Dice& dice = stage_.dice;
+  if (dice.OneIn(60)) {
+    const std::optional<TaskIndex> task =
+        dice.OneIn(2) ? std::optional(dice.Below(tasks)) : std::nullopt;
+    server.Post(
+        MakeCommand([=](Partition& partition) { return partition.Cancel(id, task); }, kIgnore));
+  }
+  if (dice.OneIn(30)) {
+    core::RetryChoice choice{.failed = !dice.OneIn(4), .cancelled = dice.OneIn(2)};
+    if (dice.OneIn(3)) choice.cpu_millis = 1500;
+    server.Post(
+        MakeCommand([=](Partition& partition) { return partition.Retry(id, choice); }, kIgnore));
+  }
+  if (dice.OneIn(60)) {
+    server.Post(MakeCommand(
+        [id, now = stage_.now.wall](Partition& partition) {
+          return partition.ExpireIfFinishedBefore(id, now);
+        },
+        kIgnore));
+  }
+  if (dice.OneIn(20)) {
+    server.Post(MakeCommand(
+        [=](Partition& partition) { return partition.Inspect(id, {.first = 0, .end = tasks}); },
+        [this, events = stage_.referee.EventsOf(id)](const Result<core::JobView>& view) {
+          if (view) stage_.referee.OnRead(view->record, events);
+        }));
+  }
+}
+
+void SimUsers::Step(SimServer& server, const std::string& some_worker) {
+  Dice& dice = stage_.dice;
+  for (std::uint32_t burst = dice.OneIn(300) ? 12 : dice.OneIn(40) ? 1 : 0; burst > 0; --burst) {
+    const engine::Submission submission = InventJob();
+    Submit(server, unanswered_[submission.info.key] = submission);
+  }
+  if (!unanswered_.empty() && dice.OneIn(10)) Submit(server, dice.Pick(unanswered_).second);
+  if (dice.OneIn(200)) Upload(server);
+  if (!sizes_.empty()) {
+    // Mostly recent jobs, which are the ones that are still busy.
+    const auto& [id, tasks] =
+        *std::prev(sizes_.end(), 1 + dice.Below(std::min<std::size_t>(sizes_.size(), 15)));
+    Meddle(server, id, tasks);
+  }
+  if (dice.OneIn(100)) {
+    core::WorkerChange change{.disabled = dice.OneIn(3)};
+    if (change.disabled && dice.OneIn(2)) change.drain_deadline = stage_.Millis(0, 100);
+    ChangeWorker(server, some_worker, change);
+  }
+}
+
+}  // namespace muster::simulation

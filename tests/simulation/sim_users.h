@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "simulation/sim_server.h"
+
+namespace muster::simulation {
+
+// Users and operators, who do at random all that the API allows, and repeat what goes unanswered.
+class SimUsers {
+ public:
+  explicit SimUsers(Stage& stage) : stage_(stage) {}
+
+  void Step(SimServer& server, const std::string& some_worker);
+  static void ChangeWorker(SimServer& server, const std::string& name,
+                           const core::WorkerChange& change);
+
+ private:
+  engine::Submission InventJob();
+  core::Policy InventPolicy();
+  void Submit(SimServer& server, const engine::Submission& submission);
+  void Upload(SimServer& server);
+  void Meddle(SimServer& server, JobId id, std::uint32_t tasks);
+
+  Stage& stage_;
+  std::uint32_t jobs_invented_ = 0;
+  std::map<std::string, engine::Submission> unanswered_;
+  std::map<JobId, std::uint32_t> sizes_;  // Of the jobs that were acknowledged.
+};
+
+}  // namespace muster::simulation

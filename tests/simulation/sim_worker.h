@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client/worker/holdings.h"
+#include "simulation/sim_server.h"
+
+namespace muster::simulation {
+
+// A machine with a worker on it: the real holdings, with imaginary processes.
+class SimWorker {
+ public:
+  // A big one can run every task that the simulation submits.
+  SimWorker(Stage& stage, std::string name, bool is_big);
+
+  // `server` is null while there is none.
+  void Step(SimServer* server);
+  void Leave();
+  [[nodiscard]] const std::string& name() const { return hello_.name(); }
+  [[nodiscard]] bool HoldsNothing() const { return holdings_->empty(); }
+
+ private:
+  struct Process {
+    client::TaskPtr task;
+    MonoTime ends_at;
+    bool has_exited = false;
+  };
+
+  void Boot();
+  void Disconnect();
+  void Listen();
+  void Work();
+  // Returns whether it is over.
+  bool Advance(Process& process);
+  void Speak();
+
+  Stage& stage_;
+  v1::Hello hello_;
+  client::Holdings::Settings settings_;
+  std::optional<client::Holdings> holdings_;
+  std::shared_ptr<Stream> stream_;
+  std::map<AttemptId, Process> processes_;
+  Resources free_;
+  MonoTime paused_until_;
+  MonoTime reconnect_at_;
+  google::protobuf::RepeatedField<std::uint64_t> falsely_given_back_;
+};
+
+}  // namespace muster::simulation
