@@ -70,6 +70,8 @@ Result<std::uint32_t> Core::Retry(JobId id, const RetryChoice& choice,
   return parts_->jobs.Retry(parts_->jobs[id], choice, waiting_on);
 }
 
+void Core::FailDependantsOf(JobId id) { parts_->jobs.TellDependants(id, /*succeeded=*/false); }
+
 void Core::Expire(JobRecord record) { parts_->jobs.Expire(std::move(record)); }
 
 std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {

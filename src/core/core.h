@@ -50,6 +50,8 @@ class Core {
   // `waiting_on` gives the standing of each job that its record names.
   Result<std::uint32_t> Retry(JobId id, const RetryChoice& choice,
                               const std::vector<Dependency>& waiting_on);
+  // For a job that is gone without having ended.
+  void FailDependantsOf(JobId id);
   // For a finished job that is not in memory.
   void Expire(JobRecord record);
   [[nodiscard]] std::optional<JobView> Inspect(JobId id, TaskRange tasks) const;

@@ -1,5 +1,7 @@
 #include "engine/partition.h"
 
+#include <algorithm>
+
 #include "store/loading.h"
 
 namespace muster::engine {
@@ -19,16 +21,34 @@ Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const co
   // The fence comes first, so that nothing can change under the load.
   MUSTER_ASSIGN(const store::Epoch epoch, store.TakeOver());
   MUSTER_ASSIGN(core::Snapshot snapshot, store::LoadSnapshot(store));
-  return std::unique_ptr<Partition>(new Partition(store, epoch, config, std::move(snapshot), now));
+  std::set<JobId> dependencies;
+  for (const core::StoredJob& job : snapshot.live_jobs) {
+    dependencies.insert(job.record.waiting_on.begin(), job.record.waiting_on.end());
+  }
+  std::unique_ptr<Partition> partition(
+      new Partition(store, epoch, config, std::move(snapshot), now));
+  MUSTER_TRY(partition->FailOrphans(dependencies));
+  return partition;
+}
+
+// A repair can lose a job that others wait on.
+Result<> Partition::FailOrphans(const std::set<JobId>& dependencies) {
+  for (const JobId id : dependencies) {
+    const Result<core::JobRecord> record = RecordOf(id);
+    if (record) continue;
+    if (record.error().code != Code::kNotFound) return std::unexpected(record.error());
+    core_.FailDependantsOf(id);
+  }
+  return {};
 }
 
 Result<std::optional<Accepted>> Partition::FindRepeat(const store::JobInfo& info) {
-  const RepeatKey key(info.user, info.RepeatKey());
+  const UsersText key(info.user, info.RepeatKey());
   if (key.second.empty()) return std::nullopt;
   const auto novelty =
       info.key.empty() ? Accepted::Novelty::kRepeatedRequest : Accepted::Novelty::kRepeatedKey;
-  if (const auto recent = recent_keys_.find(key); recent != recent_keys_.end()) {
-    return Accepted{.id = recent->second.id, .tasks = recent->second.tasks, .novelty = novelty};
+  if (const std::optional<Accepted> recent = recent_keys_.Find(key)) {
+    return Accepted{.id = recent->id, .tasks = recent->tasks, .novelty = novelty};
   }
   MUSTER_ASSIGN(const std::optional<JobId> id, store_.FindByRepeatKey(key.first, key.second));
   if (!id) return std::nullopt;
@@ -51,9 +71,7 @@ Result<Accepted> Partition::Admit(Submission submission) {
   MUSTER_ASSIGN(const std::optional<Accepted> repeat, FindRepeat(submission.info));
   if (repeat) return *repeat;
   MUSTER_TRY(store_.CheckSpace());
-  for (core::Dependency& dependency : submission.job.after) {
-    MUSTER_ASSIGN(dependency, StandingOf(dependency.job));
-  }
+  MUSTER_TRY(FindDependencies(submission));
 
   Accepted accepted;
   store::Writes::NewJob rows{.info = std::move(submission.info)};
@@ -65,13 +83,34 @@ Result<Accepted> Partition::Admit(Submission submission) {
   }
   MUSTER_ASSIGN(accepted.id, core_.Submit(std::move(submission.job)));
 
-  if (RepeatKey key(rows.info.user, rows.info.RepeatKey()); !key.second.empty()) {
-    recent_keys_.emplace(key, accepted);
-    recent_key_batches_.emplace_back(core_.batch(), std::move(key));
+  const store::JobInfo& info = rows.info;
+  if (std::string key = info.RepeatKey(); !key.empty()) {
+    recent_keys_.Put({info.user, std::move(key)}, accepted, core_.batch());
   }
+  if (!info.name.empty()) recent_names_.Put({info.user, info.name}, accepted.id, core_.batch());
   writes_.new_jobs.emplace(accepted.id, std::move(rows));
   Store(accepted.id, std::move(submission.inputs));
   return accepted;
+}
+
+// Here rather than at the front door, so that a name can mean a job that was sent just before.
+Result<> Partition::FindDependencies(Submission& submission) {
+  const std::string& user = submission.info.user;
+  std::set<JobId> ids;
+  for (const core::Dependency& dependency : submission.job.after) ids.insert(dependency.job);
+  for (const std::string& name : submission.after_names) {
+    std::optional<JobId> id = recent_names_.Find({user, name});
+    if (!id) {
+      MUSTER_ASSIGN(id, store_.FindByName(user, name));
+    }
+    if (!id) return store::NoSuchJob(name);
+    ids.insert(*id);
+  }
+  submission.job.after.clear();
+  for (const JobId id : ids) {
+    MUSTER_ASSIGN(submission.job.after.emplace_back(), StandingOf(id));
+  }
+  return {};
 }
 
 void Partition::Store(JobId id, std::vector<store::InputChunk> inputs) {
@@ -136,6 +175,13 @@ Result<core::Cancellation> Partition::Cancel(JobId id, std::optional<TaskIndex> 
   return core_.Cancel(id, task);
 }
 
+Result<> Partition::Offer(core::StoredJob job) {
+  if (core_.FindJob(job.record.id)) return {};
+  MUSTER_ASSIGN(const core::JobRecord record, RecordOf(job.record.id));
+  if (record == job.record) core_.Restore(std::move(job));
+  return {};
+}
+
 Result<std::uint32_t> Partition::Retry(JobId id, const core::RetryChoice& choice) {
   MUSTER_TRY(store_.CheckSpace());
   MUSTER_ASSIGN(const core::JobRecord record, BringIntoMemory(id));
@@ -190,10 +236,8 @@ Result<store::Writes> Partition::Seal() {
 
 void Partition::Committed(std::uint64_t batch) {
   core_.Committed(batch);
-  while (!recent_key_batches_.empty() && recent_key_batches_.front().first <= batch) {
-    recent_keys_.erase(recent_key_batches_.front().second);
-    recent_key_batches_.pop_front();
-  }
+  recent_keys_.Committed(batch);
+  recent_names_.Committed(batch);
 }
 
 }  // namespace muster::engine

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -10,13 +8,15 @@
 #include <vector>
 
 #include "core/core.h"
+#include "engine/recent.h"
 #include "store/store.h"
 
 namespace muster::engine {
 
 struct Submission {
-  core::NewJob
-      job;  // Its `after` needs only the ids; `reserved_id` names its draft, if it has one.
+  // Its `after` needs only the ids. Its `reserved_id` names its draft, if it has one.
+  core::NewJob job;
+  std::vector<std::string> after_names;  // More dependencies: the user's newest job of each name.
   store::JobInfo info;
   std::vector<store::Spec> specs;  // One for each group.
   std::vector<store::InputChunk> inputs;
@@ -48,6 +48,9 @@ class Partition {
   void DropDraft(JobId draft);
 
   Result<core::Cancellation> Cancel(JobId id, std::optional<TaskIndex> task);
+  // A job with a long history is slow to read, so another thread may do that. If the job has
+  // changed since, the offer is ignored.
+  Result<> Offer(core::StoredJob job);
   Result<std::uint32_t> Retry(JobId id, const core::RetryChoice& choice);
   Result<core::JobView> Inspect(JobId id, core::TaskRange tasks);
   // Leaves the job alone unless it is still finished, and since before that time.
@@ -62,13 +65,15 @@ class Partition {
   [[nodiscard]] store::Epoch epoch() const { return epoch_; }
 
  private:
-  using RepeatKey = std::pair<std::string, std::string>;  // With its user.
+  using UsersText = std::pair<std::string, std::string>;  // A user, and a key or a name.
 
   Partition(store::Store& store, store::Epoch epoch, const core::Config& config,
             core::Snapshot snapshot, Now now)
       : store_(store), epoch_(epoch), core_(config, std::move(snapshot), now) {}
 
   Result<Accepted> Admit(Submission submission);
+  Result<> FindDependencies(Submission& submission);
+  Result<> FailOrphans(const std::set<JobId>& dependencies);
   Result<core::JobRecord> RecordOf(JobId id);
   Result<core::JobRecord> BringIntoMemory(JobId id);
   Result<core::Dependency> StandingOf(JobId id);
@@ -80,9 +85,8 @@ class Partition {
   core::Core core_;
   store::Writes writes_;
   std::set<JobId> drafts_;
-  // Keys that the store may not have yet, and the batch of each.
-  std::map<RepeatKey, Accepted> recent_keys_;
-  std::deque<std::pair<std::uint64_t, RepeatKey>> recent_key_batches_;
+  Recent<UsersText, Accepted> recent_keys_;
+  Recent<UsersText, JobId> recent_names_;
 };
 
 }  // namespace muster::engine

@@ -65,7 +65,7 @@ class RunningServer final : public Server, private engine::Outside {
       : home_(std::move(home)),
         store_(std::move(store)),
         blobs_(std::move(blobs)),
-        outputs_(*blobs_, home_.blobs() / "spool"),
+        outputs_(*store_, *blobs_, home_.blobs() / "spool"),
         switchboard_(*store_, kInputCacheBytes,
                      [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
         engine_(*store_, config, *this),
@@ -126,7 +126,10 @@ class RunningServer final : public Server, private engine::Outside {
   }
 
   void Dispatch(const store::Writes& writes) override { switchboard_.Dispatch(writes); }
-  void Publish(const store::Writes& writes) override { watchers_.Publish(writes.changes.jobs); }
+  void Publish(const store::Writes& writes) override {
+    watchers_.Publish(writes.changes.jobs);
+    switchboard_.Acknowledge();
+  }
 
   void Reset(const Error& cause) override {
     store_failing_ = true;

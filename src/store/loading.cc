@@ -37,6 +37,11 @@ std::unexpected<Error> NoSuchJob(JobId id) {
               Number(id));
 }
 
+std::unexpected<Error> NoSuchJob(std::string_view name) {
+  return Fail(Code::kNotFound, "you have no job named {}; `muster jobs` lists those that are kept",
+              name);
+}
+
 Result<core::StoredJob> LoadJob(Store& store, JobId id) {
   MUSTER_ASSIGN(std::optional<JobRow> row, store.FindJob(id));
   if (!row) return NoSuchJob(id);

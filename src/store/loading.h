@@ -12,5 +12,6 @@ Result<core::StoredJob> LoadJob(Store& store, JobId id);
 Result<core::Snapshot> LoadSnapshot(Store& store);
 
 std::unexpected<Error> NoSuchJob(JobId id);
+std::unexpected<Error> NoSuchJob(std::string_view name);
 
 }  // namespace muster::store

@@ -57,9 +57,16 @@ struct InputChunk {
   std::vector<std::string> inputs;
 };
 
+// One stream of what one attempt printed.
+struct OutputId {
+  JobId job{};
+  AttemptId attempt{};
+  bool is_stderr = false;
+};
+
 // Keeps a blob for as long as the job is kept.
 struct BlobUse {
-  JobId job{};
+  OutputId output;
   std::string digest;
 };
 

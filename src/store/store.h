@@ -60,6 +60,9 @@ class Store {
   // Only events that touch these tasks.
   virtual Result<> VisitEventsOf(JobId job, core::TaskRange tasks, const EventVisitor& visit) = 0;
 
+  // The digest of a stream that is complete, whether or not its attempt has ended.
+  virtual Result<std::optional<std::string>> FindOutput(const OutputId& output) = 0;
+
   // Retention. Jobs become expired by a commit; deleting them then concerns no core.
   virtual Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) = 0;
   virtual Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) = 0;

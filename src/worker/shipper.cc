@@ -87,6 +87,14 @@ std::optional<Duration> Advance(client::Link& link, Shipment& shipment) {
                                                                 : SendPieces(link, shipment);
   std::unique_lock lock(shipment.mutex);
   shipment.unwanted |= !sent && sent.error().code == Code::kNotFound;
+  // Waiting for room would hold up a cancel or a drain, and those may be the way to make room.
+  if (!sent && sent.error().code == Code::kExhausted && shipment.report &&
+      shipment.task->stop.stop_requested()) {
+    shipment.unwanted = true;
+    std::string& message = *shipment.report->mutable_outcome()->mutable_message();
+    message += fmt::format("{}its output is cut short, as the server's disk is full",
+                           message.empty() ? "" : "; ");
+  }
   if (!shipment.unwanted && std::ranges::any_of(shipment.streams, &Shipment::Stream::HasWork)) {
     return sent ? Duration(0) : kRetryDelay;
   }

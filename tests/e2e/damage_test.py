@@ -8,7 +8,7 @@ from harness import FREE_PORTS, PoolTest, pick
 from rpc import Api, shell
 
 # The layout is in https://www.sqlite.org/fileformat2.html.
-PAGE_BYTES = 4096
+PAGE_BYTES = 2048
 LOG_HEADER_BYTES = 32
 FRAME_BYTES = 24 + PAGE_BYTES
 ZEROS = bytes(8192)
@@ -90,8 +90,18 @@ class Damage(PoolTest):
         self.server.end(signal.SIGTERM)  # Which moves the log into the database.
         middle = self.database.read_bytes().rindex(b"number-100") // PAGE_BYTES * PAGE_BYTES
         write_zeros(self.database, middle)
-        self.assertIn(self.reported_offset(self.database), (middle, middle + PAGE_BYTES))
+        self.assertIn(self.reported_offset(self.database), range(middle, middle + len(ZEROS)))
         self.assert_repair_keeps_some_and_owns_up_to_the_rest(jobs)
+
+    def test_a_job_that_waits_on_a_lost_one_fails(self):
+        lost = self.submit(sh="true precious")
+        waiting = self.submit("--after", lost, sh="true")
+        self.server.end(signal.SIGTERM)
+        self.database.write_bytes(self.database.read_bytes().replace(b"precious", b"perilous"))
+        self.assertEqual(self.query("repair")[0]["jobs_lost"], 1)
+        self.start_server()
+        self.muster("wait", waiting, code=1)
+        self.assertEqual(self.task(waiting)["reason"], "dependency")
 
     def test_repair_leaves_a_sound_store_alone(self):
         job = self.submit(sh="true")

@@ -92,6 +92,18 @@ class FullDisk(PoolTest):
         self.assert_nothing_was_lost(silent)
         self.assert_takes_work_again()
 
+    def test_output_that_waits_for_room_does_not_hold_up_a_cancel(self):
+        self.start_worker("w2")
+        noisy = self.submit(sh=f"{gate('print')}; seq 100000; echo >>printed")
+        self.await_counts(noisy, running=1)
+        self.filler.write_bytes(bytes(29 << 20))
+        self.assert_refuses_new_work()
+        self.open_gate("print")
+        self.await_lines("printed", 1)
+        self.muster("cancel", noisy)
+        self.muster("wait", noisy, code=None)
+        self.assertIn("disk is full", self.task(noisy)["message"])
+
     def test_the_server_dies_while_it_is_full(self):
         self.fill_to_the_last_byte()
         self.open_gate()

@@ -51,13 +51,16 @@ class Api:
 
     def call(self, name, *requests):
         """Returns the responses. On the wire, a unary call is a stream of one."""
+        return list(self.open(name, iter(requests)))
+
+    def open(self, name, requests):
         method = METHODS[name]
         send = self.channel.stream_stream(
             f"/{method.containing_service.full_name}/{name}",
             lambda fields: _MESSAGES[method.input_type.name](**fields).SerializeToString(),
             _MESSAGES[method.output_type.name].FromString,
         )
-        return list(send(iter(requests), metadata=self.metadata, timeout=PATIENCE_S))
+        return send(requests, metadata=self.metadata, timeout=PATIENCE_S)
 
     def refusal(self, name, *requests):
         """The error of a call that must fail."""

@@ -43,6 +43,7 @@ void SimServer::Reloaded(const Result<>& outcome) {
 void SimServer::Publish(const store::Writes& writes) {
   if (stage_.bug != Bug::kSkipWatchers || !stage_.dice.OneIn(10))
     stage_.referee.OnPublished(writes);
+  switchboard_.Acknowledge();
 }
 
 void SimServer::Reset(const Error& cause) {

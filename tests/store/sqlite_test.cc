@@ -8,6 +8,7 @@
 #include "store/sqlite/damage.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/repair.h"
+#include "store/sqlite/schema.h"
 #include "support/scratch.h"
 
 namespace muster::store::sqlite {
@@ -27,7 +28,7 @@ Writes FinishedJob(std::uint64_t number, std::uint32_t tasks, std::size_t input_
           {.counters = {.next_job = JobId{number + 1}},
            .jobs = {{.record = {.id = id, .phase = Phase::kDone, .tasks = tasks, .events = tasks}}},
            .groups = {{.job = id, .count = tasks}}},
-      .blob_uses = {{.job = id, .digest = kDigest}}};
+      .blob_uses = {{.output = {.job = id}, .digest = kDigest}}};
   writes.new_jobs[id] = {.info = {.name = "it's \"named\"; --", .user = "u"},
                          .specs = {{0, {.has_inputs = true}}}};
   writes.inputs.push_back(
@@ -132,7 +133,7 @@ TEST_F(SqliteTest, ATornTailLosesNothing) {
 TEST_F(SqliteTest, DamageInTheMiddleOfTheLogIsReportedEveryTimeUntilItIsRepaired) {
   for (int job = 1; job <= 20; ++job) Commit(FinishedJob(job, 1));
   const fs::path copy = CopyAsCrashed();
-  const std::uint64_t frame = 32 + (100 * (24 + 4096));
+  const std::uint64_t frame = 32 + (100 * (24 + kPageBytes));
   Zero(LogPath(copy), frame + 10);
   for (int tries = 0; tries < 2; ++tries) {
     const Error error = Open({.path = copy}).error();
@@ -164,12 +165,12 @@ TEST_F(SqliteTest, DamageToAnyPageIsMetOrHarmlessAndRepairKeepsTheRest) {
     return jobs.size();
   };
   int partly_saved = 0;
-  for (std::uint64_t offset = 0; offset < fs::file_size(path_); offset += 4096) {
+  for (std::uint64_t offset = 0; offset < fs::file_size(path_); offset += kPageBytes) {
     const Scratch place;
     const fs::path copy = place / "muster.db";
     fs::copy_file(path_, copy);
     fs::copy_file(MarkerPath(path_), MarkerPath(copy));
-    Zero(copy, offset, 4096);
+    Zero(copy, offset, kPageBytes);
     const Result<std::uint64_t> before = read_all(copy);
     EXPECT_TRUE(before ? *before == 10 : before.error().message.contains("muster repair"))
         << offset;

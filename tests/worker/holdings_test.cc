@@ -53,6 +53,14 @@ TEST_F(HoldingsTest, NothingStartsWithoutALeaseWhichCountsFromTheSending) {
   EXPECT_FALSE(holdings_.CanStart(now_ + 15s));
 }
 
+TEST_F(HoldingsTest, ASilentStreamIsOverdueWhileTheLeaseStillRuns) {
+  EXPECT_EQ(holdings_.StreamOverdueAt(), MonoTime::max());
+  const auto heartbeat = holdings_.TakeMessage(holdings_.NextMessageAt(now_));
+  EXPECT_LT(holdings_.StreamOverdueAt(), holdings_.lease_ends_at() - 4s);
+  Acknowledge(*heartbeat);
+  EXPECT_EQ(holdings_.StreamOverdueAt(), MonoTime::max());
+}
+
 TEST_F(HoldingsTest, ARecallTakesOnlyWhatHasNotStarted) {
   const TaskPtr running = holdings_.Start(now_);
   v1::ServerMessage message;

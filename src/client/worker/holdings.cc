@@ -15,6 +15,8 @@ constexpr Duration kLinger = 10ms;
 // With this many messages unanswered, news piles up here rather than at the server.
 constexpr std::size_t kMessagesInFlight = 2;
 constexpr Duration kLongestHeartbeat = 5s;
+// So that a very short lease does not turn every slow commit into a reconnection.
+constexpr Duration kLeastPatience = 2s;
 constexpr std::size_t kReportOverhead = 256;
 
 }  // namespace
@@ -113,6 +115,11 @@ MonoTime Holdings::NextMessageAt(MonoTime now) const {
   // Tasks have turned slow, and the server should recall what waits behind them.
   if (!settings_.fixed_prefetch && last_sent_depth_ > 0) next = std::min(next, depth_.lapses_at());
   return next;
+}
+
+MonoTime Holdings::StreamOverdueAt() const {
+  if (unacknowledged_.empty() || lease_ == 0s) return MonoTime::max();
+  return unacknowledged_.front().at + std::max(lease_ / 3, kLeastPatience);
 }
 
 std::shared_ptr<const v1::WorkerMessage> Holdings::TakeMessage(MonoTime now) {

@@ -53,6 +53,11 @@ class Holdings {
   [[nodiscard]] bool connected() const { return connected_; }
   [[nodiscard]] bool leaving() const { return leaving_; }
   [[nodiscard]] bool is_running_any() const { return free_ != capacity_; }
+  [[nodiscard]] bool is_reporting_any() const { return reporting_ > 0; }
+  [[nodiscard]] MonoTime lease_ends_at() const { return lease_ends_at_; }
+  // When a stream that has not answered counts as dead, while there is still lease left to replace
+  // it.
+  [[nodiscard]] MonoTime StreamOverdueAt() const;
   // Nothing is held, and nothing that happened is unknown to the server.
   [[nodiscard]] bool empty() const;
   // 0 until a server has answered.

@@ -80,8 +80,13 @@ bool Pipeline::ClaimRunner(MonoTime now) {
 // Waking a thread while holding the lock would only make it block again.
 void Pipeline::WakeAndUnlock(std::unique_lock<std::mutex>& lock) {
   const MonoTime now = MonoNow();
-  if (stopping_ && !holdings_.is_running_any())
-    give_up_at_ = std::min(give_up_at_, now + kPatienceWhenStopping);
+  if (stopping_ && !holdings_.is_running_any()) {
+    // Output takes as long as it takes, provided that the server keeps answering.
+    const MonoTime soon = now + kPatienceWhenStopping;
+    give_up_at_ = holdings_.is_reporting_any() && holdings_.connected()
+                      ? std::max(soon, holdings_.lease_ends_at())
+                      : std::min(soon, give_up_at_);
+  }
   const bool fetch = holdings_.CanFetch();
   const bool run = ClaimRunner(now);
   const bool send = sender_wakes_at_ > now && (holdings_.NextMessageAt(now) < sender_wakes_at_ ||
@@ -142,9 +147,11 @@ void Pipeline::SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until)
 std::shared_ptr<const v1::WorkerMessage> Pipeline::AwaitMessage() {
   std::unique_lock lock(mutex_);
   for (MonoTime now = MonoNow(); holdings_.connected() && now < give_up_at_; now = MonoNow()) {
+    const MonoTime overdue = holdings_.StreamOverdueAt();
+    if (overdue <= now) break;
     const MonoTime due = holdings_.NextMessageAt(now);
     if (due <= now) return holdings_.TakeMessage(now);
-    SleepAsSender(lock, due);
+    SleepAsSender(lock, std::min(due, overdue));
   }
   return nullptr;
 }

@@ -27,7 +27,8 @@ class Pipeline {
     WakeAndUnlock(lock);
   }
 
-  // For the one thread that sends. Returns null once the stream is down, or it is time to give up.
+  // For the one thread that sends. Returns null once the stream is down or silent, or it is time to
+  // give up.
   std::shared_ptr<const v1::WorkerMessage> AwaitMessage();
   // Sleeps between attempts to connect. Returns false as soon as there is no point in another.
   bool Rest(Duration duration);

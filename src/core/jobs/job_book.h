@@ -46,6 +46,7 @@ class JobBook {
   std::uint32_t Close(Job& job, TaskRange tasks, TaskState state, const Outcome& outcome);
   Result<std::uint32_t> Retry(Job& job, const RetryChoice& choice,
                               const std::vector<Dependency>& waiting_on);
+  void TellDependants(JobId id, bool succeeded);
   // Returns false if the budget ran out first.
   bool FireTimers(std::size_t budget);
 
@@ -109,7 +110,6 @@ class JobBook {
   void Unwatch(const Job& job);
   void ReleaseIfFree(Job& job);
   void FinishIfDone(Job& job);
-  void TellDependants(const Job& job);
 
   // attempts.cc
   void Requeue(Job& job, TaskIndex task);

@@ -199,12 +199,13 @@ void JobBook::FinishIfDone(Job& job) {
   // A failure can run down a chain of any length, so only the outermost call works through it.
   finished_.push_back(job.record.id);
   if (finished_.size() > 1) return;
-  for (; !finished_.empty(); finished_.pop_front()) TellDependants(jobs_.at(finished_.front()));
+  for (; !finished_.empty(); finished_.pop_front()) {
+    const Ledger& ledger = jobs_.at(finished_.front()).ledger;
+    TellDependants(finished_.front(), ledger.failed.empty() && ledger.cancelled.empty());
+  }
 }
 
-void JobBook::TellDependants(const Job& job) {
-  const JobId id = job.record.id;
-  const bool succeeded = job.ledger.failed.empty() && job.ledger.cancelled.empty();
+void JobBook::TellDependants(JobId id, bool succeeded) {
   while (true) {
     const auto entry = dependants_.lower_bound({id, JobId{}});
     if (entry == dependants_.end() || entry->first != id) return;

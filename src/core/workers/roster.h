@@ -23,7 +23,11 @@ namespace muster::core {
 class Roster {
  public:
   Roster(const Config& config, const Now& now, Shapes& shapes, JobBook& jobs)
-      : config_(config), now_(now), shapes_(shapes), jobs_(jobs), stepped_at_(now.mono) {}
+      : config_(config),
+        now_(now),
+        shapes_(shapes),
+        jobs_(jobs),
+        stepped_at_(now.mono - config.lease) {}
 
   // Membership (membership.cc).
   // The jobs of its attempts must be in memory. It gets a whole lease in which to come back.
@@ -111,7 +115,7 @@ class Roster {
 
   Timers<MonoTime, WorkerId> leases_;
   Timers<WallTime, Timer> timers_;
-  MonoTime stepped_at_;
+  MonoTime stepped_at_;  // At first long ago, since loading is a stall too.
   MonoTime stall_ended_at_;
 
   std::vector<WorkerId> dirty_;

@@ -6,6 +6,7 @@
 #include "server/api/handlers.h"
 #include "server/api/submitting.h"
 #include "server/api/validate.h"
+#include "store/loading.h"
 
 namespace muster::server {
 namespace {
@@ -58,7 +59,7 @@ Result<core::RetryChoice> ReadRetryChoice(const v1::RetryRequest& request) {
 }  // namespace
 
 Result<v1::SubmitResponse> Handle(const Call& call, const v1::SubmitRequest& request) {
-  Upload upload(call.backend.engine, call.backend.store, call.caller);
+  Upload upload(call.backend.engine, call.caller);
   v1::SubmitRequest whole = request;
   MUSTER_TRY(upload.Add(whole));
   return upload.Finish();
@@ -121,13 +122,25 @@ Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& req
 Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& request) {
   MUSTER_ASSIGN(const core::RetryChoice choice, ReadRetryChoice(request));
   MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
-  MUSTER_ASSIGN(const std::uint32_t retried, call.backend.engine.Call(
-                                                 [&](engine::Partition& partition) {
-                                                   return partition.Retry(job.record.id, choice);
-                                                 },
-                                                 request.ByteSizeLong()));
   v1::RetryResponse response;
   response.set_job(Number(job.record.id));
+  const core::TaskCounts& counts = job.record.counts;
+  if ((choice.failed ? counts.failed : 0) + (choice.cancelled ? counts.cancelled : 0) == 0)
+    return response;
+
+  std::optional<core::StoredJob> history;
+  if (job.record.phase == core::Phase::kDone) {
+    if (auto loaded = store::LoadJob(call.backend.store, job.record.id))
+      history = *std::move(loaded);
+  }
+  const auto retry = [&](engine::Partition& partition) -> Result<std::uint32_t> {
+    if (history) {
+      MUSTER_TRY(partition.Offer(*std::move(history)));
+    }
+    return partition.Retry(job.record.id, choice);
+  };
+  MUSTER_ASSIGN(const std::uint32_t retried,
+                call.backend.engine.Call(retry, request.ByteSizeLong()));
   response.set_retried(retried);
   return response;
 }

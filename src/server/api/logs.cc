@@ -104,7 +104,7 @@ class LogReader {
       MUSTER_ASSIGN(
           *chunk.mutable_data(),
           call_.backend.outputs.Read(id, digest, offset, std::min(kChunkBytes, size - offset)));
-      if (chunk.data().empty()) break;  // The spool has just become a blob.
+      if (chunk.data().empty()) break;  // The job has just expired.
       offset = advance_to(offset + chunk.data().size());
       *chunk.mutable_next() = position_;
       if (!send_(chunk)) return Abandoned();
@@ -146,7 +146,7 @@ Result<v1::AppendOutputResponse> Handle(const Call& call, const v1::AppendOutput
       if (!partition.core().IsCurrent(id.job, task, id.attempt)) {
         return Fail(Code::kNotFound, "attempt {} is no longer current", request.attempt());
       }
-      if (!digest.empty()) partition.UseBlob({.job = id.job, .digest = digest});
+      if (!digest.empty()) partition.UseBlob({.output = id, .digest = digest});
       return {};
     });
   };

@@ -7,19 +7,23 @@
 
 namespace muster::server {
 
-Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job) {
+Result<std::optional<JobId>> ReadJobId(const std::string& job) {
   MUSTER_TRY(CheckName("the job's id or name", job));
-  if (IsAllDigits(job)) {
-    std::int64_t id = 0;
-    if (std::from_chars(job.data(), job.data() + job.size(), id).ec != std::errc()) {
-      return Fail(Code::kNotFound, "there is no job {}; no id is that large", job);
-    }
-    return FindJob(store, static_cast<JobId>(id));
+  if (!IsAllDigits(job)) return std::nullopt;
+  std::int64_t id = 0;
+  if (std::from_chars(job.data(), job.data() + job.size(), id).ec != std::errc()) {
+    return Fail(Code::kNotFound, "there is no job {}; no id is that large", job);
   }
-  MUSTER_ASSIGN(const std::optional<JobId> id, store.FindByName(caller.user, job));
-  if (id) return FindJob(store, *id);
-  return Fail(Code::kNotFound, "you have no job named {}; `muster jobs` lists those that are kept",
-              job);
+  return static_cast<JobId>(id);
+}
+
+Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job) {
+  MUSTER_ASSIGN(std::optional<JobId> id, ReadJobId(job));
+  if (!id) {
+    MUSTER_ASSIGN(id, store.FindByName(caller.user, job));
+  }
+  if (!id) return store::NoSuchJob(job);
+  return FindJob(store, *id);
 }
 
 Result<store::JobRow> FindJob(store::Store& store, JobId id) {

@@ -12,6 +12,8 @@ struct Caller {
   std::string user;
 };
 
+// Nothing if it is a name.
+Result<std::optional<JobId>> ReadJobId(const std::string& job);
 // By id, or the caller's newest job of that name.
 Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job);
 Result<store::JobRow> FindJob(store::Store& store, JobId id);

@@ -105,8 +105,7 @@ class Session final : public SessionConversation,
 
   void Post(v1::SessionRequest::Submission& request) {
     const std::uint64_t tag = request.tag();
-    Result<engine::Submission> submission =
-        ReadSubmission(backend_.store, caller_, *request.mutable_job());
+    Result<engine::Submission> submission = ReadSubmission(caller_, *request.mutable_job());
     std::unique_lock lock(mutex_);
     if (!submission) {
       Answer(tag, std::unexpected(submission.error()));

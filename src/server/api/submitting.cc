@@ -158,8 +158,7 @@ std::string NoWorkerWarning(const core::Policy& policy) {
 
 }  // namespace
 
-Result<engine::Submission> ReadSubmission(store::Store& store, const Caller& caller,
-                                          v1::SubmitRequest& request) {
+Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitRequest& request) {
   engine::Submission submission;
   core::NewJob& job = submission.job;
   MUSTER_ASSIGN(submission.info, ReadInfo(caller, request));
@@ -174,9 +173,11 @@ Result<engine::Submission> ReadSubmission(store::Store& store, const Caller& cal
     return Fail(Code::kInvalid, "a job can wait on at most {} others", kMaxDependencies);
   }
   for (const std::string& reference : request.after()) {
-    MUSTER_ASSIGN(const store::JobRow dependency, FindJob(store, caller, reference));
-    if (std::ranges::count(job.after, dependency.record.id, &core::Dependency::job) == 0) {
-      job.after.push_back({.job = dependency.record.id});
+    MUSTER_ASSIGN(const std::optional<JobId> id, ReadJobId(reference));
+    if (id) {
+      job.after.push_back({.job = *id});
+    } else {
+      submission.after_names.push_back(reference);
     }
   }
 
@@ -224,7 +225,7 @@ Upload::~Upload() {
 
 Result<> Upload::Add(v1::SubmitRequest& part) {
   if (!submission_) {
-    MUSTER_ASSIGN(submission_, ReadSubmission(store_, caller_, part));
+    MUSTER_ASSIGN(submission_, ReadSubmission(caller_, part));
     return {};
   }
   MUSTER_TRY(StorePending(*submission_));

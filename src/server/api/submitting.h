@@ -9,8 +9,7 @@
 namespace muster::server {
 
 // Checks a request and fills in its defaults. The inputs are moved out of it.
-Result<engine::Submission> ReadSubmission(store::Store& store, const Caller& caller,
-                                          v1::SubmitRequest& request);
+Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitRequest& request);
 
 // Roughly what a submission takes up while it waits to be committed.
 std::size_t Weigh(const engine::Submission& submission);
@@ -21,8 +20,7 @@ v1::SubmitResponse Acknowledge(const engine::Accepted& accepted);
 // a draft that becomes the job at the end, or is dropped if the upload is given up.
 class Upload {
  public:
-  Upload(engine::Engine& engine, store::Store& store, Caller caller)
-      : engine_(engine), store_(store), caller_(std::move(caller)) {}
+  Upload(engine::Engine& engine, Caller caller) : engine_(engine), caller_(std::move(caller)) {}
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload();
@@ -34,7 +32,7 @@ class Upload {
   Result<> StorePending(engine::Submission& submission);
 
   engine::Engine& engine_;
-  store::Store& store_;
+
   const Caller caller_;
   std::optional<engine::Submission> submission_;
   bool is_repeat_ = false;  // Of a job that exists, so the inputs are not wanted.

@@ -117,7 +117,7 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
   Status SubmitStream(ServerContext* context, grpc::ServerReader<v1::SubmitRequest>* reader,
                       v1::SubmitResponse* response) override {
     return reception_.Serve(*context, [&](const Call& call) -> Result<> {
-      Upload upload(call.backend.engine, call.backend.store, call.caller);
+      Upload upload(call.backend.engine, call.caller);
       for (v1::SubmitRequest part; !part.last();) {
         if (!reader->Read(&part)) {
           return Fail(Code::kInvalid,

@@ -53,16 +53,19 @@ Result<std::string> OutputStore::Seal(
 Result<std::uint64_t> OutputStore::Size(const OutputId& id, const std::string& digest) {
   if (!digest.empty()) return blobs_.Size(digest);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
-  if (IsMissing(file)) return 0;
-  return file ? FileSize(*file) : std::unexpected(file.error());
+  if (!IsMissing(file)) return file ? FileSize(*file) : std::unexpected(file.error());
+  MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));
+  const Result<std::uint64_t> size = sealed ? blobs_.Size(*sealed) : 0;
+  return IsMissing(size) ? 0 : size;  // A power cut took the spool before it was adopted.
 }
 
 Result<std::string> OutputStore::Read(const OutputId& id, const std::string& digest,
                                       std::uint64_t offset, std::size_t size) {
   if (!digest.empty()) return blobs_.Read(digest, offset, size);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
-  if (IsMissing(file)) return "";
-  return file ? ReadAt(*file, offset, size) : std::unexpected(file.error());
+  if (!IsMissing(file)) return file ? ReadAt(*file, offset, size) : std::unexpected(file.error());
+  MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));
+  return sealed ? blobs_.Read(*sealed, offset, size) : "";
 }
 
 Result<> OutputStore::RemoveUnless(const std::string& digest,

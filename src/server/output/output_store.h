@@ -8,23 +8,19 @@
 #include <string>
 #include <string_view>
 
-#include "base/ids.h"
 #include "blobs/blob_store.h"
+#include "store/store.h"
 
 namespace muster::server {
 
-struct OutputId {
-  JobId job{};
-  AttemptId attempt{};
-  bool is_stderr = false;
-};
+using store::OutputId;
 
 // What tasks print. While an attempt runs, each stream grows in a spool file; at its end the file
 // becomes a blob. The spool of an attempt whose worker was lost is kept as long as its job.
 class OutputStore {
  public:
-  OutputStore(blobs::BlobStore& blobs, std::filesystem::path spool)
-      : blobs_(blobs), spool_(std::move(spool)) {}
+  OutputStore(store::Store& store, blobs::BlobStore& blobs, std::filesystem::path spool)
+      : store_(store), blobs_(blobs), spool_(std::move(spool)) {}
 
   // Returns the stream's size. It writes nothing if that would leave a gap.
   Result<std::uint64_t> Append(const OutputId& id, std::uint64_t offset, std::string_view data);
@@ -32,7 +28,7 @@ class OutputStore {
   Result<std::string> Seal(const OutputId& id,
                            const std::function<Result<>(const std::string& digest)>& record_use);
 
-  // From the blob if there is a digest, else from the spool. A missing spool is empty.
+  // `digest` is the outcome's, if there is one. A stream can be sealed well before that.
   Result<std::uint64_t> Size(const OutputId& id, const std::string& digest);
   Result<std::string> Read(const OutputId& id, const std::string& digest, std::uint64_t offset,
                            std::size_t size);
@@ -45,6 +41,7 @@ class OutputStore {
  private:
   [[nodiscard]] std::filesystem::path PathOf(const OutputId& id) const;
 
+  store::Store& store_;
   blobs::BlobStore& blobs_;
   const std::filesystem::path spool_;
   std::shared_mutex removal_;

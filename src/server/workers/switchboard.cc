@@ -37,7 +37,7 @@ class Switchboard::Line final : public WorkerConversation,
   void OnInput(v1::WorkerMessage& message) override {
     Result<core::Sync> sync = ReadSync(message, !std::exchange(greeted_, true));
     if (!sync) {
-      Send({}, std::unexpected(sync.error()));
+      End(sync.error());
       return;
     }
     {
@@ -83,14 +83,18 @@ class Switchboard::Line final : public WorkerConversation,
   }
 
   // Nothing follows an ending: a later message could acknowledge what was never stored.
-  void Send(std::vector<v1::ServerMessage> messages, std::optional<Result<>> ending) {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (ending_) return;
-      std::ranges::move(messages, std::back_inserter(outbox_));
-      ending_ = std::move(ending);
-    }
-    wake_();
+  void Queue(std::vector<v1::ServerMessage> messages, std::optional<Result<>> ending) {
+    const std::scoped_lock lock(mutex_);
+    if (ending_) return;
+    std::ranges::move(messages, std::back_inserter(outbox_));
+    ending_ = std::move(ending);
+  }
+
+  void Flush() const { wake_(); }
+
+  void End(const Error& cause) {
+    Queue({}, std::unexpected(cause));
+    Flush();
   }
 
  private:
@@ -99,7 +103,11 @@ class Switchboard::Line final : public WorkerConversation,
       const std::scoped_lock lock(mutex_);
       --uncommitted_;
     }
-    Send({}, committed ? std::nullopt : std::optional(committed));
+    if (committed) {
+      board_.to_acknowledge_.push_back(shared_from_this());
+    } else {
+      End(committed.error());
+    }
   }
 
   Switchboard& board_;
@@ -134,15 +142,20 @@ void Switchboard::Dispatch(const store::Writes& writes) {
     if (!line) continue;
     // An acknowledgement would also renew the lease of a worker that has just been told it is lost.
     if (orders.close && !*orders.close) {
-      line->Send({}, orders.close);
+      line->End(orders.close->error());
       continue;
     }
     Result<OrderWriter::Written> written = writer_.Write(orders);
     if (!written) {
-      line->Send({}, std::unexpected(written.error()));
+      line->End(written.error());
       continue;
     }
-    line->Send(std::move(written->messages), orders.close);
+    line->Queue(std::move(written->messages), orders.close);
+    if (orders.assignments.empty()) {
+      to_acknowledge_.push_back(line);
+    } else {
+      line->Flush();
+    }
     for (OrderWriter::Unsent& unsent : written->unsent) {
       post_(Tell([unsent = std::move(unsent)](core::Core& core) {
         core.FailUnsent(unsent.job, unsent.grant.task, unsent.grant.attempt, unsent.why);
@@ -151,11 +164,15 @@ void Switchboard::Dispatch(const store::Writes& writes) {
   }
 }
 
+void Switchboard::Acknowledge() {
+  for (const auto& line : std::exchange(to_acknowledge_, {})) line->Flush();
+}
+
 void Switchboard::Reset(const Error& cause) {
   std::unique_lock lock(mutex_);
   const auto lines = lines_;
   lock.unlock();
-  for (const auto& [session, line] : lines) line->Send({}, std::unexpected(cause));
+  for (const auto& [session, line] : lines) line->End(cause);
 }
 
 }  // namespace muster::server

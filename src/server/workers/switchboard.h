@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "engine/command.h"
 #include "muster/v1/work.pb.h"
@@ -25,6 +26,8 @@ class Switchboard {
   std::shared_ptr<WorkerConversation> Open(WorkerConversation::Wake wake);
   // For engine::Outside.
   void Dispatch(const store::Writes& writes);
+  // Call this last of all: it sends the orders that start nothing, which can wait behind answers.
+  void Acknowledge();
   void Reset(const Error& cause);
 
  private:
@@ -33,6 +36,7 @@ class Switchboard {
 
   const Post post_;
   OrderWriter writer_;
+  std::vector<std::shared_ptr<Line>> to_acknowledge_;
   std::mutex mutex_;
   std::map<SessionId, std::shared_ptr<Line>> lines_;
   SessionId next_session_{1};

@@ -53,8 +53,10 @@ Result<Writes> ReadWhole(Store& source, const core::StoredJob& job) {
   // The counts of parked jobs may be lost. A core parks these again if it needs to.
   if (change.record.phase == core::Phase::kParked) change.record.phase = core::Phase::kLive;
   MUSTER_TRY(source.VisitEvents(id, 0, [&](std::uint64_t, core::TaskEvent& event) {
-    for (const std::string& digest : {event.outcome.stdout_digest, event.outcome.stderr_digest}) {
-      if (!digest.empty()) writes.blob_uses.push_back({.job = id, .digest = digest});
+    for (const bool is_stderr : {false, true}) {
+      const std::string& digest =
+          is_stderr ? event.outcome.stderr_digest : event.outcome.stdout_digest;
+      if (!digest.empty()) writes.blob_uses.push_back({{id, event.attempt, is_stderr}, digest});
     }
     change.events.push_back(std::move(event));
     return true;

@@ -232,7 +232,7 @@ class SqliteStore final : public Store {
 
   Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
                                                const std::string& key) override {
-    return Read([&](Database& db) {
+    return ReadOneRow([&](Database& db) {
       return FirstJobId(db.Query(
           "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND user = ?2 AND "
           "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC",
@@ -326,6 +326,16 @@ class SqliteStore final : public Store {
             const bool touches = event.first < tasks.end && event.first + event.count > tasks.first;
             return !touches || visit(ordinal, event);
           });
+    });
+  }
+
+  Result<std::optional<std::string>> FindOutput(const OutputId& output) override {
+    return Read([&](Database& db) -> std::optional<std::string> {
+      Rows rows =
+          db.Query("SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 AND output = ?3",
+                   partition(), output.job, OutputKey(output.attempt, output.is_stderr));
+      if (!rows.Next()) return std::nullopt;
+      return std::string(rows.Bytes(0));
     });
   }
 
@@ -438,6 +448,14 @@ class SqliteStore final : public Store {
         return body(*db);
       }
     });
+  }
+
+  // Each commit empties the readers' caches, so the writer is quicker if it happens to be free.
+  template <typename Body>
+  auto ReadOneRow(Body body) -> Result<decltype(body(std::declval<Database&>()))> {
+    const std::unique_lock lock(writer_mutex_, std::try_to_lock);
+    if (!lock) return Read(body);
+    return Guard([&] { return Result<decltype(body(*writer_))>(body(*writer_)); });
   }
 
   std::unique_ptr<Database> Borrow() {

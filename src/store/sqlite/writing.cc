@@ -102,7 +102,8 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
   for (const core::GroupRecord& group : writes.changes.groups)
     WriteGroup(db, partition, group, writes);
   for (const BlobUse& use : writes.blob_uses) {
-    db.Run("INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2, ?3)", partition, use.job, use.digest);
+    db.Run("REPLACE INTO blob_uses VALUES (?1, ?2, ?3, ?4)", partition, use.output.job,
+           OutputKey(use.output.attempt, use.output.is_stderr), use.digest);
   }
   WritePool(db, partition, writes.changes);
 }
@@ -112,7 +113,7 @@ std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& parti
   std::vector<std::string> digests;
   for (const JobId job : jobs) {
     Rows rows = db.Query(
-        "SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY digest LIMIT ?3",
+        "SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY output LIMIT ?3",
         partition, job, kRowsPerSlice - std::ssize(digests));
     while (rows.Next()) digests.emplace_back(rows.Bytes(0));
   }
@@ -125,8 +126,8 @@ void PurgeSlice(Database& db, const std::string& partition, const std::vector<Jo
   std::int64_t inputs = kRowsPerSlice;
   for (const JobId job : jobs) {
     uses -= db.Run(
-        "DELETE FROM blob_uses WHERE partition = ?1 AND job = ?2 AND digest IN (SELECT digest FROM "
-        "blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY digest LIMIT ?3)",
+        "DELETE FROM blob_uses WHERE partition = ?1 AND job = ?2 AND output IN (SELECT output FROM "
+        "blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY output LIMIT ?3)",
         partition, job, uses);
     events -= db.Run(
         "DELETE FROM events WHERE id IN "
