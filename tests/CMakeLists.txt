@@ -15,6 +15,7 @@ endfunction()
 
 muster_tests(base muster_base)
 muster_tests(core muster_core)
+muster_tests(config muster_config)
 muster_tests(store muster_store muster_blobs)
 muster_tests(process muster_process)
 muster_tests(worker muster_worker)

@@ -38,9 +38,19 @@ struct Orders {
   std::optional<Result<>> close;  // End the stream afterwards, with this status.
 };
 
+// What attempts reserved, times how long they ran.
+struct Consumption {
+  std::int64_t attempts = 0;
+  Duration task{0};
+  Duration cpu{0};
+  Duration memory_gib{0};
+  Duration gpu{0};
+};
+
 struct JobChange {
   JobRecord record;
   std::vector<TaskEvent> events;  // The last of the `record.events` that it now has.
+  Consumption consumed;  // By the attempts that those events end.
 
   [[nodiscard]] std::uint64_t first_event() const { return record.events - events.size(); }
 };
@@ -52,13 +62,14 @@ struct Changes {
   std::vector<JobChange> jobs;
   std::vector<GroupRecord> groups;
   std::vector<QueueRecord> queues;
+  std::optional<TreeRecord> tree;
   std::vector<WorkerRecord> workers;
   std::vector<std::string> forgotten_workers;  // Delete these before writing `workers`.
 
   std::vector<Orders> orders;
 
   [[nodiscard]] bool HasRecords() const {
-    return !jobs.empty() || !groups.empty() || !queues.empty() || !workers.empty() ||
+    return !jobs.empty() || !groups.empty() || !queues.empty() || tree || !workers.empty() ||
            !forgotten_workers.empty();
   }
 };

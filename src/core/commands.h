@@ -7,11 +7,23 @@
 #include <vector>
 
 #include "core/jobs/ledger.h"
-#include "core/queues/leaf.h"
+#include "core/queues/rank.h"
 #include "core/records.h"
 
 // What a core is asked, and what it answers.
 namespace muster::core {
+
+// What the placement rules go by.
+struct Applicant {
+  const Owner& owner;
+  std::string_view asked_queue;  // As it was typed. Empty if there is none.
+  const std::map<std::string, std::string>& tags;
+};
+
+struct Placement {
+  std::string queue;
+  std::string warning;  // If it is not the queue that was asked for: why.
+};
 
 struct Dependency {
   enum class Standing : std::uint8_t { kUnfinished, kSucceeded, kFailed };
@@ -26,7 +38,8 @@ struct NewGroup {
 
 struct NewJob {
   std::optional<JobId> reserved_id;
-  std::string queue;
+  Owner owner;
+  std::string queue;  // The path of a leaf, as Core::Place gave it.
   std::int32_t priority = 0;
   std::vector<NewGroup> groups;
   Duration delay{0};
@@ -59,7 +72,7 @@ struct StoredJob {
 
 // The core needs the first `count` jobs parked in a queue, of those that rank at or after `from`.
 struct ParkedQuery {
-  std::string queue;
+  std::string queue;  // The name of its QueueRecord.
   Rank from;
   std::size_t count = 0;
 };
@@ -107,6 +120,38 @@ struct WorkerView {
   Resources used;
   std::uint32_t with_slot = 0;
   std::uint32_t prefetched = 0;
+};
+
+// Sums over a subtree. queues.proto explains the fields of these three.
+struct QueueCounts {
+  std::int64_t jobs = 0;
+  std::int64_t running = 0;
+  std::int64_t prefetched = 0;
+  std::int64_t queued = 0;
+  std::int64_t waiting = 0;
+};
+
+struct QueueView {
+  QueueConfig config;
+  bool draining = false;
+  Quota guaranteed;
+  Resources used;
+  QueueCounts counts;
+  std::int64_t weight_millis = 0;
+};
+
+struct TreeView {
+  std::vector<QueueView> queues;  // Depth first.
+  Resources capacity;
+};
+
+struct PlanStep {
+  enum class Action : std::uint8_t { kAdd = 1, kChange = 2, kRemove = 3, kDrain = 4, kRestore = 5, kPreserve = 6 };
+  std::string path;
+  Action action = Action::kAdd;
+  std::string detail;
+  std::string moved_to;
+  QueueCounts counts;
 };
 
 // What the store cannot say about some tasks of a job. Their first `record.events` events are the

@@ -16,6 +16,7 @@ namespace muster::core {
 // What a partition needs in memory to resume.
 struct Snapshot {
   Counters counters;
+  TreeRecord tree;
   std::vector<QueueRecord> queues;
   std::vector<StoredJob> live_jobs;
   std::vector<WorkerRecord> workers;
@@ -36,6 +37,14 @@ class Core {
 
   void SetTime(Now now);
 
+  // No state of the pool can make a valid tree fail. Both return what it does, in order of path.
+  [[nodiscard]] std::vector<PlanStep> PlanTree(const TreeChange& change) const;
+  std::vector<PlanStep> ApplyTree(const TreeChange& change);
+  [[nodiscard]] TreeView Queues() const;
+  [[nodiscard]] Result<Placement> Place(const Applicant& applicant) const;
+  // The job must be in memory. `mover` must be allowed to submit there.
+  Result<> Move(JobId id, const std::string& queue, const Owner& mover);
+
   // For a job whose inputs are stored before it is submitted.
   JobId ReserveJobId();
   Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks);
@@ -47,9 +56,10 @@ class Core {
   [[nodiscard]] std::optional<JobRecord> FindJob(JobId id) const;
   void Restore(StoredJob job);
   Cancellation Cancel(JobId id, std::optional<TaskIndex> task);
-  // `waiting_on` gives the standing of each job that its record names.
+  // `waiting_on` gives the standing of each job that its record names. A finished job whose queue
+  // will not have it back is placed anew, which may need its tags.
   Result<std::uint32_t> Retry(JobId id, const RetryChoice& choice,
-                              const std::vector<Dependency>& waiting_on);
+                              const std::vector<Dependency>& waiting_on, const std::map<std::string, std::string>& tags = {});
   // For a job that is gone without having ended.
   void FailDependantsOf(JobId id);
   // For a finished job that is not in memory.

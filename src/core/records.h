@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "base/resources.h"
 #include "base/time.h"
+#include "core/queues/tree_config.h"
 
 // The core's durable state. Everything else in a core is derived from these when it is loaded.
 // The numbers of the enums are stored, and match the public API's.
@@ -51,6 +52,7 @@ struct Policy {
   std::uint32_t lost_retries = 0;
   bool once = false;
   std::uint32_t largest_input_bytes = 0;
+  bool untrusted = false;  // A command from a user who is not an administrator.
 
   bool operator==(const Policy&) const = default;
 };
@@ -87,7 +89,11 @@ struct TaskCounts {
 
 struct JobRecord {
   JobId id{};
+  Owner owner;
   std::string queue;
+  // While it is unfinished: the name of its leaf's QueueRecord. A leaf keeps that name when it moves,
+  // so that no job need be rewritten. A store gives `queue` from that record, if there is one.
+  std::string leaf;
   std::int32_t priority = 0;
   Phase phase = Phase::kLive;
   std::uint32_t tasks = 0;
@@ -99,6 +105,7 @@ struct JobRecord {
   std::vector<JobId> waiting_on;       // Dependencies that have not succeeded.
   Duration start_within{0};
   std::optional<WallTime> start_deadline;  // Set once nothing holds the job.
+  AttemptId shielded_below{};  // Attempts that it had when it was moved, which are not preempted.
 
   bool operator==(const JobRecord&) const = default;
 };
@@ -138,17 +145,22 @@ struct TaskEvent {
   bool operator==(const TaskEvent&) const = default;
 };
 
-// A leaf queue has a record only while jobs are parked in it.
+// A leaf queue that has jobs.
 struct QueueRecord {
-  std::string name;
+  std::string name;  // Its first path, or a variant if a leaf that has moved still has that name.
+  std::string path;
   std::int64_t parked_jobs = 0;
   std::int64_t parked_tasks = 0;
+  AttemptId shielded_below{};
+
+  // Otherwise it says nothing that its jobs do not, and its row is deleted.
+  [[nodiscard]] bool IsStored() const { return parked_jobs > 0 || path != name; }
 
   bool operator==(const QueueRecord&) const = default;
 };
 
 // Why the server wants an attempt to end. A later cause overrides an earlier one.
-enum class StopCause : std::uint8_t { kNone = 0, kDrain = 1, kCancel = 2 };
+enum class StopCause : std::uint8_t { kNone = 0, kPreempt = 1, kDrain = 2, kCancel = 3 };
 
 struct AttemptStatus {
   bool has_slot = false;  // Its resources are counted against the worker; else it is prefetched.
@@ -179,6 +191,7 @@ struct WorkerProfile {
   bool runs_commands = false;
   std::set<std::string> handlers;
   std::string memory_enforcement;
+  bool takes_users = false;
 
   bool operator==(const WorkerProfile&) const = default;
 };

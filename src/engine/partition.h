@@ -14,7 +14,8 @@
 namespace muster::engine {
 
 struct Submission {
-  // Its `after` needs only the ids. Its `reserved_id` names its draft, if it has one.
+  // Its `queue` is the one that was asked for, as typed, or is empty. Its `after` needs only the
+  // ids. Its `reserved_id` names its draft, if it has one.
   core::NewJob job;
   std::vector<std::string> after_names;  // More dependencies: the user's newest job of each name.
   store::JobInfo info;
@@ -27,6 +28,7 @@ struct Accepted {
   std::uint32_t tasks = 0;
   enum class Novelty : std::uint8_t { kNew, kRepeatedRequest, kRepeatedKey };
   Novelty novelty = Novelty::kNew;
+  core::Placement placement;  // Of a new job.
   std::optional<core::Policy> unsuited;  // Of a group that no worker in service could run.
 };
 
@@ -44,7 +46,7 @@ class Partition {
 
   // A draft collects inputs over several batches. It is lost if the partition is reloaded.
   JobId OpenDraft();
-  Result<> AddToDraft(JobId draft, const std::string& queue, std::vector<store::InputChunk> inputs);
+  Result<> AddToDraft(JobId draft, const Submission& submission, std::vector<store::InputChunk> inputs);
   void DropDraft(JobId draft);
 
   Result<core::Cancellation> Cancel(JobId id, std::optional<TaskIndex> task);
@@ -52,6 +54,8 @@ class Partition {
   // changed since, the offer is ignored.
   Result<> Offer(core::StoredJob job);
   Result<std::uint32_t> Retry(JobId id, const core::RetryChoice& choice);
+  // Returns the queue that it was in. `queue` is a full path, in lower case.
+  Result<std::string> Move(JobId id, const std::string& queue, const core::Owner& mover);
   Result<core::JobView> Inspect(JobId id, core::TaskRange tasks);
   // Leaves the job alone unless it is still finished, and since before that time.
   Result<> ExpireIfFinishedBefore(JobId id, WallTime time);

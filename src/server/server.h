@@ -17,6 +17,7 @@ struct Options {
   std::string listen;
   std::string http;
   std::string store;  // "sqlite:PATH"; empty for muster.db in the home.
+  std::string queues;  // A queue file to apply at the start; empty to keep the stored tree.
   std::string blobs;  // A directory; empty for blobs/ in the home.
   Duration lease = std::chrono::seconds(30);
   std::int64_t max_ready = 1'000'000;
@@ -33,6 +34,9 @@ class Server {
   // Returns once the store is loaded, the ports are open and server.json is written.
   static Result<std::unique_ptr<Server>> Start(const Options& options);
   virtual ~Server() = default;
+
+  // Applies Options::queues again, and logs the plan or the errors. A refusal changes nothing.
+  virtual void ReloadQueues() = 0;
 
   [[nodiscard]] virtual const std::string& grpc_address() const = 0;
   [[nodiscard]] virtual const std::string& http_address() const = 0;

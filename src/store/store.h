@@ -39,6 +39,9 @@ class Store {
   virtual Result<> CheckSpace() = 0;
 
   virtual Result<core::Counters> ReadCounters() = 0;
+  virtual Result<core::TreeRecord> ReadTree() = 0;
+  // The tree of the last file that was applied. After a crash it may be ahead of the one in force.
+  virtual Result<std::optional<core::TreeChange>> ReadWantedTree() = 0;
   virtual Result<std::vector<core::QueueRecord>> ReadQueues() = 0;
   virtual Result<std::vector<core::WorkerRecord>> ReadWorkers() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;

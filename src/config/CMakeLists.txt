@@ -1,0 +1,1 @@
+muster_library(muster_config LINK muster_core yaml-cpp)
