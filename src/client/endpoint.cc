@@ -129,11 +129,15 @@ Result<Address> ParseAddress(std::string_view text) {
   return address;
 }
 
+std::string PartitionOf(const Endpoint& endpoint) {
+  return OrEnvironment(endpoint.partition, "MUSTER_PARTITION");
+}
+
 Result<Target> Resolve(const Endpoint& endpoint, unsigned turn) {
   std::string servers = OrEnvironment(endpoint.server, "MUSTER_SERVER");
   Target target{.tls_ca = OrEnvironment(endpoint.tls_ca, "MUSTER_TLS_CA"),
                 .token = std::string(Trim(OrEnvironment(endpoint.token, "MUSTER_TOKEN"))),
-                .partition = OrEnvironment(endpoint.partition, "MUSTER_PARTITION")};
+                .partition = PartitionOf(endpoint)};
   if (servers.empty() || target.token.empty()) {
     const Result<ServerFile> file = ReadServerFile();
     if (!file && servers.empty()) return std::unexpected(file.error());
@@ -153,6 +157,18 @@ Result<Target> Resolve(const Endpoint& endpoint, unsigned turn) {
   target.tls = target.address.scheme == Address::Scheme::kTls ||
                (target.address.scheme == Address::Scheme::kUnstated && !target.tls_ca.empty());
   return target;
+}
+
+std::vector<std::string> KnownTokens(const Endpoint& endpoint) {
+  // Anything shorter is a placeholder, and would be found in innocent text.
+  constexpr std::size_t kShortestUnusedToken = 16;
+  const std::string in_file = ReadServerFile().value_or(ServerFile{}).token;
+  std::vector<std::string> tokens;
+  for (const std::string& text : {endpoint.token, OrEnvironment("", "MUSTER_TOKEN"), in_file}) {
+    const std::string_view token = Trim(text);
+    if (token.size() >= (tokens.empty() ? 1 : kShortestUnusedToken)) tokens.emplace_back(token);
+  }
+  return tokens;
 }
 
 }  // namespace client

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "muster/endpoint.h"
@@ -29,7 +30,13 @@ struct Target {
   std::string partition;
 };
 
+// Empty if the caller has named none.
+std::string PartitionOf(const Endpoint& endpoint);
+
 // As Connection::Open describes.
 Result<Target> Resolve(const Endpoint& endpoint, unsigned turn);
+
+// The token in use, and any that it overrides in the environment or in server.json.
+std::vector<std::string> KnownTokens(const Endpoint& endpoint);
 
 }  // namespace muster::client

@@ -6,6 +6,7 @@
 #include "client/target.h"
 #include "client/wire.h"
 #include "client/worker/executor.h"
+#include "worker/account.h"
 #include "worker/launch.h"
 #include "worker/shipper.h"
 
@@ -41,21 +42,49 @@ v1::Report ReportOf(AttemptId attempt, const process::Exit& exit) {
   return report;
 }
 
+// What every command of a worker has in common.
+struct Surroundings {
+  Environment environment;
+  std::optional<process::Identity> identity;
+};
+
+Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::string& run_as) {
+  Environment environment =
+      InheritedEnvironment(environ, client::KnownTokens(options.endpoint), options.name);
+  if (run_as.empty()) return Surroundings{.environment = std::move(environment)};
+  MUSTER_ASSIGN(Account account, AccountToRunAs(run_as));
+  environment["HOME"] = account.home;
+  environment["USER"] = environment["LOGNAME"] = account.name;
+  // These name places of root's, which programs would prefer to the new home.
+  std::erase_if(environment, [](const auto& variable) {
+    const std::string& name = variable.first;
+    return name == "XDG_RUNTIME_DIR" || (name.starts_with("XDG_") && name.ends_with("_HOME"));
+  });
+  return Surroundings{.environment = std::move(environment),
+                      .identity = std::move(account.identity)};
+}
+
 class CommandExecutor final : public client::Executor {
  public:
   CommandExecutor(const WorkerOptions& options, std::unique_ptr<process::Runner> runner,
-                  Environment environment)
+                  Surroundings surroundings, bool takes_users)
       : runner_(std::move(runner)),
-        environment_(std::move(environment)),
+        surroundings_(std::move(surroundings)),
+        takes_users_(takes_users),
         shipper_(options.endpoint, options.report_width) {}
 
   void Describe(v1::Hello& hello) const override {
     hello.set_runs_commands(true);
+    hello.set_takes_users(takes_users_);
     hello.set_memory_enforcement(std::string(runner_->MemoryEnforcement()));
   }
 
   [[nodiscard]] bool NeedsFetch() const override { return true; }
-  void Fetch(client::Task& task) override { task.fetched = PrepareLaunch(task, environment_); }
+  void Fetch(client::Task& task) override {
+    process::Launch launch = PrepareLaunch(task, surroundings_.environment);
+    launch.identity = surroundings_.identity;
+    task.fetched = std::move(launch);
+  }
 
   std::optional<v1::Report> Run(const client::TaskPtr& task, const Deliver& deliver) override {
     Shipper::ShipmentPtr shipment;  // A task that prints nothing has none.
@@ -75,7 +104,8 @@ class CommandExecutor final : public client::Executor {
 
  private:
   const std::unique_ptr<process::Runner> runner_;
-  const Environment environment_;
+  const Surroundings surroundings_;
+  const bool takes_users_;
   Shipper shipper_;
 };
 
@@ -84,16 +114,16 @@ class CommandExecutor final : public client::Executor {
 Result<std::unique_ptr<Worker>> MakeCommandWorker(WorkerOptions options,
                                                   const CommandOptions& commands) {
   MUSTER_ASSIGN(options, client::CompleteOptions(std::move(options)));
+  MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands.run_as));
   MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
   if (runner->MemoryEnforcement().empty()) {
     Log("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",
         options.name);
   }
-  const Result<client::Target> target = client::Resolve(options.endpoint, 0);
-  Environment environment =
-      InheritedEnvironment(environ, target ? target->token : options.endpoint.token, options.name);
-  return client::MakeWorker(options, std::make_unique<CommandExecutor>(options, std::move(runner),
-                                                                       std::move(environment)));
+  const bool takes_users = commands.trust_users || surroundings.identity;
+  return client::MakeWorker(
+      options, std::make_unique<CommandExecutor>(options, std::move(runner),
+                                                 std::move(surroundings), takes_users));
 }
 
 }  // namespace muster::worker

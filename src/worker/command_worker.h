@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "muster/worker.h"
 
@@ -8,6 +9,9 @@ namespace muster::worker {
 
 struct CommandOptions {
   bool use_cgroups = true;
+  // With either of these, it takes the commands of users who are not administrators.
+  std::string run_as;  // The account of every command. Empty for the worker's own.
+  bool trust_users = false;
 };
 
 // A worker that runs commands. The program's main() must call process::ServeIfGuardian.

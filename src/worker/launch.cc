@@ -1,5 +1,6 @@
 #include "worker/launch.h"
 
+#include <algorithm>
 #include <vector>
 
 #include <absl/strings/str_replace.h>
@@ -15,12 +16,13 @@ void Define(Environment& environment, std::string_view entry) {
 
 }  // namespace
 
-Environment InheritedEnvironment(const char* const* variables, std::string_view token,
+Environment InheritedEnvironment(const char* const* variables, std::span<const std::string> tokens,
                                  const std::string& worker_name) {
   Environment environment;
   for (; *variables != nullptr; ++variables) {
     const std::string_view entry = *variables;
-    if (token.empty() || !entry.contains(token)) Define(environment, entry);
+    const auto is_held = [&](const std::string& token) { return entry.contains(token); };
+    if (std::ranges::none_of(tokens, is_held)) Define(environment, entry);
   }
   environment.erase("MUSTER_TOKEN");
   environment.erase("MUSTER_LINE");

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
-#include <string_view>
 
 #include "client/worker/task.h"
 #include "worker/process/runner.h"
@@ -11,9 +11,9 @@ namespace muster::worker {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
-// What every command inherits: the worker's own variables, less any that holds its token and any
+// What every command inherits: the worker's own variables, less any that holds a token and any
 // that Muster sets for each task.
-Environment InheritedEnvironment(const char* const* variables, std::string_view token,
+Environment InheritedEnvironment(const char* const* variables, std::span<const std::string> tokens,
                                  const std::string& worker_name);
 
 process::Launch PrepareLaunch(const client::Task& task, Environment environment);

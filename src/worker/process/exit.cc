@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <ranges>
 #include <system_error>
 
 #include "base/units.h"
@@ -24,14 +25,37 @@ Exit StartFailed(int exit_code, std::string message) {
   return {.cause = Cause::kStartFailed, .exit_code = exit_code, .message = std::move(message)};
 }
 
+// execvp says EACCES for a program that does not exist, if it could not search some directory.
+bool IsMissingFromPath(const Launch& launch) {
+  constexpr std::string_view kPath = "PATH=";
+  const std::string& program = launch.argv.front();
+  const auto path = std::ranges::find_if(
+      launch.env, [&](const std::string& entry) { return entry.starts_with(kPath); });
+  if (program.contains('/') || path == launch.env.end()) return false;
+  for (const auto piece : std::views::split(std::string_view(*path).substr(kPath.size()), ':')) {
+    const std::string_view directory(piece.begin(), piece.end());
+    const std::filesystem::path file = std::filesystem::path(launch.cwd) / directory / program;
+    if (::access(file.c_str(), F_OK) == 0) return false;
+  }
+  return true;
+}
+
 Exit ExitFromStartError(const Launch& launch, const StartError& error) {
   const std::string reason = std::generic_category().message(error.number);
+  if (error.step == StartError::Step::kChangeUser) {
+    return StartFailed(kCannotExecute, "cannot change to the worker's --run-as account: " + reason);
+  }
   if (error.step == StartError::Step::kEnterDirectory) {
-    return StartFailed(kCannotExecute,
-                       fmt::format("cannot enter the directory {}: {}", launch.cwd, reason));
+    std::string message = fmt::format("cannot enter the directory {}: {}", launch.cwd, reason);
+    if (launch.identity && error.number == EACCES) {
+      message += fmt::format(
+          "; the worker runs commands as uid {} (--run-as), so give a --cwd that is open to it",
+          launch.identity->user);
+    }
+    return StartFailed(kCannotExecute, std::move(message));
   }
   const std::string& program = launch.argv.front();
-  if (error.number != ENOENT) {
+  if (error.number != ENOENT && !(error.number == EACCES && IsMissingFromPath(launch))) {
     return StartFailed(kCannotExecute, fmt::format("cannot run {}: {}", program, reason));
   }
   const std::filesystem::path path = std::filesystem::path(launch.cwd) / program;

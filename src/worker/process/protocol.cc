@@ -11,8 +11,8 @@
 namespace muster::process {
 namespace {
 
-// That of a kStart carries the two descriptors, and is followed by the directory, the arguments
-// and the environment, each string ending in a NUL.
+// That of a kStart carries the two descriptors, and is followed by any groups, then the
+// directory, the arguments and the environment, each string ending in a NUL.
 struct Header {
   Order::Kind kind = Order::Kind::kStart;
   std::size_t string_bytes = 0;
@@ -20,6 +20,10 @@ struct Header {
   std::int64_t memory_limit = 0;
   Duration time_limit{0};
   Duration grace{0};
+  bool has_identity = false;
+  uid_t user = 0;
+  gid_t group = 0;
+  std::size_t group_count = 0;
 };
 
 using Descriptors = std::array<int, 2>;
@@ -95,21 +99,30 @@ std::expected<Message, Silence> Receive(int socket) {
 }
 
 std::string Encode(const Launch& launch) {
-  std::string bytes(sizeof(Header), '\0');
+  Header header{.argument_count = launch.argv.size(),
+                .memory_limit = launch.memory_limit,
+                .time_limit = launch.time_limit,
+                .grace = launch.grace};
+  std::string bytes(sizeof header, '\0');
+  if (const std::optional<Identity>& identity = launch.identity) {
+    header.has_identity = true;
+    header.user = identity->user;
+    header.group = identity->group;
+    header.group_count = identity->groups.size();
+    bytes.append(reinterpret_cast<const char*>(identity->groups.data()),
+                 header.group_count * sizeof(gid_t));
+  }
+  const std::size_t strings_begin = bytes.size();
   const auto append = [&](const std::string& text) { bytes.append(text).push_back('\0'); };
   append(launch.cwd);
   for (const std::string& argument : launch.argv) append(argument);
   for (const std::string& variable : launch.env) append(variable);
-  const Header header{.string_bytes = bytes.size() - sizeof(Header),
-                      .argument_count = launch.argv.size(),
-                      .memory_limit = launch.memory_limit,
-                      .time_limit = launch.time_limit,
-                      .grace = launch.grace};
+  header.string_bytes = bytes.size() - strings_begin;
   std::memcpy(bytes.data(), &header, sizeof header);
   return bytes;
 }
 
-Launch Decode(const Header& header, std::string_view strings) {
+Launch Decode(const Header& header, std::vector<gid_t> groups, std::string_view strings) {
   const auto take = [&] {
     std::string text(strings.substr(0, strings.find('\0')));
     strings.remove_prefix(text.size() + 1);
@@ -119,6 +132,9 @@ Launch Decode(const Header& header, std::string_view strings) {
                 .memory_limit = header.memory_limit,
                 .time_limit = header.time_limit,
                 .grace = header.grace};
+  if (header.has_identity) {
+    launch.identity = {.user = header.user, .group = header.group, .groups = std::move(groups)};
+  }
   while (launch.argv.size() < header.argument_count) launch.argv.push_back(take());
   while (!strings.empty()) launch.env.push_back(take());
   return launch;
@@ -151,9 +167,11 @@ std::optional<Order> ReceiveOrder(int socket) {
   if (!ReceiveAll(socket, BytesOf(header).subspan(count))) return std::nullopt;
   if (header.kind != Order::Kind::kStart) return Order{.kind = header.kind};
 
+  std::vector<gid_t> groups(header.group_count);
+  if (!ReceiveAll(socket, std::as_writable_bytes(std::span(groups)))) return std::nullopt;
   std::string strings(header.string_bytes, '\0');
   if (!ReceiveAll(socket, std::as_writable_bytes(std::span(strings)))) return std::nullopt;
-  return Order{.launch = Decode(header, strings), .outputs = std::move(outputs)};
+  return Order{.launch = Decode(header, std::move(groups), strings), .outputs = std::move(outputs)};
 }
 
 void Send(int socket, const Greeting& greeting) {

@@ -36,7 +36,7 @@ struct Order {
 };
 
 struct StartError {
-  enum class Step : std::uint8_t { kCreateProcess, kEnterDirectory, kExecute };
+  enum class Step : std::uint8_t { kCreateProcess, kChangeUser, kEnterDirectory, kExecute };
   Step step = Step::kCreateProcess;
   int number = 0;  // An errno.
 };

@@ -11,16 +11,18 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "worker/process/identity.h"
 
 namespace muster::process {
 
 struct Launch {
-  std::vector<std::string> argv;  // argv[0] is looked up in the PATH of `env`.
-  std::vector<std::string> env;   // The whole environment, as "NAME=value".
-  std::string cwd;                // Empty for the worker's own.
-  std::int64_t memory_limit = 0;  // For the whole tree; 0 for none.
-  Duration time_limit{0};         // From the real start; 0 for none.
-  Duration grace{0};              // Between SIGTERM and SIGKILL.
+  std::vector<std::string> argv;     // argv[0] is looked up in the PATH of `env`.
+  std::vector<std::string> env;      // The whole environment, as "NAME=value".
+  std::string cwd;                   // Empty for the worker's own.
+  std::int64_t memory_limit = 0;     // For the whole tree; 0 for none.
+  Duration time_limit{0};            // From the real start; 0 for none.
+  Duration grace{0};                 // Between SIGTERM and SIGKILL.
+  std::optional<Identity> identity;  // None for the worker's own. Only root can give another.
 };
 
 enum class Stream : std::uint8_t { kStdout, kStderr };

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <csignal>
 #include <span>
+#include <tuple>
 
 #include "base/limits.h"
 
@@ -28,6 +29,7 @@ struct Plan {
   char** argv = nullptr;
   char** env = nullptr;
   const char* cwd = nullptr;
+  const Identity* identity = nullptr;
   int out = -1;
   int err = -1;
   int cgroup_to_join = -1;
@@ -39,24 +41,41 @@ bool JoinCgroup(int directory) {
   return ::write(::openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) == 1;
 }
 
-// Not instrumented, since a frame that never returns would leave its stack poisoned.
-[[gnu::no_sanitize_address]] int BecomeCommand(void* argument) {
-  Plan& plan = *static_cast<Plan*>(argument);
+// Each step leaves its name, for the error. This returns only if one fails.
+[[gnu::no_sanitize_address]] void TakeSteps(Plan& plan) {
+  // The guardian's stdout is /dev/null, and its descriptors above 2 all close on exec.
+  if ((plan.cgroup_to_join >= 0 && !JoinCgroup(plan.cgroup_to_join)) || ::setpgid(0, 0) != 0 ||
+      ::dup2(STDOUT_FILENO, STDIN_FILENO) < 0 || ::dup2(plan.out, STDOUT_FILENO) < 0 ||
+      ::dup2(plan.err, STDERR_FILENO) < 0) {
+    return;
+  }
+  if (plan.identity != nullptr) {
+    plan.error.step = Step::kChangeUser;
+    // Only a pipe's owner can open it again, as /dev/stdout. Most commands manage without.
+    for (const int pipe : {plan.out, plan.err}) {
+      std::ignore = ::fchown(pipe, plan.identity->user, plan.identity->group);
+    }
+    if (!Assume(*plan.identity)) return;
+  }
+  // After the change of user, which would clear it.
+  plan.error.step = Step::kCreateProcess;
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != plan.guardian) return;
+
+  plan.error.step = Step::kEnterDirectory;
+  if (*plan.cwd != '\0' && ::chdir(plan.cwd) != 0) return;
+
+  plan.error.step = Step::kExecute;
+  environ = plan.env;  // Where execvp looks for PATH.
   sigset_t no_signals;
   ::sigemptyset(&no_signals);
-  // The guardian's stdout is /dev/null, and its descriptors above 2 all close on exec.
-  if ((plan.cgroup_to_join < 0 || JoinCgroup(plan.cgroup_to_join)) && ::setpgid(0, 0) == 0 &&
-      ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == plan.guardian &&
-      ::dup2(STDOUT_FILENO, STDIN_FILENO) >= 0 && ::dup2(plan.out, STDOUT_FILENO) >= 0 &&
-      ::dup2(plan.err, STDERR_FILENO) >= 0) {
-    plan.error.step = Step::kEnterDirectory;
-    if (*plan.cwd == '\0' || ::chdir(plan.cwd) == 0) {
-      plan.error.step = Step::kExecute;
-      environ = plan.env;  // Where execvp looks for PATH.
-      ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
-      ::execvp(plan.argv[0], plan.argv);
-    }
-  }
+  ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+  ::execvp(plan.argv[0], plan.argv);
+}
+
+// Neither is instrumented, since a frame that never returns would leave its stack poisoned.
+[[gnu::no_sanitize_address]] int BecomeCommand(void* argument) {
+  Plan& plan = *static_cast<Plan*>(argument);
+  TakeSteps(plan);
   plan.error.number = errno;
   return 127;
 }
@@ -119,6 +138,7 @@ std::expected<pid_t, StartError> Spawn(const Launch& launch, const Outputs& outp
   Plan plan{.argv = argv.data(),
             .env = env.data(),
             .cwd = launch.cwd.c_str(),
+            .identity = launch.identity ? &*launch.identity : nullptr,
             .out = outputs.out.get(),
             .err = outputs.err.get(),
             .guardian = ::getpid()};
