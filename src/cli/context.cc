@@ -47,16 +47,18 @@ Result<int> Context::Answer(const Json& object, const std::string& sentence) con
   return kExitDone;
 }
 
-int Context::Report(const Error& error, int usual) const {
+int Context::Report(const Error& error, int usual,
+                    std::initializer_list<Json::Field> details) const {
   if (IsClosedPipe(error)) return ExitCodeForSignal(SIGPIPE);
   const std::string message = WithAdvice(error);
   RemarkText(message);
   if (json) {
     const double retry_after = std::chrono::duration<double>(error.retry_after).count();
-    std::ignore = Print(Json::Object({{"error", message},
-                                      {"code", NameOf(error.code)},
-                                      {"retry_after_seconds", UnlessZero(retry_after)}})
-                            .Line());
+    Json object = Json::Object({{"error", message},
+                                {"code", NameOf(error.code)},
+                                {"retry_after_seconds", UnlessZero(retry_after)}});
+    for (const auto& [name, value] : details) object.Add(name, value);
+    std::ignore = Print(object.Line());
   }
   return error.code == Code::kExhausted ? kExitTryLater : usual;
 }

@@ -17,7 +17,9 @@ struct Context {
   // Prints a command's answer, in whichever form was asked for, and returns kExitDone.
   [[nodiscard]] Result<int> Answer(const Json& object, const std::string& sentence) const;
   // Tells the user of an error, and returns the exit code: `usual`, unless the error has its own.
-  [[nodiscard]] int Report(const Error& error, int usual) const;
+  // `details` are further fields for its JSON.
+  [[nodiscard]] int Report(const Error& error, int usual,
+                           std::initializer_list<Json::Field> details = {}) const;
 };
 
 }  // namespace muster::cli

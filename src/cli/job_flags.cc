@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <limits>
@@ -46,25 +47,26 @@ void DeclareWork(Command& command, JobFlags& flags) {
                  Into(flags.each_line, ParseRaw));
   command.Switch("-0,--null", "NUL bytes separate those lines", flags.nul_separated);
   command.Option("--handler", "NAME", "Call a worker program's handler, instead of a command",
-                 Into(flags.handler, ParseName));
+                 Into(flags.handler, ParseLabel));
   command.Option("--payload", "P", "What to pass to the handler", Into(flags.payload, ParseRaw));
   command.Option("--env", "K[=V]", "Set a variable, or pass on yours; repeatable",
                  Parsed(ParseVariable, [&](const auto& entry) { flags.command.add_env(entry); }));
   command.Option("--cwd", "DIR", "Where to run (here)",
                  Into(*flags.command.mutable_cwd(), ParseRaw));
   command.Option("--max-output", "BYTES", "How much of each of stdout and stderr to keep (64Mi)",
-                 Into(flags.command, &v1::Command::set_max_output_bytes, ParseBytes));
+                 Into(flags.command, &v1::Command::set_max_output_bytes, ParseOutputCap));
 }
 
 void DeclareScheduling(Command& command, SubmitRequest& job) {
   command.Option("-n,--name", "NAME", "A name to use in place of the job's id",
-                 Into(*job.mutable_name(), ParseName));
-  command.Option("-q,--queue", "QUEUE", "The queue (MUSTER_QUEUE, else root.default)",
+                 Into(*job.mutable_name(), ParseJobName));
+  command.Option("-q,--queue", "QUEUE",
+                 "The queue to ask for (MUSTER_QUEUE); placement rules decide",
                  Into(*job.mutable_queue(), ParseName));
   command.Option("--priority", "N", "Higher goes first (0)",
                  Into(job, &SubmitRequest::set_priority, kParsePriority));
   command.Option("--key", "K", "A repeat with the same key returns the first job",
-                 Into(*job.mutable_key(), ParseName));
+                 Into(*job.mutable_key(), ParseLabel));
   command.Option("--tag", "K=V", "A tag to find the job by; repeatable",
                  IntoMap(*job.mutable_tags(), ParsePair));
   command.Option("--after", "JOB", "Start only once that job has succeeded; repeatable",
@@ -72,7 +74,7 @@ void DeclareScheduling(Command& command, SubmitRequest& job) {
   command.Option("--in", "D", "Start no sooner than this",
                  Into(job, &SubmitRequest::set_delay_ms, ParseMillis));
   command.Option("--start-within", "D", "Fail the tasks that have not started by then",
-                 Into(job, &SubmitRequest::set_start_within_ms, ParseMillis));
+                 Into(job, &SubmitRequest::set_start_within_ms, ParsePositiveMillis));
 }
 
 void DeclareLimits(Command& command, TaskSpec& spec) {
@@ -80,11 +82,11 @@ void DeclareLimits(Command& command, TaskSpec& spec) {
   command.Option("--cpu", "N", "CPUs for each task, such as 4 or 0.5 (1)",
                  Into(needs, &Resources::set_cpu_millis, ParseTaskCpu));
   command.Option("--mem", "BYTES", "Memory reserved for each task, and its limit, such as 2G",
-                 Into(needs, &Resources::set_memory_bytes, ParseBytes));
+                 Into(needs, &Resources::set_memory_bytes, ParseTaskMemory));
   command.Option("--resource", "NAME=N", "Anything else that each task needs; repeatable",
                  IntoMap(*needs.mutable_named(), ParseResource));
   command.Option("--time", "D", "The longest that one attempt may run, such as 90s or 1h30m",
-                 Into(spec, &TaskSpec::set_time_limit_ms, ParseMillis));
+                 Into(spec, &TaskSpec::set_time_limit_ms, ParsePositiveMillis));
   command.Option("--grace", "D", "The time between SIGTERM and SIGKILL (10s)",
                  Into(spec, &TaskSpec::set_grace_ms, ParseMillis));
   command.Option("--retries", "N", "Further attempts after a task fails (0)",
@@ -117,6 +119,20 @@ Result<> CheckTogether(const JobFlags& flags) {
     if (made) return Fail(Code::kInvalid, advice);
   }
   return {};
+}
+
+// Either could be meant, so neither is refused.
+std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
+  const auto has = [&](std::string_view text) {
+    return std::ranges::any_of(flags.argv, [&](const auto& word) { return word.contains(text); });
+  };
+  if (flags.each_line && has("{}") && !has("{line}")) {
+    return "{} is passed on as it is; write {line} for each line";
+  }
+  if (flags.array && has("{line}")) {
+    return "{line} is passed on as it is, since --array has no lines; write {task} for the number";
+  }
+  return std::nullopt;
 }
 
 Result<v1::Command> CommandOf(const JobFlags& flags) {
@@ -180,17 +196,12 @@ void DeclareJobFlags(Command& command, JobFlags& flags) {
 
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {
   MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags));
+  if (const auto warning = PlaceholderWarning(flags)) response.add_warnings(*warning);
   for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);
   if (response.existing()) {
     Remark("job {} already has this key, so nothing was added", response.job());
   }
   return response;
-}
-
-Result<std::int64_t> ParseTaskCpu(std::string_view text) {
-  MUSTER_ASSIGN(const std::int64_t millis, ParseCpuMillis(text));
-  if (millis == 0) return Fail(Code::kInvalid, "a task needs some CPU; the least is 0.001");
-  return millis;
 }
 
 }  // namespace muster::cli

@@ -25,10 +25,7 @@ struct JobFlags {
 
 void DeclareJobFlags(Command& command, JobFlags& flags);
 
-// Passes on the server's warnings.
+// Passes on the server's warnings, and adds its own.
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags);
-
-// Refuses 0, which the API would take for one CPU.
-Result<std::int64_t> ParseTaskCpu(std::string_view text);
 
 }  // namespace muster::cli

@@ -43,6 +43,7 @@ muster run --help                           every command has examples)"};
   AddUnder("Work", root,
            {RunCommand, SubmitCommand, WaitCommand, JobsCommand, TasksCommand, ResultsCommand,
             LogsCommand, CancelCommand, RetryCommand});
+  AddUnder("Sharing", root, {QueueCommand, UsageCommand, TokenCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, DrainCommand, DisableCommand,
             EnableCommand, PartitionsCommand, RepairCommand});
@@ -53,6 +54,25 @@ muster run --help                           every command has examples)"};
 // For a flag that must count even when the rest cannot be parsed.
 bool Mentions(std::span<const std::string> arguments, std::string_view flag) {
   return std::ranges::find(arguments, flag) < std::ranges::find(arguments, "--");
+}
+
+// Every account on the machine can read a command line, in /proc.
+void BlankTokens(std::span<char*> arguments) {
+  constexpr std::string_view kFlag = "--token";
+  bool follows_flag = false;
+  for (char* const argument : arguments) {
+    const std::string_view word = argument;
+    if (follows_flag) {
+      std::ranges::fill_n(argument, std::ssize(word), '*');
+      follows_flag = false;
+    } else if (word == "--") {
+      return;
+    } else if (word == kFlag) {
+      follows_flag = true;
+    } else if (word.starts_with(kFlag) && word[kFlag.size()] == '=') {
+      std::ranges::fill(argument + kFlag.size() + 1, argument + word.size(), '*');
+    }
+  }
 }
 
 int Main(std::vector<std::string> arguments) {
@@ -81,8 +101,10 @@ int Main(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   muster::process::ServeIfGuardian(argc, argv);
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  muster::cli::BlankTokens({argv + 1, argv + argc});
   // A closed pipe becomes an error, so that `run` can still cancel its job.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   // All output is flushed as it is written, and gRPC's threads are not worth waiting for.
-  std::_Exit(muster::cli::Main({argv + 1, argv + argc}));
+  std::_Exit(muster::cli::Main(std::move(arguments)));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/console.h"
+#include "cli/formats/line_labels.h"
 #include "cli/formats/log_json.h"
 #include "cli/formats/task_view.h"
 #include "cli/listing.h"
@@ -20,6 +21,12 @@ Result<> ForEachMatch(Client& client, std::uint64_t job, const TaskFilter& filte
   return on_page(page);
 }
 
+void RemarkIfRestarted(const v1::LogPosition& last, const v1::LogPosition& place) {
+  if (last.attempt() > 0 && place.task() == last.task() && place.attempt() != last.attempt()) {
+    Remark("task {} started again; attempt {} follows", place.task(), place.attempt());
+  }
+}
+
 }  // namespace
 
 Result<> PrintLogs(const Context& context, Client& client, const v1::ReadLogsRequest& request) {
@@ -27,14 +34,34 @@ Result<> PrintLogs(const Context& context, Client& client, const v1::ReadLogsReq
   v1::LogPosition last;
   MUSTER_TRY(client.ReadLogs(request, [&](const v1::LogChunk& chunk) {
     if (context.json) return Print(json.Add(chunk));
-    const v1::LogPosition& place = chunk.next();
-    if (last.attempt() > 0 && place.task() == last.task() && place.attempt() != last.attempt()) {
-      Remark("task {} started again; attempt {} follows", place.task(), place.attempt());
-    }
-    last = place;
+    RemarkIfRestarted(last, chunk.next());
+    last = chunk.next();
     return (chunk.stream() == v1::OUTPUT_STREAM_STDERR ? PrintToStderr : Print)(chunk.data());
   }));
   return Print(json.Finish());
+}
+
+Result<> PrintLabelledLogs(Client& client, const v1::ReadLogsRequest& request) {
+  LineLabels out;
+  LineLabels err;
+  const auto end_lines = [&]() -> Result<> {
+    MUSTER_TRY(Print(out.EndLine()));
+    return PrintToStderr(err.EndLine());
+  };
+  v1::LogPosition last;
+  const auto print = [&](const v1::LogChunk& chunk) -> Result<> {
+    const v1::LogPosition& place = chunk.next();
+    if (place.task() != last.task() || place.attempt() != last.attempt()) {
+      MUSTER_TRY(end_lines());
+    }
+    RemarkIfRestarted(last, place);
+    last = place;
+    return chunk.stream() == v1::OUTPUT_STREAM_STDERR
+               ? PrintToStderr(err.Add(place.task(), chunk.data()))
+               : Print(out.Add(place.task(), chunk.data()));
+  };
+  MUSTER_TRY(client.ReadLogs(request, print));
+  return end_lines();
 }
 
 Result<std::uint32_t> PrintResults(Client& client, const v1::Job& job) {

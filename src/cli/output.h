@@ -14,6 +14,9 @@ namespace muster::cli {
 // Each stream goes to its namesake, unaltered; with --json, all go to stdout as objects.
 Result<> PrintLogs(const Context& context, Client& client, const v1::ReadLogsRequest& request);
 
+// The same, with each line begun by the number of its task.
+Result<> PrintLabelledLogs(Client& client, const v1::ReadLogsRequest& request);
+
 // The results of a handler job, one a line in the order of its tasks. A lone result is exact,
 // except on a terminal. Returns how many tasks have no result.
 Result<std::uint32_t> PrintResults(Client& client, const v1::Job& job);

@@ -3,15 +3,49 @@
 #include <sys/resource.h>
 
 #include "base/limits.h"
+#include "base/log.h"
 #include "base/units.h"
 #include "cli/console.h"
 #include "cli/formats/values.h"
 #include "cli/signals.h"
+#include "client/text.h"
 
 namespace muster::cli {
 namespace {
 
 constexpr auto kParseWidth = ParseBetween<unsigned, 1, kMaxStageWidth>;
+
+// The server checks these too, but there they would not count as wrong usage.
+Result<Duration> ParseLease(std::string_view text) {
+  MUSTER_ASSIGN(const Duration lease, ParseLease(text));
+  if (lease >= std::chrono::milliseconds(100)) return lease;
+  return Fail(Code::kInvalid, "'{}' is too short; the least is 100ms", text);
+}
+
+Result<std::int64_t> ParseMaxReady(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t count, ParseCount(text));
+  if (count == 0) return Fail(Code::kInvalid, "no task could ever run; the least is 1");
+  return count;
+}
+
+Result<std::string> ParseStore(std::string_view text) {
+  constexpr std::string_view kScheme = "sqlite:";
+  if (text.starts_with(kScheme) && text != kScheme) return std::string(text);
+  return Fail(Code::kInvalid, "'{}' is not sqlite:PATH, such as sqlite:/srv/muster.db", text);
+}
+
+Result<std::string> ParseBlobs(std::string_view text) {
+  if (text.contains("://")) return Fail(Code::kInvalid, "'{}' is not a directory", text);
+  return std::string(text);
+}
+
+Result<std::string> ParseListenAddress(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos && ToNumber<std::uint16_t>(text.substr(colon + 1))) {
+    return ParseName(text);
+  }
+  return Fail(Code::kInvalid, "'{}' is not HOST:PORT, such as 127.0.0.1:7420", text);
+}
 
 // Each worker and each waiting client holds a socket, and the usual soft limit is 1,024.
 void RaiseOpenFileLimit() {
@@ -25,21 +59,23 @@ void RaiseOpenFileLimit() {
 
 void DeclareStoreFlag(Command& command, server::Options& options) {
   command.Option("--store", "sqlite:PATH", "Where jobs are stored (muster.db in MUSTER_HOME)",
-                 Into(options.store, ParseRaw));
+                 Into(options.store, ParseStore));
 }
 
 void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--listen", "HOST:PORT", "For clients and workers (loopback, usually port 7420)",
-                 Into(options.listen, ParseName));
+                 Into(options.listen, ParseListenAddress));
   command.Option("--http", "HOST:PORT", "For /healthz and /readyz (loopback, usually port 7421)",
-                 Into(options.http, ParseName));
+                 Into(options.http, ParseListenAddress));
   DeclareStoreFlag(command, options);
   command.Option("--blobs", "DIR", "Where output is kept (blobs in MUSTER_HOME)",
-                 Into(options.blobs, ParseRaw));
+                 Into(options.blobs, ParseBlobs));
+  command.Option("--queues", "FILE", "A queue file to apply now, and again on SIGHUP",
+                 Into(options.queues, ParseRaw));
   command.Option("--lease", "D", "How long a silent worker keeps its tasks (30s)",
                  Into(options.lease, ParseDuration));
   command.Option("--max-ready", "N", "Tasks ready to run in each queue; more wait on disk (1M)",
-                 Into(options.max_ready, ParseCount));
+                 Into(options.max_ready, ParseMaxReady));
   command.Option("--max-arrivals", "N",
                  "Tasks waiting on disk in each queue; more are refused (10M)",
                  Into(options.max_arrivals, ParseCount));
@@ -55,9 +91,9 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   });
 }
 
-Result<std::unique_ptr<server::Server>> StartServer(const Context& context,
-                                                    server::Options options) {
+Result<Serving> StartServer(const Context& context, server::Options options) {
   BlockStopSignals();
+  BlockHangups();
   RaiseOpenFileLimit();
   options.home = HomeDirectory();
   MUSTER_ASSIGN(auto server, server::Server::Start(options));
@@ -67,14 +103,21 @@ Result<std::unique_ptr<server::Server>> StartServer(const Context& context,
                                    {"home", options.home.string()}})
                          .Line()));
   }
-  return server;
+  std::jthread reloader = WatchHangups([&running = *server, has_file = !options.queues.empty()] {
+    if (has_file) {
+      running.ReloadQueues();
+    } else {
+      LogLine("SIGHUP: there is nothing to reload, since no --queues was given");
+    }
+  });
+  return Serving{.server = std::move(server), .reloader = std::move(reloader)};
 }
 
 void DeclareWorkerFlags(Command& command, WorkerFlags& flags) {
   WorkerOptions& options = flags.options;
   command.Option("--name", "W", "The worker's name, unique in the pool",
-                 Into(options.name, ParseName));
-  command.Option("--node", "N", "The machine's name (the host's)", Into(options.node, ParseName));
+                 Into(options.name, ParseLabel));
+  command.Option("--node", "N", "The machine's name (the host's)", Into(options.node, ParseLabel));
   command.Option("--cpu", "N", "CPUs to offer (all that the machine has)",
                  Into(options.cpu_millis, ParseCpuMillis));
   command.Option("--mem", "BYTES", "Memory to offer (all that the machine has)",
@@ -89,6 +132,12 @@ void DeclareWorkerFlags(Command& command, WorkerFlags& flags) {
                  Into(options.fetch_width, kParseWidth));
   command.Option("--report-width", "N", "Tasks being reported at once (4)",
                  Into(options.report_width, kParseWidth));
+  command.Option("--run-as", "USER",
+                 "Run commands as this account, and take users' too; needs root",
+                 Into(flags.commands.run_as, ParseName));
+  command.Switch("--trust-users",
+                 "Take users' commands, though they can read this account's tokens",
+                 flags.commands.trust_users);
   command.Switch("--no-cgroups", "Do not use cgroups, even where they are delegated",
                  [&] { flags.commands.use_cgroups = false; });
 }

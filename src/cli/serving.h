@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <thread>
 
 #include "base/result.h"
 #include "cli/command.h"
@@ -14,9 +15,13 @@ namespace muster::cli {
 void DeclareStoreFlag(Command& command, server::Options& options);
 void DeclareServerFlags(Command& command, server::Options& options);
 
+struct Serving {
+  std::unique_ptr<server::Server> server;
+  std::jthread reloader;  // Answers SIGHUP. Last, so that it stops first.
+};
+
 // Starts one on the user's home. With --json, it announces the addresses on stdout.
-Result<std::unique_ptr<server::Server>> StartServer(const Context& context,
-                                                    server::Options options);
+Result<Serving> StartServer(const Context& context, server::Options options);
 
 struct WorkerFlags {
   WorkerOptions options;

@@ -12,27 +12,32 @@
 namespace muster::cli {
 namespace {
 
-sigset_t StopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  return signals;
+using Signals = std::initializer_list<int>;
+
+sigset_t SetOf(Signals signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+void Block(Signals signals) {
+  const sigset_t set = SetOf(signals);
+  MUSTER_CHECK(::pthread_sigmask(SIG_BLOCK, &set, nullptr) == 0);
+}
+
+int Await(Signals signals) {
+  const sigset_t set = SetOf(signals);
+  int signal = 0;
+  MUSTER_CHECK(::sigwait(&set, &signal) == 0);
+  return signal;
 }
 
 }  // namespace
 
-void BlockStopSignals() {
-  const sigset_t signals = StopSignals();
-  MUSTER_CHECK(::pthread_sigmask(SIG_BLOCK, &signals, nullptr) == 0);
-}
-
-int AwaitStopSignal() {
-  const sigset_t signals = StopSignals();
-  int signal = 0;
-  MUSTER_CHECK(::sigwait(&signals, &signal) == 0);
-  return signal;
-}
+void BlockStopSignals() { Block({SIGINT, SIGTERM}); }
+void BlockHangups() { Block({SIGHUP}); }
+int AwaitStopSignal() { return Await({SIGINT, SIGTERM}); }
 
 SignalWatcher::SignalWatcher(std::function<void(int, int)> on_signal) {
   BlockStopSignals();
@@ -48,6 +53,15 @@ SignalWatcher::SignalWatcher(std::function<void(int, int)> on_signal) {
 SignalWatcher::~SignalWatcher() {
   thread_.request_stop();
   ::pthread_kill(thread_.native_handle(), SIGINT);  // Only to wake it.
+}
+
+std::jthread WatchHangups(std::function<void()> on_hangup) {
+  BlockHangups();
+  return std::jthread([on_hangup = std::move(on_hangup)](const std::stop_token& stop) {
+    const std::stop_callback wake(stop,
+                                  [self = ::pthread_self()] { ::pthread_kill(self, SIGHUP); });
+    for (Await({SIGHUP}); !stop.stop_requested(); Await({SIGHUP})) on_hangup();
+  });
 }
 
 void LeaveFor(int signal) { std::_Exit(ExitCodeForSignal(signal)); }

@@ -5,11 +5,12 @@
 #include <string>
 #include <thread>
 
-// Requests to stop: SIGINT and SIGTERM.
+// Requests to stop, SIGINT and SIGTERM, and to reload, SIGHUP.
 namespace muster::cli {
 
 // Threads inherit the block, so this must come before any is started, gRPC's included.
 void BlockStopSignals();
+void BlockHangups();
 int AwaitStopSignal();
 
 // Blocks the signals, and while it lives hands each to `on_signal` on a thread of its own.
@@ -24,6 +25,9 @@ class SignalWatcher {
  private:
   std::jthread thread_;
 };
+
+// Calls `on_hangup` for each SIGHUP, until the returned thread is stopped or destroyed.
+[[nodiscard]] std::jthread WatchHangups(std::function<void()> on_hangup);
 
 // Ends the process with the code that a shell gives for the signal.
 [[noreturn]] void LeaveFor(int signal);

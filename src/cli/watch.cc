@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_join.h>
+
 #include "base/clock.h"
 #include "cli/console.h"
 #include "cli/formats/job_view.h"
@@ -16,6 +18,40 @@ constexpr Duration kTerminalRefresh = std::chrono::milliseconds(250);
 constexpr Duration kFirstLogGap = std::chrono::seconds(2);
 constexpr Duration kLongestLogGap = std::chrono::minutes(1);
 
+constexpr std::size_t kLongestChainToAdvise = 5;
+
+std::string RetryLine(const v1::Job& job) {
+  return fmt::format("`muster retry {}{}{}`", job.id(),
+                     job.counts().failed() > 0 ? " --failed" : "",
+                     job.counts().cancelled() > 0 ? " --cancelled" : "");
+}
+
+// The dependency that failed it, if one did and can still be found.
+std::optional<v1::Job> FailedDependency(Client& client, const v1::Job& job) {
+  for (const std::uint64_t id : job.waiting_on()) {
+    Result<v1::Job> other = GetJob(client, std::to_string(id));
+    if (other && HasEnded(other->state()) && other->state() != v1::TASK_STATE_SUCCEEDED) {
+      return *std::move(other);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string NextSteps(Client& client, const v1::Job& job) {
+  std::vector<std::string> retries;
+  for (auto cause = FailedDependency(client, job); cause && retries.size() < kLongestChainToAdvise;
+       cause = FailedDependency(client, *cause)) {
+    retries.insert(retries.begin(), RetryLine(*cause));
+  }
+  if (retries.empty()) {
+    return fmt::format(
+        "`muster tasks {0} --failed` lists them; `muster retry {0} --failed` runs them again.",
+        job.id());
+  }
+  return fmt::format("Retry what it depends on first: {}, then {}.",
+                     absl::StrJoin(retries, ", then "), RetryLine(job));
+}
+
 }  // namespace
 
 Result<v1::Job> WatchJob(Client& client, Spectator& spectator, const std::string& id_or_name,
@@ -29,7 +65,8 @@ Result<v1::Job> WatchJob(Client& client, Spectator& spectator, const std::string
   Duration gap = terminal ? kTerminalRefresh : kFirstLogGap;
   Progress progress;
   for (bool first = true; !HasEnded(job.state()) && MonoNow() < deadline; first = false) {
-    const std::string line = progress.Describe(job.counts(), MonoNow());
+    std::string line = progress.Describe(job.counts(), MonoNow());
+    if (const std::string hold = DescribeHold(job, WallNow()); !hold.empty()) line += "; " + hold;
     if (terminal) {
       ShowStatus(line);
     } else if (!first) {
@@ -52,12 +89,12 @@ Result<int> Summarize(const Context& context, Client& client, const v1::Job& job
     MUSTER_TRY(Print(JobJson(job).Add("failures", Json::Array(groups, GroupJson)).Line()));
   } else {
     std::string summary = DescribeJob(job, WallNow());
+    if (const std::string hold = DescribeHold(job, WallNow()); !hold.empty())
+      summary += "; " + hold;
     if (!groups.empty()) {
       summary += '\n';
       for (const FailureGroup& group : groups) summary += GroupText(group);
-      summary += fmt::format(
-          "`muster tasks {0} --failed` lists them; `muster retry {0} --failed` runs them again.",
-          job.id());
+      summary += NextSteps(client, job);
     }
     RemarkText(summary);
   }

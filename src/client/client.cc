@@ -162,4 +162,38 @@ Result<v1::Worker> Client::ChangeWorker(const v1::ChangeWorkerRequest& request) 
   return Ask<v1::Worker>(*link_, "/muster.v1.Pool/ChangeWorker", request);
 }
 
+Result<v1::ApplyQueuesResponse> Client::ApplyQueues(const v1::ApplyQueuesRequest& request) {
+  return Ask<v1::ApplyQueuesResponse>(*link_, "/muster.v1.Queues/ApplyQueues", request);
+}
+
+Result<v1::ListQueuesResponse> Client::ListQueues(const v1::ListQueuesRequest& request) {
+  return Ask<v1::ListQueuesResponse>(*link_, "/muster.v1.Queues/ListQueues", request);
+}
+
+Result<v1::MoveJobResponse> Client::MoveJob(const v1::MoveJobRequest& request) {
+  return Ask<v1::MoveJobResponse>(*link_, "/muster.v1.Queues/MoveJob", request);
+}
+
+Result<v1::GetUsageResponse> Client::GetUsage(const v1::GetUsageRequest& request) {
+  return Ask<v1::GetUsageResponse>(*link_, "/muster.v1.Queues/GetUsage", request);
+}
+
+Result<v1::CreateTokenResponse> Client::CreateToken(const v1::CreateTokenRequest& request) {
+  Retrier retrier(*link_, "/muster.v1.Tokens/CreateToken");
+  MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
+  Result<v1::CreateTokenResponse> response = ReadAnswer<v1::CreateTokenResponse>(*call);
+  if (response || response.error().code != Code::kUnavailable) return response;
+  return Fail(Code::kUnavailable,
+              "{}; it may have made the token, so look in `muster token list` and revoke it",
+              response.error().message);
+}
+
+Result<v1::ListTokensResponse> Client::ListTokens(const v1::ListTokensRequest& request) {
+  return Ask<v1::ListTokensResponse>(*link_, "/muster.v1.Tokens/ListTokens", request);
+}
+
+Result<v1::Token> Client::RevokeToken(const v1::RevokeTokenRequest& request) {
+  return Ask<v1::Token>(*link_, "/muster.v1.Tokens/RevokeToken", request);
+}
+
 }  // namespace muster

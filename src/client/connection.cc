@@ -117,7 +117,8 @@ Error Connection::Explain(const grpc::Status& status, const grpc::ClientContext&
       return error(Code::kUnavailable, fmt::format("is unavailable ({})", InnermostCause(message)));
     case grpc::UNAUTHENTICATED:
       return error(Code::kUnauthenticated,
-                   fmt::format("{}: set --token or MUSTER_TOKEN to the one in its server.json",
+                   fmt::format("{}: set --token or MUSTER_TOKEN to one from "
+                               "`muster token create`, or to the one in its server.json",
                                authorization_.empty() ? "needs a token" : "refused the token"));
     case grpc::UNIMPLEMENTED:
       return error(Code::kInternal, "does not know this call: it is older, or is not Muster");

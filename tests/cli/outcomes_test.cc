@@ -49,10 +49,12 @@ TEST(Failures, GroupsByCauseWithTheCommonestFirst) {
 
   std::vector<FailureGroup> groups = failures.Groups();
   ASSERT_EQ(groups.size(), 3);
-  EXPECT_EQ(GroupText(groups[0]), "2 out of memory\n    such as task 2: line 2\n    peak 70M\n");
+  EXPECT_EQ(GroupText(groups[0]),
+            "2 tasks: out of memory\n    such as task 2, given 'line 2'\n    peak 70M\n");
   groups[1].stderr_tail = "a\nb\nc\r\nd\n\ne\nf\n";
-  EXPECT_EQ(GroupText(groups[1]),
-            "1 exit 3\n    task 1: line 1\n    | b\n    | c\n    | d\n    | e\n    | f\n");
+  EXPECT_EQ(
+      GroupText(groups[1]),
+      "1 task: exit 3\n    task 1, given 'line 1'\n    | b\n    | c\n    | d\n    | e\n    | f\n");
 }
 
 TEST(TaskRow, ShowsEarlierAttemptsButNotTheLastTwice) {

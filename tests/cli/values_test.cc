@@ -38,6 +38,24 @@ TEST(Pair, SplitsAtTheFirstEqualsSign) {
 
 TEST(Millis, AShortLimitDoesNotBecomeNone) { EXPECT_EQ(ParseMillis("0.1ms"), 1); }
 
+TEST(Millis, ZeroIsNotALimit) {
+  EXPECT_FALSE(ParsePositiveMillis("0s"));
+  EXPECT_EQ(ParsePositiveMillis("0.1ms"), 1);
+}
+
+TEST(TaskMemory, ABareNumberIsNotTakenForBytes) {
+  EXPECT_TRUE(ParseTaskMemory("256").error().message.contains("256Mi"));
+  EXPECT_FALSE(ParseTaskMemory("1023Ki"));
+  EXPECT_EQ(ParseTaskMemory("1Mi"), 1 << 20);
+  EXPECT_EQ(ParseTaskMemory("0"), 0);
+}
+
+TEST(JobName, IsNeverAnIdOrASelector) {
+  for (const char* text : {"", "123", "a:1", "a\nb"}) EXPECT_FALSE(ParseJobName(text)) << text;
+  EXPECT_TRUE(ParseJobName(std::string(255, 'n')));
+  EXPECT_FALSE(ParseJobName(std::string(256, 'n')));
+}
+
 TEST(Integer, KeepsToItsBounds) {
   EXPECT_EQ(ParseInteger("-5", -5, 5), -5);
   for (const char* text : {"6", "-6", "1.0", "0x1", "", "99999999999999999999"}) {

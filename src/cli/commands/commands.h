@@ -14,6 +14,12 @@ Command LogsCommand();
 Command CancelCommand();
 Command RetryCommand();
 
+Command QueueCommand();
+Command QueueCheckCommand();
+Command QueueApplyCommand();
+Command UsageCommand();
+Command TokenCommand();
+
 Command UpCommand();
 Command ServerCommand();
 Command WorkerCommand();

@@ -17,6 +17,7 @@ struct Arguments {
   Request request;
   bool only_stdout = false;
   bool only_stderr = false;
+  bool prefix = false;
 };
 
 Result<int> Logs(const Context& context, const Arguments& arguments) {
@@ -35,7 +36,9 @@ Result<int> Logs(const Context& context, const Arguments& arguments) {
     request.set_stream(arguments.only_stdout ? v1::OUTPUT_STREAM_STDOUT : v1::OUTPUT_STREAM_STDERR);
   }
   if (request.follow()) spectator.Watch("job " + request.job(), "muster logs -f " + selector);
-  MUSTER_TRY(PrintLogs(context, client, request));
+  // JSON names each task anyway.
+  MUSTER_TRY(arguments.prefix && !context.json ? PrintLabelledLogs(client, request)
+                                               : PrintLogs(context, client, request));
   return kExitDone;
 }
 
@@ -46,6 +49,7 @@ Command LogsCommand() {
                   .summary = "Print what a job's tasks printed, task by task",
                   .examples = R"(muster logs sweep:17
 muster logs -f build
+muster logs sweep --prefix | grep WARNING
 muster logs sweep:17 --attempt 1 --stderr --tail 4Ki)"};
   Arguments& arguments = command.Runs(Logs);
   Request& request = arguments.request;
@@ -59,6 +63,7 @@ muster logs sweep:17 --attempt 1 --stderr --tail 4Ki)"};
                  Into(request, &Request::set_tail_bytes, ParseBytes));
   command.Switch("--stdout", "Only stdout", arguments.only_stdout);
   command.Switch("--stderr", "Only stderr", arguments.only_stderr);
+  command.Switch("--prefix", "Begin each line with the number of its task", arguments.prefix);
   return command;
 }
 

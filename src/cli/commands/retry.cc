@@ -1,8 +1,9 @@
-#include "base/units.h"
+#include <functional>
+
 #include "cli/commands/commands.h"
+#include "cli/console.h"
 #include "cli/formats/fields.h"
 #include "cli/formats/values.h"
-#include "cli/job_flags.h"
 #include "cli/queries.h"
 
 namespace muster::cli {
@@ -12,9 +13,13 @@ using Request = v1::RetryRequest;
 
 Result<int> Retry(const Context& context, const Request& request) {
   MUSTER_ASSIGN(const v1::RetryResponse response, Connect(context).Retry(request));
-  return context.Answer(Json::Object({{"id", response.job()}, {"retried", response.retried()}}),
-                        fmt::format("job {}: {} will run again", response.job(),
-                                    Counted(response.retried(), "task")));
+  for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);
+  return context.Answer(
+      Json::Object({{"id", response.job()},
+                    {"retried", response.retried()},
+                    {"warnings", Json::Array(response.warnings(), std::identity())}}),
+      fmt::format("job {}: {} will run again", response.job(),
+                  Counted(response.retried(), "task")));
 }
 
 }  // namespace
@@ -33,11 +38,11 @@ muster retry sweep --failed --cancelled)"};
   command.Option("--cpu", "N", "CPUs for each task from now on",
                  Into(request, &Request::set_cpu_millis, ParseTaskCpu));
   command.Option("--mem", "BYTES", "Memory for each task from now on",
-                 Into(request, &Request::set_memory_bytes, ParseBytes));
+                 Into(request, &Request::set_memory_bytes, ParseTaskMemory));
   command.Option("--resource", "NAME=N", "Another resource from now on; repeatable",
                  IntoMap(*request.mutable_named(), ParseResource));
   command.Option("--time", "D", "The time limit from now on",
-                 Into(request, &Request::set_time_limit_ms, ParseMillis));
+                 Into(request, &Request::set_time_limit_ms, ParsePositiveMillis));
   command.checks.emplace_back([&]() -> Result<> {
     if (request.failed() || request.cancelled()) return {};
     return Fail(Code::kInvalid, "say which tasks: --failed, --cancelled or both");

@@ -69,18 +69,23 @@ class CancelOnSignal {
 };
 
 // Silence could mean a quiet command or no worker at all, so the user is told which.
-std::jthread RemarkIfStillWaiting(const Context& context, std::uint64_t id) {
-  return SetAlarm(kQuietWait, [&context, id](const std::stop_token& stop) {
-    Client client({.endpoint = context.endpoint, .stop = stop});
-    const Result<v1::Job> job = GetJob(client, std::to_string(id));
-    const std::string wait = job ? DescribeWait(*job, WallNow()) : "";
-    if (!wait.empty()) Remark("job {} {}", id, wait);
-  });
+std::jthread RemarkIfStillWaiting(const Context& context, std::uint64_t id, const JobFlags& flags) {
+  const bool is_held = !flags.job.after().empty() || flags.job.delay_ms() > 0;
+  const bool at_once = is_held && StderrIsTerminal();
+  return SetAlarm(at_once ? Duration::zero() : kQuietWait,
+                  [&context, id](const std::stop_token& stop) {
+                    Client client({.endpoint = context.endpoint, .stop = stop});
+                    const Result<v1::Job> job = GetJob(client, std::to_string(id));
+                    const std::string wait = job ? DescribeWait(*job, WallNow()) : "";
+                    if (!wait.empty()) Remark("job {} {}", id, wait);
+                  });
 }
 
 // Prints what the job produces, and returns it once it has ended.
-Result<v1::Job> Follow(const Context& context, Client& client, std::uint64_t id, bool is_handler) {
-  const std::jthread remark = RemarkIfStillWaiting(context, id);
+Result<v1::Job> Follow(const Context& context, Client& client, std::uint64_t id,
+                       const JobFlags& flags) {
+  const bool is_handler = !flags.handler.empty();
+  const std::jthread remark = RemarkIfStillWaiting(context, id, flags);
   if (!is_handler) {
     v1::ReadLogsRequest request;
     request.set_job(std::to_string(id));
@@ -120,7 +125,7 @@ Result<int> Run(const Context& context, const JobFlags& flags) {
   MUSTER_ASSIGN(const v1::SubmitResponse accepted, SubmitJob(client, flags));
   canceller.SetJob(accepted.job());
 
-  const Result<v1::Job> job = Follow(context, client, accepted.job(), !flags.handler.empty());
+  const Result<v1::Job> job = Follow(context, client, accepted.job(), flags);
   if (!job) {
     // As a local command would die of SIGPIPE.
     if (IsClosedPipe(job.error())) CancelJob(client, accepted.job());

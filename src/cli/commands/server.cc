@@ -7,9 +7,9 @@ namespace muster::cli {
 namespace {
 
 Result<int> Serve(const Context& context, const server::Options& options) {
-  MUSTER_ASSIGN(const auto server, StartServer(context, options));
-  Remark("serving at {} (HTTP at {}); the token is in {}", server->grpc_address(),
-         server->http_address(), (HomeDirectory() / "server.json").string());
+  MUSTER_ASSIGN(const Serving serving, StartServer(context, options));
+  Remark("serving at {} (HTTP at {}); the token is in {}", serving.server->grpc_address(),
+         serving.server->http_address(), (HomeDirectory() / "server.json").string());
   AwaitStopSignal();
   Remark("stopping; running tasks go on");
   return kExitDone;
@@ -22,6 +22,7 @@ Command ServerCommand() {
                   .summary = "Run a server, with its data in MUSTER_HOME",
                   .examples = R"(muster server
 muster server --listen 0.0.0.0:7420 --tls-cert chain.pem --tls-key key.pem
+muster server --queues queues.yaml       SIGHUP applies the file again
 muster server --lease 10s --keep 30d)"};
   DeclareServerFlags(command, command.Runs(Serve));
   return command;

@@ -23,6 +23,7 @@ Result<int> Submit(const Context& context, const Arguments& arguments) {
   if (!arguments.wait) {
     return context.Answer(
         Json::Object({{"id", accepted.job()},
+                      {"queue", accepted.queue()},
                       {"tasks", accepted.tasks()},
                       {"existing", accepted.existing()},
                       {"warnings", Json::Array(accepted.warnings(), std::identity())}}),

@@ -2,9 +2,14 @@
 #include "cli/console.h"
 #include "cli/serving.h"
 #include "client/host.h"
+#include "client/sleep.h"
+#include "muster/client.h"
+#include "worker/account.h"
 
 namespace muster::cli {
 namespace {
+
+constexpr Duration kPollInterval = std::chrono::milliseconds(100);
 
 struct Arguments {
   server::Options server;
@@ -21,10 +26,31 @@ Endpoint OwnEndpoint(const Context& context, const server::Server& server,
           .partition = given.partition.empty() ? "default" : given.partition};
 }
 
+// `muster disable` outlasts a restart, after which nothing would run, with no word why.
+void RemarkIfDisabled(const std::stop_token& stop, const WorkerOptions& worker) {
+  Client client({.endpoint = worker.endpoint, .stop = stop});
+  v1::ListWorkersRequest request;
+  request.set_name(worker.name);
+  while (SleepUnlessStopped(kPollInterval, stop)) {
+    const Result<v1::ListWorkersResponse> found = client.ListWorkers(request);
+    if (!found) return;
+    if (found->workers().empty() || !found->workers(0).connected()) continue;
+    if (found->workers(0).state() == v1::WORKER_STATE_DISABLED) {
+      Remark("the worker {0} is disabled, and runs nothing until `muster enable {0}`", worker.name);
+    }
+    return;
+  }
+}
+
 Result<int> Up(const Context& context, const Arguments& arguments) {
-  MUSTER_ASSIGN(const auto server, StartServer(context, arguments.server));
+  // Before the server says that it is ready.
+  if (const std::string& run_as = arguments.worker.commands.run_as; !run_as.empty()) {
+    MUSTER_TRY(worker::AccountToRunAs(run_as));
+  }
+  MUSTER_ASSIGN(const Serving serving, StartServer(context, arguments.server));
+  const server::Server& server = *serving.server;
   WorkerOptions options = arguments.worker.options;
-  options.endpoint = OwnEndpoint(context, *server, arguments.server.tls_cert);
+  options.endpoint = OwnEndpoint(context, server, arguments.server.tls_cert);
   // A name that lasts lets the next `muster up` take over this worker's place at once.
   if (options.name.empty()) options.name = HostName();
   MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, arguments.worker.commands));
@@ -36,7 +62,8 @@ In another terminal, try:
   muster jobs
 
 Ctrl-C stops it. Queued jobs are kept for the next time.)",
-         server->grpc_address(), worker->name(), HomeDirectory().string());
+         server.grpc_address(), worker->name(), HomeDirectory().string());
+  const std::jthread remark(RemarkIfDisabled, options);
   return RunWorker(*worker);
 }
 
@@ -46,8 +73,9 @@ Command UpCommand() {
   Command command{.name = "up",
                   .summary = "Run a server, and one worker sized to this machine",
                   .examples = R"(muster up
-muster up --cpu 4 --mem 8Gi          leave the rest of the machine alone
-MUSTER_HOME=/srv/muster muster up    keep the data there)"};
+muster up --cpu 4 --mem 8Gi                       leave the rest of the machine alone
+muster up --queues queues.yaml --run-as builds    share it between teams; needs root
+MUSTER_HOME=/srv/muster muster up                 keep the data there)"};
   Arguments& arguments = command.Runs(Up);
   DeclareServerFlags(command, arguments.server);
   DeclareWorkerFlags(command, arguments.worker);

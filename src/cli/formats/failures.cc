@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_split.h>
 
+#include "cli/formats/fields.h"
 #include "cli/formats/task_view.h"
 #include "client/outcome.h"
 
@@ -35,9 +36,9 @@ std::vector<FailureGroup> Failures::Groups() const {
 
 std::string GroupText(const FailureGroup& group) {
   const v1::Task& sample = group.sample;
-  std::string text = fmt::format("{} {}\n    {}task {}", group.count, group.cause,
+  std::string text = fmt::format("{}: {}\n    {}task {}", Counted(group.count, "task"), group.cause,
                                  group.count > 1 ? "such as " : "", sample.task());
-  if (sample.has_input()) text += ": " + Abridge(sample.input(), kMaxWidth);
+  if (sample.has_input()) text += fmt::format(", given '{}'", Abridge(sample.input(), kMaxWidth));
   text += '\n';
   if (const std::string& message = sample.outcome().message(); !message.empty()) {
     text += fmt::format("    {}\n", Abridge(message, kMaxWidth));

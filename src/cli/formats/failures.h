@@ -29,7 +29,7 @@ class Failures {
   std::map<std::string, FailureGroup> groups_;
 };
 
-// "212 out of memory", then the sample and the last lines of its stderr, indented.
+// "212 tasks: out of memory", then the sample and the last lines of its stderr, indented.
 std::string GroupText(const FailureGroup& group);
 Json GroupJson(const FailureGroup& group);
 Row GroupCsvHeadings();

@@ -71,8 +71,10 @@ Json JobJson(const v1::Job& job) {
 Row JobHeadings() { return {"ID", "NAME", "USER", "QUEUE", "STATE", "AGE", "TIME", "TASKS"}; }
 
 Row JobRow(const v1::Job& job, WallTime now) {
+  std::string tasks = DescribeCounts(job.counts());
+  if (const std::string hold = DescribeHold(job, now); !hold.empty()) tasks += "; " + hold;
   return {std::to_string(job.id()), job.name(),    job.user(),        job.queue(),
-          NameOf(job.state()),      Age(job, now), Elapsed(job, now), DescribeCounts(job.counts())};
+          NameOf(job.state()),      Age(job, now), Elapsed(job, now), tasks};
 }
 
 bool HasEnded(v1::TaskState state) {
@@ -87,17 +89,26 @@ std::string DescribeJob(const v1::Job& job, WallTime now) {
                      Elapsed(job, now), DescribeCounts(job.counts()));
 }
 
+std::string DescribeHold(const v1::Job& job, WallTime now) {
+  if (job.state() != v1::TASK_STATE_WAITING) return "";
+  std::vector<std::string> holds;
+  if (!job.waiting_on().empty()) {
+    holds.push_back(fmt::format("waiting for job{} {} to succeed",
+                                job.waiting_on_size() > 1 ? "s" : "",
+                                absl::StrJoin(job.waiting_on(), ", ")));
+  }
+  if (job.not_before_unix_ms() > ToUnixMillis(now)) {
+    holds.push_back("delayed for another " + Between(ToUnixMillis(now), job.not_before_unix_ms()));
+  }
+  return absl::StrJoin(holds, ", and ");
+}
+
 std::string DescribeWait(const v1::Job& job, WallTime now) {
   if (job.state() == v1::TASK_STATE_RUNNING || HasEnded(job.state())) return "";
   if (job.state() != v1::TASK_STATE_WAITING) {
     return "is waiting for a worker with room; `muster workers` lists them";
   }
-  if (!job.waiting_on().empty()) {
-    return fmt::format("is waiting for job {} to succeed", absl::StrJoin(job.waiting_on(), ", "));
-  }
-  if (job.not_before_unix_ms() > ToUnixMillis(now)) {
-    return "is delayed for another " + Between(ToUnixMillis(now), job.not_before_unix_ms());
-  }
+  if (const std::string hold = DescribeHold(job, now); !hold.empty()) return "is " + hold;
   return "is waiting to be retried, or for room in its queue";
 }
 

@@ -9,7 +9,6 @@
 namespace muster::cli {
 namespace {
 
-constexpr std::size_t kMaxCellWidth = 100;
 constexpr std::size_t kGap = 2;
 
 bool BeginsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80U; }
@@ -28,7 +27,7 @@ void Table::Add(const Row& row) {
   widths_.resize(std::max(widths_.size(), row.size()));
   Row& cells = rows_.emplace_back();
   for (std::size_t column = 0; column < row.size(); ++column) {
-    cells.push_back(row[column].empty() ? "-" : Abridge(row[column], kMaxCellWidth));
+    cells.push_back(row[column].empty() ? "-" : Abridge(row[column], max_cell_width_));
     widths_[column] = std::max(widths_[column], Width(cells.back()));
   }
 }

@@ -12,13 +12,20 @@ using Row = std::vector<std::string>;
 // Aligned columns for people, rendered a page at a time so that any length takes flat memory.
 class Table {
  public:
-  explicit Table(const Row& headings) { Add(headings); }
+  static constexpr std::size_t kUsualCellWidth = 100;
+  static constexpr std::size_t kWholeCells = std::size_t{1} << 20;
+
+  explicit Table(const Row& headings, std::size_t max_cell_width = kUsualCellWidth)
+      : max_cell_width_(max_cell_width) {
+    Add(headings);
+  }
 
   void Add(const Row& row);
   // The rows added since the last call, after the headings the first time. Columns only widen.
   std::string Take();
 
  private:
+  std::size_t max_cell_width_;
   std::vector<Row> rows_;
   std::vector<std::size_t> widths_;
 };

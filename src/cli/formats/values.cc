@@ -4,6 +4,8 @@
 #include <limits>
 #include <vector>
 
+#include <absl/strings/ascii.h>
+
 #include "base/limits.h"
 #include "base/units.h"
 #include "client/text.h"
@@ -30,6 +32,8 @@ std::size_t EditDistance(std::string_view a, std::string_view b) {
   return edits.back().back();
 }
 
+bool IsAllDigits(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isdigit); }
+
 }  // namespace
 
 Result<std::string> ParseRaw(std::string_view text) { return std::string(text); }
@@ -40,9 +44,55 @@ Result<std::string> ParseName(std::string_view text) {
   return std::string(text);
 }
 
+Result<std::string> ParseLabel(std::string_view text) {
+  if (text.size() > kMaxNameBytes) {
+    return Fail(Code::kInvalid, "it has {} bytes; shorten it to {}", text.size(), kMaxNameBytes);
+  }
+  if (std::ranges::any_of(text, absl::ascii_iscntrl)) {
+    return Fail(Code::kInvalid, "'{}' has a control character; remove it", Printable(text));
+  }
+  return ParseName(text);
+}
+
+Result<std::string> ParseJobName(std::string_view text) {
+  MUSTER_ASSIGN(std::string name, ParseLabel(text));
+  if (IsAllDigits(name))
+    return Fail(Code::kInvalid, "'{}' would be read as an id; add a letter", name);
+  if (name.contains(':')) {
+    return Fail(Code::kInvalid, "'{}' would be read as JOB:TASK; leave out the colon", name);
+  }
+  return name;
+}
+
 Result<std::int64_t> ParseMillis(std::string_view text) {
   MUSTER_ASSIGN(const Duration duration, ParseDuration(text));
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
+}
+
+Result<std::int64_t> ParsePositiveMillis(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t millis, ParseMillis(text));
+  if (millis > 0) return millis;
+  return Fail(Code::kInvalid, "'{}' is no time at all; give a longer one, or leave the flag out",
+              text);
+}
+
+Result<std::int64_t> ParseTaskCpu(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t millis, ParseCpuMillis(text));
+  if (millis == 0) return Fail(Code::kInvalid, "a task needs some CPU; the least is 0.001");
+  return millis;
+}
+
+Result<std::int64_t> ParseTaskMemory(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t bytes, ParseBytes(text));
+  if (bytes == 0 || bytes >= std::int64_t{kMiB}) return bytes;
+  return Fail(Code::kInvalid, "'{}' is only {} bytes, and the least is 1Mi; did you mean {}Mi?",
+              text, bytes, IsAllDigits(text) ? bytes : 512);
+}
+
+Result<std::int64_t> ParseOutputCap(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t bytes, ParseBytes(text));
+  if (bytes >= std::int64_t{kKiB} && bytes <= kMaxOutputBytes) return bytes;
+  return Fail(Code::kInvalid, "'{}' is not from 1Ki to {}", text, FormatBytes(kMaxOutputBytes));
 }
 
 Result<std::int64_t> ParseInteger(std::string_view text, std::int64_t min, std::int64_t max) {
@@ -57,11 +107,19 @@ Result<std::pair<std::string, std::string>> ParsePair(std::string_view text) {
   if (equals == 0 || equals == std::string_view::npos) {
     return Fail(Code::kInvalid, "'{}' is not NAME=VALUE", text);
   }
-  return std::pair<std::string, std::string>(text.substr(0, equals), text.substr(equals + 1));
+  MUSTER_ASSIGN(std::string name, ParseLabel(text.substr(0, equals)));
+  const std::string_view value = text.substr(equals + 1);
+  if (!value.empty()) {
+    MUSTER_TRY(ParseLabel(value));
+  }
+  return std::pair(std::move(name), std::string(value));
 }
 
 Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text) {
   MUSTER_ASSIGN(const auto pair, ParsePair(text));
+  if (pair.first == "cpu" || pair.first == "mem" || pair.first == "memory") {
+    return Fail(Code::kInvalid, "{} is not a named resource; use --cpu or --mem", pair.first);
+  }
   MUSTER_ASSIGN(const std::int64_t amount, ParseCount(pair.second));
   return std::pair(pair.first, amount);
 }

@@ -16,8 +16,19 @@ namespace muster::cli {
 Result<std::string> ParseRaw(std::string_view text);
 // UTF-8 and not empty.
 Result<std::string> ParseName(std::string_view text);
+// A name for the server to keep: also short, and with no control characters.
+Result<std::string> ParseLabel(std::string_view text);
+// A label that cannot be taken for an id, or for JOB:TASK.
+Result<std::string> ParseJobName(std::string_view text);
 // A duration, rounded up so that a short limit does not become none.
 Result<std::int64_t> ParseMillis(std::string_view text);
+// Refuses 0, which the API takes for no limit.
+Result<std::int64_t> ParsePositiveMillis(std::string_view text);
+// Refuses 0, which the API takes for one CPU.
+Result<std::int64_t> ParseTaskCpu(std::string_view text);
+// Refuses what is too little for any process, and so must lack its unit.
+Result<std::int64_t> ParseTaskMemory(std::string_view text);
+Result<std::int64_t> ParseOutputCap(std::string_view text);
 Result<std::int64_t> ParseInteger(std::string_view text, std::int64_t min, std::int64_t max);
 
 template <typename T, std::int64_t kMin, std::int64_t kMax>
@@ -26,7 +37,7 @@ Result<T> ParseBetween(std::string_view text) {
   return static_cast<T>(number);
 }
 
-// "K=V", in UTF-8.
+// "K=V", where both are labels but V may be empty.
 Result<std::pair<std::string, std::string>> ParsePair(std::string_view text);
 // "NAME=N"
 Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text);

@@ -37,6 +37,7 @@ std::string Notes(const v1::Worker& worker) {
   if (worker.runs_commands() && worker.memory_enforcement().empty()) {
     notes.emplace_back("cannot enforce --mem");
   }
+  if (worker.takes_users()) notes.emplace_back("takes users");
   auto used = Sorted(worker.used().named());
   for (const auto& [name, amount] : Sorted(worker.capacity().named())) {
     notes.push_back(fmt::format("{} {}/{}", name, used[name], amount));
@@ -65,6 +66,7 @@ Json WorkerJson(const v1::Worker& worker) {
                        {"used", ResourcesJson(worker.used())},
                        {"labels", MapJson(worker.labels())},
                        {"runs_commands", worker.runs_commands()},
+                       {"takes_users", worker.takes_users()},
                        {"handlers", Json::Array(worker.handlers(), std::identity())},
                        {"memory_enforcement", worker.memory_enforcement()}});
 }

@@ -11,6 +11,8 @@
 #include "muster/result.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
+#include "muster/v1/queues.pb.h"
+#include "muster/v1/tokens.pb.h"
 
 namespace muster {
 
@@ -44,8 +46,9 @@ class Inputs {
   virtual bool Rewind() = 0;
 };
 
-// The calls of jobs.proto and pool.proto, which describe them. Each blocks, and is repeated if
-// the server goes away meanwhile. Thread-safe; copies share a connection, made by the first call.
+// The calls of jobs.proto, pool.proto, queues.proto and tokens.proto, which describe them. Each
+// blocks, and is repeated if the server goes away meanwhile. Thread-safe; copies share a
+// connection, made by the first call.
 class Client {
  public:
   explicit Client(ClientOptions options = {});
@@ -67,6 +70,16 @@ class Client {
   Result<v1::ListPartitionsResponse> ListPartitions(const v1::ListPartitionsRequest& request);
   Result<v1::ListWorkersResponse> ListWorkers(const v1::ListWorkersRequest& request);
   Result<v1::Worker> ChangeWorker(const v1::ChangeWorkerRequest& request);
+
+  Result<v1::ApplyQueuesResponse> ApplyQueues(const v1::ApplyQueuesRequest& request);
+  Result<v1::ListQueuesResponse> ListQueues(const v1::ListQueuesRequest& request);
+  Result<v1::MoveJobResponse> MoveJob(const v1::MoveJobRequest& request);
+  Result<v1::GetUsageResponse> GetUsage(const v1::GetUsageRequest& request);
+
+  // Not repeated once it has been sent, since that could leave a token that nobody knows of.
+  Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);
+  Result<v1::ListTokensResponse> ListTokens(const v1::ListTokensRequest& request);
+  Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
 
  private:
   friend class Session;

@@ -1,0 +1,158 @@
+// queue check and queue apply, which read a queue file.
+
+#include "config/queue_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <functional>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "cli/commands/commands.h"
+#include "cli/formats/fields.h"
+#include "cli/formats/queue_view.h"
+#include "cli/formats/values.h"
+#include "cli/listing.h"
+#include "cli/queries.h"
+#include "client/text.h"
+
+namespace muster::cli {
+namespace {
+
+using Request = v1::ApplyQueuesRequest;
+
+constexpr std::size_t kMaxFileBytes = kMaxMessageBytes - kFullMessageBytes;
+constexpr const char* kFileHelp = "YuniKorn's queues.yaml, bare or as a ConfigMap; - is stdin";
+
+struct Arguments {
+  std::string path;
+  Request request;  // Less the file.
+
+  [[nodiscard]] std::string file_name() const { return path == "-" ? "stdin" : Printable(path); }
+};
+
+Result<std::string> ReadText(const Arguments& arguments) {
+  Fd file;
+  if (arguments.path != "-") {
+    MUSTER_ASSIGN(file, OpenFile(arguments.path, O_RDONLY));
+  }
+  std::string text;
+  std::array<char, 64 * kKiB> buffer;
+  while (text.size() <= kMaxFileBytes) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::read(file ? file.get() : STDIN_FILENO, buffer.data(), buffer.size()));
+    if (count < 0) return FailErrno("read " + arguments.file_name());
+    if (count == 0) return text;
+    text.append(buffer.data(), count);
+  }
+  return Fail(Code::kInvalid, "{} is over {} MiB, which is too big for a queue file",
+              arguments.file_name(), kMaxFileBytes / kMiB);
+}
+
+int Refuse(const Context& context, const std::string& file_name,
+           const std::vector<config::Finding>& errors) {
+  std::string message = fmt::format("{} has {}", file_name, Counted(errors.size(), "error"));
+  for (const config::Finding& error : errors) message += '\n' + config::Describe(file_name, error);
+  const auto to_json = [&](const config::Finding& error) {
+    return Json::Object({{"file", file_name},
+                         {"line", error.line},
+                         {"queue", error.queue},
+                         {"message", error.message}});
+  };
+  return context.Report({.code = Code::kInvalid, .message = message}, kExitFailed,
+                        {{"errors", Json::Array(errors, to_json)}});
+}
+
+std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
+  std::vector<v1::Queue> queues;
+  for (const auto& [partition, tree] : file.partitions) {
+    for (const core::QueueConfig& configured : tree.queues) {
+      const core::QueueSettings& settings = configured.settings;
+      const auto properties = config::PropertiesOf(settings);
+      v1::Queue& queue = queues.emplace_back();
+      queue.set_partition(partition);
+      queue.set_path(configured.path);
+      queue.set_is_parent(configured.is_parent);
+      queue.mutable_guaranteed()->insert(settings.guaranteed.begin(), settings.guaranteed.end());
+      queue.mutable_max()->insert(settings.max.begin(), settings.max.end());
+      queue.set_max_jobs(settings.max_jobs);
+      queue.mutable_properties()->insert(properties.begin(), properties.end());
+    }
+  }
+  return queues;
+}
+
+Result<int> Check(const Context& context, const Arguments& arguments) {
+  MUSTER_ASSIGN(const std::string text, ReadText(arguments));
+  const config::QueueFile file = config::ParseQueueFile(text);
+  for (const config::Finding& warning : file.warnings) {
+    Remark("warning: {}", config::Describe(arguments.file_name(), warning));
+  }
+  if (!file.errors.empty()) return Refuse(context, arguments.file_name(), file.errors);
+  Listing listing(context, SettingsHeadings());
+  MUSTER_TRY(listing.PrintPage(QueuesOf(file), SettingsJson, SettingsRow));
+  return listing.Finish("the file is valid, and has no queues");
+}
+
+Result<int> PrintPlan(const Context& context, const v1::ApplyQueuesResponse& plan, bool dry_run) {
+  if (context.json || plan.changes().empty()) {
+    return context.Answer(
+        Json::Object({{"dry_run", dry_run},
+                      {"changes", Json::Array(plan.changes(), ChangeJson)},
+                      {"warnings", Json::Array(plan.warnings(), std::identity())}}),
+        "nothing changes");
+  }
+  Table table(ChangeHeadings(), Table::kWholeCells);
+  for (const v1::QueueChange& change : plan.changes()) table.Add(ChangeRow(change));
+  MUSTER_TRY(Print(table.Take()));
+  const std::string changes = Counted(plan.changes_size(), "change");
+  RemarkText(dry_run ? changes + " would be made; this was a dry run" : "made " + changes);
+  return kExitDone;
+}
+
+Result<int> Apply(const Context& context, const Arguments& arguments) {
+  Request request = arguments.request;
+  request.set_file_name(arguments.file_name());
+  MUSTER_ASSIGN(*request.mutable_text(), ReadText(arguments));
+  // The server would refuse it too, but a status has no room for a long list of errors.
+  const std::vector<config::Finding> errors = config::ParseQueueFile(request.text()).errors;
+  if (!errors.empty()) return Refuse(context, request.file_name(), errors);
+  MUSTER_ASSIGN(const v1::ApplyQueuesResponse plan, Connect(context).ApplyQueues(request));
+  for (const std::string& warning : plan.warnings()) Remark("warning: {}", warning);
+  return PrintPlan(context, plan, request.dry_run());
+}
+
+Result<bool> ParsePreserves(std::string_view text) {
+  if (text == "drain" || text == "preserve") return text == "preserve";
+  return Fail(Code::kInvalid, "'{}' is not drain or preserve", text);
+}
+
+}  // namespace
+
+Command QueueCheckCommand() {
+  Command command{.name = "check",
+                  .summary = "List a file's queues, or all of its errors; needs no server",
+                  .examples = R"(muster queue check queues.yaml
+kubectl get configmap yunikorn-configs -o yaml | muster queue check -)"};
+  command.Argument("FILE", kFileHelp, Into(command.Runs(Check).path, ParseRaw));
+  return command;
+}
+
+Command QueueApplyCommand() {
+  Command command{.name = "apply",
+                  .summary = "Change the tree to a file's, whole or not at all, while it is busy",
+                  .examples = R"(muster queue apply queues.yaml --dry-run
+muster queue apply queues.yaml
+muster queue apply queues.yaml --removed preserve)"};
+  Arguments& arguments = command.Runs(Apply);
+  command.Argument("FILE", kFileHelp, Into(arguments.path, ParseRaw));
+  command.Switch("--dry-run", "Only print the plan", [&] { arguments.request.set_dry_run(true); });
+  command.Option("--removed", "drain|preserve",
+                 "A removed queue's jobs finish there, or under root.preserved (drain)",
+                 Into(arguments.request, &Request::set_preserve_removed, ParsePreserves));
+  return command;
+}
+
+}  // namespace muster::cli
