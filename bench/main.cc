@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "core_load.h"
 #include "scratch_pool.h"
+#include "tree_load.h"
 #include "workloads.h"
 
 namespace muster::bench {
@@ -15,12 +16,16 @@ namespace {
 
 constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn [N]
        muster-bench core WORKERS TASKS
+       muster-bench grant LEAVES
+       muster-bench move TASKS
 
 Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
   latency  N handler tasks, one at a time (1,000)
   spawn    N runs of /bin/true on two slots (3,000)
-  core     the scheduler alone, in virtual time)";
+  core     the scheduler alone, in virtual time
+  grant    the cost of one grant among that many busy queues
+  move     how long moving a queue of that many tasks holds up the scheduler)";
 
 // How this program is told to be the worker of another of its kind.
 constexpr const char* kServe = "serve-no-ops";
@@ -46,9 +51,10 @@ void PrintLine(std::string_view workload, std::uint32_t tasks, bool durable,
       MUSTER_VERSION, workload, tasks, durable, figures);
 }
 
-Result<> RunCore(std::uint32_t workers, std::uint32_t tasks) {
-  MUSTER_ASSIGN(const std::string figures, MeasureCore(workers, tasks));
-  PrintLine("core", tasks, /*durable=*/false, figures);
+Result<> ReportOnCore(std::string_view workload, std::uint32_t count,
+                      const Result<std::string>& figures) {
+  if (!figures) return std::unexpected(figures.error());
+  PrintLine(workload, count, /*durable=*/false, *figures);
   return {};
 }
 
@@ -78,7 +84,12 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
     counts.push_back(static_cast<std::uint32_t>(count));
   }
   if (name == kServe) return ServeNoOps();
-  if (name == "core" && counts.size() == 2) return RunCore(counts[0], counts[1]);
+  if (name == "core" && counts.size() == 2)
+    return ReportOnCore(name, counts[1], MeasureCore(counts[0], counts[1]));
+  if (name == "grant" && counts.size() == 1)
+    return ReportOnCore(name, counts[0], MeasureGrants(counts[0]));
+  if (name == "move" && counts.size() == 1)
+    return ReportOnCore(name, counts[0], MeasureMove(counts[0]));
   const auto workload = std::ranges::find(kWorkloads, name, &Workload::name);
   if (workload == kWorkloads.end() || counts.size() > 1) return std::nullopt;
   return RunWorkload(*workload, counts.empty() ? workload->default_tasks : counts[0]);

@@ -50,7 +50,7 @@ struct Consumption {
 struct JobChange {
   JobRecord record;
   std::vector<TaskEvent> events;  // The last of the `record.events` that it now has.
-  Consumption consumed;  // By the attempts that those events end.
+  Consumption consumed;           // By the attempts that those events end.
 
   [[nodiscard]] std::uint64_t first_event() const { return record.events - events.size(); }
 };

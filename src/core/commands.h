@@ -129,6 +129,16 @@ struct QueueCounts {
   std::int64_t prefetched = 0;
   std::int64_t queued = 0;
   std::int64_t waiting = 0;
+
+  QueueCounts& operator+=(const QueueCounts& other) {
+    jobs += other.jobs;
+    running += other.running;
+    prefetched += other.prefetched;
+    queued += other.queued;
+    waiting += other.waiting;
+    return *this;
+  }
+  bool operator==(const QueueCounts&) const = default;
 };
 
 struct QueueView {
@@ -146,7 +156,14 @@ struct TreeView {
 };
 
 struct PlanStep {
-  enum class Action : std::uint8_t { kAdd = 1, kChange = 2, kRemove = 3, kDrain = 4, kRestore = 5, kPreserve = 6 };
+  enum class Action : std::uint8_t {
+    kAdd = 1,
+    kChange = 2,
+    kRemove = 3,
+    kDrain = 4,
+    kRestore = 5,
+    kPreserve = 6
+  };
   std::string path;
   Action action = Action::kAdd;
   std::string detail;

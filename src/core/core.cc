@@ -5,11 +5,13 @@
 
 #include "core/parts.h"
 #include "core/placement/matcher.h"
+#include "core/queues/placement_rules.h"
+#include "core/queues/plan.h"
 
 namespace muster::core {
 
 Core::Core(const Config& config, Snapshot snapshot, Now now)
-    : parts_(new Parts{.config = config, .now = now, .counters = snapshot.counters}) {
+    : parts_(std::make_unique<Parts>(config, now, snapshot.counters, std::move(snapshot.tree))) {
   std::map<JobId, std::vector<TaskIndex>> placed;
   for (const WorkerRecord& worker : snapshot.workers) {
     for (const AttemptRecord& attempt : worker.attempts)
@@ -28,6 +30,44 @@ Core::~Core() = default;
 
 void Core::SetTime(Now now) { parts_->now = now; }
 
+std::vector<PlanStep> Core::PlanTree(const TreeChange& change) const {
+  return Plan(parts_->tree, change).steps;
+}
+
+std::vector<PlanStep> Core::ApplyTree(const TreeChange& change) {
+  if (change.revision <= parts_->tree.revision()) return {};
+  std::vector<PlanStep> steps = parts_->jobs.ApplyTree(change, parts_->counters.next_attempt);
+  parts_->preemptor.RecallBeyondMaxima();
+  return steps;
+}
+
+TreeView Core::Queues() const { return parts_->tree.View(); }
+
+Result<Placement> Core::Place(const Applicant& applicant) const {
+  return core::Place(parts_->tree, applicant);
+}
+
+Result<> Core::Move(JobId id, const std::string& queue, const Owner& mover) {
+  Parts& parts = *parts_;
+  Job& job = parts.jobs[id];
+  if (job.leaf != nullptr && job.leaf->record.path == queue) return {};
+  // Only a rule can make a queue, but with no file the one rule makes any.
+  if (parts.tree.Find(queue) == nullptr) {
+    const Result<Placement> placed = Place({.owner = mover, .asked_queue = queue, .tags = {}});
+    if (!placed || placed->queue != queue) {
+      return Fail(Code::kNotFound, "there is no queue {}; `muster queue tree` lists them", queue);
+    }
+  }
+  MUSTER_TRY(CheckEntry(parts.tree, queue, mover));
+  MUSTER_TRY(parts.jobs.CheckMove(job, queue));
+  parts.roster.ChargeAll(job, -1);
+  parts.jobs.Move(job, queue);
+  parts.roster.ChargeAll(job, +1);
+  job.record.shielded_below = parts.counters.next_attempt;
+  parts.preemptor.RecallBeyondMaxima();
+  return {};
+}
+
 JobId Core::ReserveJobId() { return TakeNext(parts_->counters.next_job); }
 
 Result<> Core::CheckRoomFor(const std::string& queue, std::int64_t tasks) {
@@ -39,15 +79,13 @@ Result<JobId> Core::Submit(NewJob job) {
 }
 
 bool Core::AnyWorkerSuits(const Policy& policy) const {
-  return parts_->roster.AnySuits({.resources = policy.resources, .handler = policy.handler});
+  return parts_->roster.AnySuits(ShapeOf(policy));
 }
 
 std::optional<JobRecord> Core::FindJob(JobId id) const {
   const Job* job = parts_->jobs.Find(id);
   if (job == nullptr) return std::nullopt;
-  JobRecord record = job->record;
-  record.counts = job->Counts();
-  return record;
+  return job->CurrentRecord();
 }
 
 void Core::Restore(StoredJob job) { parts_->jobs.Restore(std::move(job)); }
@@ -66,8 +104,27 @@ Cancellation Core::Cancel(JobId id, std::optional<TaskIndex> task) {
 }
 
 Result<std::uint32_t> Core::Retry(JobId id, const RetryChoice& choice,
-                                  const std::vector<Dependency>& waiting_on) {
-  return parts_->jobs.Retry(parts_->jobs[id], choice, waiting_on);
+                                  const std::vector<Dependency>& waiting_on,
+                                  const std::map<std::string, std::string>& tags) {
+  Job& job = parts_->jobs[id];
+  const Owner& owner = job.record.owner;
+  std::string queue = job.record.queue;
+  const bool is_welcome =
+      parts_->tree.Find(queue) != nullptr && CheckEntry(parts_->tree, queue, owner);
+  if (job.leaf == nullptr && !is_welcome) {
+    // The name of a preserved queue is not one that could be asked for.
+    const bool can_ask = !IsWithin(queue, kPreservedQueue);
+    Result<Placement> placed =
+        Place({.owner = owner, .asked_queue = can_ask ? queue : std::string(), .tags = tags});
+    if (!placed) {
+      return Fail(
+          placed.error().code,
+          "job {} cannot return to {}; first give it another queue with `muster queue move`",
+          Number(id), queue);
+    }
+    queue = std::move(placed->queue);
+  }
+  return parts_->jobs.Retry(job, choice, waiting_on, queue);
 }
 
 void Core::FailDependantsOf(JobId id) { parts_->jobs.TellDependants(id, /*succeeded=*/false); }
@@ -77,8 +134,7 @@ void Core::Expire(JobRecord record) { parts_->jobs.Expire(std::move(record)); }
 std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {
   const Job* job = parts_->jobs.Find(id);
   if (job == nullptr) return std::nullopt;
-  JobView view{.record = job->record};
-  view.record.counts = job->Counts();
+  JobView view{.record = job->CurrentRecord()};
   for (const Group& group : job->groups) {
     const TaskIndex end = std::min(tasks.end, group.pending.EndOfFirst(group.ready));
     std::ranges::copy(group.pending.Within({.first = tasks.first, .end = end}),
@@ -132,11 +188,9 @@ std::vector<WorkerView> Core::Workers(const std::string& name) const {
 void Core::Step() {
   Parts& parts = *parts_;
   parts.roster.FireTimers();
+  parts.tree.FireTimers();
   // Nothing is placed while a start deadline that has passed might not have been noticed.
-  parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) ||
-                    !Matcher(parts.shapes, parts.jobs, parts.roster, parts.counters.next_attempt,
-                             parts.config.grants_per_step)
-                         .Run();
+  parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) || !Matcher(parts).Run();
 }
 
 std::optional<Duration> Core::TimeToNextStep() const {
@@ -146,7 +200,9 @@ std::optional<Duration> Core::TimeToNextStep() const {
   const auto consider = [&]<typename Time>(Time at, Time now) {
     if (at != Time::max()) wait = std::min(wait.value_or(Duration::max()), at - std::min(at, now));
   };
-  consider(parts.roster.NextLeaseCheck(), parts.now.mono);
+  consider(std::min({parts.roster.NextLeaseCheck(), parts.tree.NextTimer(),
+                     parts.preemptor.NextRound()}),
+           parts.now.mono);
   consider(std::min(parts.jobs.NextTimer(), parts.roster.NextTimer()), parts.now.wall);
   return wait;
 }

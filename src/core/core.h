@@ -59,7 +59,8 @@ class Core {
   // `waiting_on` gives the standing of each job that its record names. A finished job whose queue
   // will not have it back is placed anew, which may need its tags.
   Result<std::uint32_t> Retry(JobId id, const RetryChoice& choice,
-                              const std::vector<Dependency>& waiting_on, const std::map<std::string, std::string>& tags = {});
+                              const std::vector<Dependency>& waiting_on,
+                              const std::map<std::string, std::string>& tags = {});
   // For a job that is gone without having ended.
   void FailDependantsOf(JobId id);
   // For a finished job that is not in memory.

@@ -2,18 +2,28 @@
 
 #include "core/core.h"
 #include "core/jobs/job_book.h"
+#include "core/preemption/preemptor.h"
 #include "core/workers/roster.h"
 
 namespace muster::core {
 
 // Apart from core.h, so that those who drive a core do not compile its insides.
 struct Core::Parts {
+  Parts(const Config& settings, Now time, Counters stored_counters, TreeRecord stored_tree)
+      : config(settings),
+        now(time),
+        counters(stored_counters),
+        tree(config, now, shapes, owners, std::move(stored_tree)) {}
+
   Config config;
   Now now;
   Counters counters;
   Shapes shapes;
-  JobBook jobs{config, now, shapes};
-  Roster roster{config, now, shapes, jobs};
+  Owners owners;
+  Tree tree;
+  JobBook jobs{config, now, shapes, owners, tree};
+  Roster roster{config, now, shapes, tree, jobs};
+  Preemptor preemptor{now, shapes, owners, tree, jobs, roster};
   bool work_left = true;  // The last step ran out of budget.
 };
 

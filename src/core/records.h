@@ -91,8 +91,9 @@ struct JobRecord {
   JobId id{};
   Owner owner;
   std::string queue;
-  // While it is unfinished: the name of its leaf's QueueRecord. A leaf keeps that name when it moves,
-  // so that no job need be rewritten. A store gives `queue` from that record, if there is one.
+  // While it is unfinished: the name of its leaf's QueueRecord. A leaf keeps that name when it
+  // moves, so that no job need be rewritten. A store gives `queue` from that record, if there is
+  // one.
   std::string leaf;
   std::int32_t priority = 0;
   Phase phase = Phase::kLive;

@@ -28,6 +28,8 @@ Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const co
   std::unique_ptr<Partition> partition(
       new Partition(store, epoch, config, std::move(snapshot), now));
   MUSTER_TRY(partition->FailOrphans(dependencies));
+  MUSTER_ASSIGN(const std::optional<core::TreeChange> wanted, store.ReadWantedTree());
+  if (wanted) partition->core_.ApplyTree(*wanted);
   return partition;
 }
 
@@ -74,6 +76,8 @@ Result<Accepted> Partition::Admit(Submission submission) {
   MUSTER_TRY(FindDependencies(submission));
 
   Accepted accepted;
+  MUSTER_ASSIGN(accepted.placement, Place(submission));
+  submission.job.queue = accepted.placement.queue;
   store::Writes::NewJob rows{.info = std::move(submission.info)};
   for (std::size_t i = 0; i < submission.specs.size(); ++i) {
     const core::NewGroup& group = submission.job.groups.at(i);
@@ -91,6 +95,12 @@ Result<Accepted> Partition::Admit(Submission submission) {
   writes_.new_jobs.emplace(accepted.id, std::move(rows));
   Store(accepted.id, std::move(submission.inputs));
   return accepted;
+}
+
+Result<core::Placement> Partition::Place(const Submission& submission) const {
+  return core_.Place({.owner = submission.job.owner,
+                      .asked_queue = submission.job.queue,
+                      .tags = submission.info.tags});
 }
 
 // Here rather than at the front door, so that a name can mean a job that was sent just before.
@@ -127,12 +137,14 @@ JobId Partition::OpenDraft() {
   return id;
 }
 
-Result<> Partition::AddToDraft(JobId draft, const std::string& queue,
+Result<> Partition::AddToDraft(JobId draft, const Submission& submission,
                                std::vector<store::InputChunk> inputs) {
   if (!drafts_.contains(draft)) return DraftLost();
   if (inputs.empty()) return {};
   // A job that is already too big is refused now, rather than after the rest has been stored.
-  MUSTER_TRY(core_.CheckRoomFor(queue, inputs.back().first + std::ssize(inputs.back().inputs)));
+  MUSTER_ASSIGN(const core::Placement placement, Place(submission));
+  MUSTER_TRY(
+      core_.CheckRoomFor(placement.queue, inputs.back().first + std::ssize(inputs.back().inputs)));
   MUSTER_TRY(store_.CheckSpace());
   Store(draft, std::move(inputs));
   return {};
@@ -196,7 +208,15 @@ Result<std::uint32_t> Partition::Retry(JobId id, const core::RetryChoice& choice
     if (!standing) return std::unexpected(standing.error());
     waiting_on.push_back(*standing);
   }
-  return core_.Retry(id, choice, waiting_on);
+  MUSTER_ASSIGN(const std::optional<store::JobRow> row, store_.FindJob(id));
+  return core_.Retry(id, choice, waiting_on, row ? row->info.tags : store::JobInfo().tags);
+}
+
+Result<std::string> Partition::Move(JobId id, const std::string& queue, const core::Owner& mover) {
+  MUSTER_TRY(BringIntoMemory(id));
+  std::string from = core_.FindJob(id)->queue;
+  MUSTER_TRY(core_.Move(id, queue, mover));
+  return from;
 }
 
 Result<core::JobView> Partition::Inspect(JobId id, core::TaskRange tasks) {

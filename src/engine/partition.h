@@ -28,7 +28,7 @@ struct Accepted {
   std::uint32_t tasks = 0;
   enum class Novelty : std::uint8_t { kNew, kRepeatedRequest, kRepeatedKey };
   Novelty novelty = Novelty::kNew;
-  core::Placement placement;  // Of a new job.
+  core::Placement placement;             // Of a new job.
   std::optional<core::Policy> unsuited;  // Of a group that no worker in service could run.
 };
 
@@ -46,7 +46,8 @@ class Partition {
 
   // A draft collects inputs over several batches. It is lost if the partition is reloaded.
   JobId OpenDraft();
-  Result<> AddToDraft(JobId draft, const Submission& submission, std::vector<store::InputChunk> inputs);
+  Result<> AddToDraft(JobId draft, const Submission& submission,
+                      std::vector<store::InputChunk> inputs);
   void DropDraft(JobId draft);
 
   Result<core::Cancellation> Cancel(JobId id, std::optional<TaskIndex> task);
@@ -76,6 +77,7 @@ class Partition {
       : store_(store), epoch_(epoch), core_(config, std::move(snapshot), now) {}
 
   Result<Accepted> Admit(Submission submission);
+  [[nodiscard]] Result<core::Placement> Place(const Submission& submission) const;
   Result<> FindDependencies(Submission& submission);
   Result<> FailOrphans(const std::set<JobId>& dependencies);
   Result<core::JobRecord> RecordOf(JobId id);

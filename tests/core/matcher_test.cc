@@ -74,8 +74,7 @@ TEST(Matcher, AgreesWithBruteForceOnRandomPools) {
       for (int jobs = 0; jobs < 3; ++jobs) {
         const Policy policy{.resources = RandomResources(dice, 5),
                             .handler = dice.OneIn(4) ? "resize" : ""};
-        const NewJob job{.queue = dice.OneOf({"root.a", "root.b"}),
-                         .priority = dice.OneOf({-1, 0, 0, 1})};
+        const NewJob job{.priority = dice.OneOf({-1, 0, 0, 1})};
         const std::uint32_t tasks = dice.Between(1, 6);
         const JobId id = pool.Submit(tasks, policy, job);
         policies[id] = policy;

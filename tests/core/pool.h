@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/audit.h"
+#include "core/audit/audit.h"
 
 namespace muster::core {
 
@@ -15,6 +15,22 @@ using namespace std::chrono_literals;
 inline Policy Needing(std::int64_t cpus, Policy rest = {}) {
   rest.resources.cpu_millis = 1000 * cpus;
   return rest;
+}
+
+inline Quota Cpus(std::int64_t cpus) { return {{std::string(kCpu), 1000 * cpus}}; }
+
+// These under a root that is open to all, unless they begin with a root of their own.
+inline TreeConfig TreeOf(std::vector<QueueConfig> queues) {
+  if (queues.empty() || queues.front().path != kRootQueue) {
+    queues.insert(queues.begin(), {.path = "root", .submitters = {.everyone = true}});
+  }
+  for (QueueConfig& queue : queues) {
+    queue.is_parent |=
+        queue.path == kRootQueue || std::ranges::any_of(queues, [&](const QueueConfig& other) {
+          return ParentOf(other.path) == queue.path;
+        });
+  }
+  return {.queues = std::move(queues), .rules = {{{}}}};
 }
 
 // A core with the bookkeeping around it that scenarios need. It is audited at every step.
@@ -34,6 +50,28 @@ class Pool {
     job.groups = {{.count = tasks, .policy = policy}};
     return core.Submit(job).value();
   }
+
+  JobId SubmitTo(const std::string& queue, std::uint32_t tasks, const Policy& policy = Needing(1),
+                 NewJob job = {}) {
+    job.queue = queue;
+    return Submit(tasks, policy, job);
+  }
+
+  std::vector<PlanStep> Apply(TreeConfig tree, Removal removal = Removal::kDrain) {
+    return core.ApplyTree({.config = std::move(tree), .removal = removal, .revision = ++revision_});
+  }
+
+  // A blank one if there is no such queue.
+  [[nodiscard]] QueueView View(const std::string& path) const {
+    for (const QueueView& view : core.Queues().queues) {
+      if (view.config.path == path) return view;
+    }
+    return {};
+  }
+  [[nodiscard]] std::int64_t Running(const std::string& path) const {
+    return View(path).counts.running;
+  }
+  [[nodiscard]] std::string QueueOf(JobId id) const { return core.FindJob(id).value().queue; }
 
   void Join(const std::string& name, std::int64_t cpus, std::uint32_t prefetch = 0) {
     Join({.name = name,
@@ -60,6 +98,13 @@ class Pool {
     Say(given.worker,
         {.finished = {{.attempt = given.grant.attempt, .outcome = {.reason = reason}}}});
   }
+  // The workers do as they have been told.
+  void Obey() {
+    for (const Given& given : std::exchange(recalled, {}))
+      Say(given.worker, {.given_back = {given.grant.attempt}});
+    for (const Given& given : std::exchange(stopping, {}))
+      Say(given.worker, {.finished = {{.attempt = given.grant.attempt, .stopped = true}}});
+  }
   void SetPrefetch(const std::string& name, std::uint32_t depth) {
     lines_.at(name).prefetch = depth;
     Say(name, {});
@@ -78,9 +123,13 @@ class Pool {
       const std::string& name = names_.at(sent.session);
       orders[name] = sent;
       for (const Assignment& assignment : sent.assignments) {
-        for (const Grant& grant : assignment.grants)
-          grants.push_back({name, assignment.job, grant, assignment.prefetched});
+        for (const Grant& grant : assignment.grants) {
+          grants.push_back(
+              granted_[grant.attempt] = {name, assignment.job, grant, assignment.prefetched});
+        }
       }
+      for (const AttemptId id : sent.stop) stopping.push_back(granted_.at(id));
+      for (const AttemptId id : sent.recall) recalled.push_back(granted_.at(id));
     }
     std::ranges::sort(grants, {}, [](const Given& given) { return given.grant.attempt; });
     return grants;
@@ -111,14 +160,18 @@ class Pool {
   Core core;
   Changes changes;  // Of the last step, as are the orders.
   std::map<std::string, Orders> orders;
+  std::vector<Given> stopping;  // Until Obey.
+  std::vector<Given> recalled;
 
  private:
   struct Line {
     SessionId session{};
     std::uint32_t prefetch = 0;
   };
+  std::uint64_t revision_ = 0;
   SessionId next_session_{1};
   std::map<SessionId, std::string> names_;
+  std::map<AttemptId, Given> granted_;
   std::map<std::string, Line> lines_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/audit.h"
+#include "core/audit/audit.h"
 #include "store/loading.h"
 
 namespace muster::simulation {
@@ -81,6 +81,7 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
                         const core::Snapshot& expected) {
   const AttemptId newest = granted_.empty() ? AttemptId{} : granted_.rbegin()->first;
   NoteJobs(writes);
+  NoteTree(writes.changes);
   NoteReleases(writes.changes);
   for (const core::WorkerRecord& worker : writes.changes.workers) NoteGrants(worker, newest);
   CheckQueues(writes);
@@ -88,7 +89,7 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
   const Result<core::Snapshot> loaded = store::LoadSnapshot(store);
   Require(loaded.has_value(), kReloadGivesTheSameState, loaded ? "" : loaded.error().message);
   Require(loaded->live_jobs == expected.live_jobs, kReloadGivesTheSameState, "the jobs differ");
-  Require(*loaded == expected, kReloadGivesTheSameState, "the workers, queues or counters differ");
+  Require(*loaded == expected, kReloadGivesTheSameState, "the workers, tree or counters differ");
 }
 
 void Referee::NoteJobs(const store::Writes& writes) {
@@ -185,14 +186,16 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
       const bool is_served = policy.handler.empty()
                                  ? worker.profile.runs_commands
                                  : worker.profile.handlers.contains(policy.handler);
-      Require(is_served && !worker.status.disabled && !worker.status.lost_at, kGrantsRespectLimits,
-              "a task went to a worker that must not have it");
+      Require(is_served && (worker.profile.takes_users || !policy.untrusted) &&
+                  !worker.status.disabled && !worker.status.lost_at,
+              kGrantsRespectLimits, "a task went to a worker that must not have it");
       Require((attempt.status.has_slot ? free : worker.profile.capacity).Covers(policy.resources),
               kGrantsRespectLimits, "a task went where there is no room");
       for (const JobId dependency : after_.at(job.key)) {
         Require(jobs_.at(dependency).has_succeeded, kGrantsRespectLimits,
                 "a task ran before its dependency");
       }
+      CheckQuotas(attempt.job);
       granted_[attempt.id] = {.job = attempt.job, .task = attempt.task, .run = task.run};
       task.attempt = attempt.id;
       Trace(Number(attempt.id) ^ worker.profile.incarnation);
@@ -200,6 +203,7 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
     Require(task.attempt == attempt.id, kOneAttemptOneOutcome,
             "a worker holds an attempt that is over");
     task.must_end |= attempt.status.stop == core::StopCause::kCancel;
+    if (attempt.status.stop == core::StopCause::kPreempt) CheckVictim(attempt);
     if (attempt.status.has_slot) free -= attempt.resources;
     if (attempt.status.had_slot && !attempt.status.has_slot) Mark("slot taken back");
   }
@@ -215,7 +219,7 @@ void Referee::CheckQueues(const store::Writes& writes) {
           record.events == 0 && record.counts.assigned + record.counts.running == 0;
       const bool was_granted =
           std::ranges::count(granted_, other_id, [](const auto& g) { return g.second.job; }) > 0;
-      if (record.queue == jobs_.at(id).record.queue && is_untouched && !was_granted)
+      if (record.leaf == jobs_.at(id).record.leaf && is_untouched && !was_granted)
         never_granted += record.tasks;
     }
     Require(never_granted <= config_.max_ready + config_.max_arrivals, kStepsAndQueuesAreBounded,

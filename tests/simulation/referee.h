@@ -24,6 +24,8 @@ enum class Invariant : std::uint8_t {
   kOldEpochsAreFenced,
   kNoForbiddenStart,     // Of what was given back or cancelled, or for a second time under --once.
   kGrantsRespectLimits,  // Capacity, kind, drains, dependencies and retry budgets.
+  kQuotasHold,           // The maxima of queues, and the limits of users.
+  kPreemptionIsLawful,
   kNoRoomIsWasted,
   kNoLeaseEndsEarly,
   kWatchersMissNothing,
@@ -58,6 +60,7 @@ class Referee {
   void OnSubmitting(const std::string& key, const std::vector<JobId>& after) {
     after_[key] = after;
   }
+  void OnApplying(const core::TreeChange& change) { files_[change.revision] = change.config; }
   void OnAccepted(const std::string& key, JobId id);
   void OnRead(const core::JobRecord& record, std::uint64_t events_when_asked) const;
 
@@ -112,6 +115,13 @@ class Referee {
   void NoteGrants(const core::WorkerRecord& worker, AttemptId newest_before);
   void CheckLosses(const core::Changes& changes, MonoTime now) const;
   void CheckQueues(const store::Writes& writes);
+  // referee_queues.cc
+  void NoteTree(const core::Changes& changes);
+  [[nodiscard]] core::QueueRecord LeafOf(JobId id) const;
+  [[nodiscard]] core::QueueSettings SettingsOf(const std::string& leaf) const;
+  void CheckQuotas(JobId granted) const;
+  void CheckVictim(const core::AttemptRecord& attempt);
+
   void Trace(std::uint64_t value) { trace_ = (trace_ ^ value) * 0x100000001b3; }
 
   const core::Config config_;
@@ -119,6 +129,10 @@ class Referee {
   std::map<std::string, core::WorkerRecord> workers_;
   std::map<AttemptId, Granted> granted_;
   std::map<std::string, std::vector<JobId>> after_;
+  std::map<std::uint64_t, core::TreeConfig> files_;  // By revision.
+  std::map<std::string, core::QueueConfig> queues_;
+  std::map<std::string, core::QueueRecord> leaves_;
+  std::set<AttemptId> victims_;
   std::set<JobId> acknowledged_;
   std::map<JobId, std::uint64_t> published_;
   std::set<AttemptId> given_back_;

@@ -1,6 +1,7 @@
 #include "simulation/sim_server.h"
 
-#include "core/audit.h"
+#include "core/audit/audit.h"
+#include "store/loading.h"
 
 namespace muster::simulation {
 namespace {
@@ -128,7 +129,7 @@ void SimServer::Seal() {
 void SimServer::Sabotage(core::Core& core) {
   if (stage_.bug == Bug::kSkipPlacement) core.parts().config.grants_per_step = 0;
   core::Job* job = core.parts().jobs.Find(JobId{1});
-  if (stage_.bug == Bug::kMiscount && job != nullptr) ++job->leaf->ready;
+  if (stage_.bug == Bug::kMiscount && job != nullptr && job->leaf != nullptr) ++job->leaf->ready;
 }
 
 void SimServer::Sabotage(store::Writes& writes) {
@@ -137,6 +138,9 @@ void SimServer::Sabotage(store::Writes& writes) {
   for (core::WorkerRecord& worker : changes.workers) {
     worker.status.disabled |=
         stage_.bug == Bug::kGrantToADisabledWorker && !worker.attempts.empty();
+    for (core::AttemptRecord& attempt : worker.attempts) {
+      if (stage_.bug == Bug::kPreemptAnyTask) attempt.status.stop = core::StopCause::kPreempt;
+    }
   }
   for (core::JobChange& change : changes.jobs) {
     if (stage_.bug != Bug::kEndATaskTwice || change.events.empty()) continue;
@@ -152,6 +156,8 @@ void SimServer::Commit() {
     const Result<> committed = gate_.Commit(*batch_);
     Require(committed.has_value(), Invariant::kReloadGivesTheSameState,
             committed ? "" : committed.error().message);
+    // A bug that was planted in the writes is for its own checker to catch, not for the reload's.
+    if (stage_.bug == Bug::kPreemptAnyTask) expected_ = store::LoadSnapshot(store_).value();
     stage_.referee.OnDurable(batch_->writes, store_, expected_);
   }
   committed_ = fails ? Fail(Code::kUnavailable, "the disk failed") : Result<>();

@@ -1,5 +1,7 @@
 #include "simulation/sim_users.h"
 
+#include "support/random_tree.h"
+
 namespace muster::simulation {
 namespace {
 
@@ -24,7 +26,8 @@ core::Policy SimUsers::InventPolicy() {
                       .backoff = stage_.Millis(0, 100),
                       .retries = dice.Below(3),
                       .lost_retries = dice.Below(4),
-                      .once = dice.OneIn(6)};
+                      .once = dice.OneIn(6),
+                      .untrusted = dice.OneIn(5)};
   if (dice.OneIn(10)) policy.resources.Set("licence", 1);
   return policy;
 }
@@ -32,7 +35,8 @@ core::Policy SimUsers::InventPolicy() {
 engine::Submission SimUsers::InventJob() {
   Dice& dice = stage_.dice;
   engine::Submission submission{
-      .job = {.queue = dice.OneOf({"root.a", "root.a", "root.b"}),
+      .job = {.owner = RandomOwner(dice),
+              .queue = dice.OneIn(3) ? "root.a" : RandomQueuePath(dice),
               .priority = dice.OneOf({0, 0, 0, -1, 1, 5})},
       .info = {.user = "admin", .key = fmt::format("key{}", ++jobs_invented_)}};
   core::NewJob& job = submission.job;
@@ -79,7 +83,7 @@ void SimUsers::Upload(SimServer& server) {
   const engine::Submission submission = InventJob();
   const auto store_inputs = [submission](Partition& partition) -> Result<JobId> {
     const JobId draft = partition.OpenDraft();
-    MUSTER_TRY(partition.AddToDraft(draft, submission.job.queue, submission.inputs));
+    MUSTER_TRY(partition.AddToDraft(draft, submission, submission.inputs));
     return draft;
   };
   const auto submit = [this, &server, rest = submission](const Result<JobId>& draft) mutable {
@@ -112,6 +116,15 @@ void SimUsers::Meddle(SimServer& server, JobId id, std::uint32_t tasks) {
         },
         kIgnore));
   }
+  if (dice.OneIn(60)) {
+    server.Post(MakeCommand(
+        [id, queue = RandomQueuePath(dice)](Partition& partition) {
+          return partition.Move(id, queue, {.is_admin = true});
+        },
+        [this](const Result<std::string>& from) {
+          if (from) stage_.referee.Mark("moved");
+        }));
+  }
   if (dice.OneIn(20)) {
     server.Post(MakeCommand(
         [=](Partition& partition) { return partition.Inspect(id, {.first = 0, .end = tasks}); },
@@ -121,14 +134,28 @@ void SimUsers::Meddle(SimServer& server, JobId id, std::uint32_t tasks) {
   }
 }
 
+void SimUsers::ApplyTree(SimServer& server) {
+  core::TreeChange change = RandomTreeChange(stage_.dice, ++trees_invented_);
+  stage_.referee.OnApplying(change);
+  for (core::QueueConfig& queue : change.config.queues) {
+    if (stage_.bug == Bug::kDropTheMaxima) queue.settings.max.clear();
+  }
+  server.Post(MakeCommand(
+      [change](Partition& partition) {
+        return Result<std::size_t>(partition.core().ApplyTree(change).size());
+      },
+      kIgnore));
+}
+
 void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   Dice& dice = stage_.dice;
-  for (std::uint32_t burst = dice.OneIn(300) ? 12 : dice.OneIn(40) ? 1 : 0; burst > 0; --burst) {
+  for (std::uint32_t burst = dice.OneIn(200) ? 12 : dice.OneIn(30) ? 1 : 0; burst > 0; --burst) {
     const engine::Submission submission = InventJob();
     Submit(server, unanswered_[submission.info.key] = submission);
   }
   if (!unanswered_.empty() && dice.OneIn(10)) Submit(server, dice.Pick(unanswered_).second);
   if (dice.OneIn(200)) Upload(server);
+  if (dice.OneIn(trees_invented_ == 0 ? 50 : 300)) ApplyTree(server);
   if (!sizes_.empty()) {
     // Mostly recent jobs, which are the ones that are still busy.
     const auto& [id, tasks] =

@@ -22,10 +22,12 @@ class SimUsers {
   core::Policy InventPolicy();
   void Submit(SimServer& server, const engine::Submission& submission);
   void Upload(SimServer& server);
+  void ApplyTree(SimServer& server);
   void Meddle(SimServer& server, JobId id, std::uint32_t tasks);
 
   Stage& stage_;
   std::uint32_t jobs_invented_ = 0;
+  std::uint64_t trees_invented_ = 0;
   std::map<std::string, engine::Submission> unanswered_;
   std::map<JobId, std::uint32_t> sizes_;  // Of the jobs that were acknowledged.
 };

@@ -9,6 +9,7 @@ SimWorker::SimWorker(Stage& stage, std::string name, bool is_big) : stage_(stage
   Dice& dice = stage_.dice;
   hello_.set_name(std::move(name));
   hello_.set_runs_commands(true);
+  hello_.set_takes_users(is_big || !dice.OneIn(3));
   if (is_big || dice.OneIn(2)) hello_.add_handlers("resize");
   Resources capacity{.cpu_millis = is_big ? 4000 : 1000 * dice.Between(1, 3),
                      .memory_bytes = is_big ? 8 : dice.Between(2, 8)};

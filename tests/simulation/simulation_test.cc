@@ -25,14 +25,14 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
     }
   }
   if (count < 100) return;
-  for (const char* mark :
-       {"crash", "failed commit", "deposed commit", "recall", "abandon", "slot taken back",
-        "parked", "refused", "repeated key", "reopened", "expired"}) {
+  for (const char* mark : {"crash", "failed commit", "deposed commit", "recall", "abandon",
+                           "slot taken back", "parked", "refused", "repeated key", "reopened",
+                           "expired", "preserved", "draining", "moved"}) {
     EXPECT_GT(marks[mark], 0) << "no run reached: " << mark;
   }
   using enum core::Reason;
   for (const core::Reason reason :
-       {kNone, kExit, kWorkerLost, kNotStartedInTime, kDependency, kDrained}) {
+       {kNone, kExit, kWorkerLost, kNotStartedInTime, kDependency, kDrained, kPreempted}) {
     EXPECT_GT(marks[fmt::format("reason {}", Number(reason))], 0) << int{Number(reason)};
   }
 }
@@ -83,6 +83,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Planted{"StartAfterGivingBack", kStartAfterGivingBack, kNoForbiddenStart},
                     Planted{"GrantToADisabledWorker", kGrantToADisabledWorker,
                             kGrantsRespectLimits},
+                    Planted{"DropTheMaxima", kDropTheMaxima, kQuotasHold},
+                    Planted{"PreemptAnyTask", kPreemptAnyTask, kPreemptionIsLawful},
                     Planted{"SkipPlacement", kSkipPlacement, kNoRoomIsWasted},
                     Planted{"HalveTheLease", kHalveTheLease, kNoLeaseEndsEarly},
                     Planted{"SkipWatchers", kSkipWatchers, kWatchersMissNothing},

@@ -22,6 +22,8 @@ enum class Bug : std::uint8_t {
   kBorrowTheNewEpoch,
   kStartAfterGivingBack,
   kGrantToADisabledWorker,
+  kDropTheMaxima,
+  kPreemptAnyTask,
   kSkipPlacement,
   kHalveTheLease,
   kSkipWatchers,

@@ -13,12 +13,11 @@ void JobBook::Recount(Job& job, const Group& group, Before before) {
   job.ready += group.ready - before.ready;
   job.arriving += group.arriving() - before.arriving;
 
-  const LaneKey lane{.leaf = leaf.id, .shape = group.shape};
-  const LaneEntry entry{.rank = job.rank(), .group = group.tasks.first};
-  if (before.ready > 0 && group.ready == 0) lanes_.Erase(lane, entry);
+  if (before.ready > 0 && group.ready == 0) SetListed(job, group, false);
   if (before.ready == 0 && group.ready > 0) {
-    lanes_.Insert(lane, entry);
-    newest_priority_ = std::max(newest_priority_, std::optional(job.record.priority));
+    // If it has other groups in the lanes, its listing is up to date.
+    job.ready == group.ready ? SetListed(job, true) : SetListed(job, group, true);
+    newcomers_.push_back(job.EntryOf(group));
   }
   if (group.arriving() != before.arriving) UpdateLine(job);
 }
@@ -46,12 +45,12 @@ bool JobBook::Admit() {
 
 bool JobBook::Admit(Leaf& leaf) {
   const std::int64_t was_ready = leaf.ready;
-  while (leaf.ready < config_.max_ready && !leaf.line.empty() && !leaf.NeedsParked()) {
+  while (leaf.ready < leaf.max_ready && !leaf.line.empty() && !leaf.NeedsParked()) {
     Job& job = jobs_.at(leaf.line.begin()->job);
     for (Group& group : job.groups) {
       const Before before(group);
       group.ready += static_cast<std::uint32_t>(
-          std::min<std::int64_t>(group.arriving(), config_.max_ready - leaf.ready));
+          std::min<std::int64_t>(group.arriving(), leaf.max_ready - leaf.ready));
       Recount(job, group, before);
     }
     TouchCounts(job);
@@ -80,14 +79,14 @@ void JobBook::CountParked(Job& job, std::int64_t sign) {
   leaf.record.parked_tasks += sign * job.arriving;
   leaf.arriving -= sign * job.arriving;
   SetMembership(leaf.parking, job.rank(), sign > 0);
-  dirty_queues_[leaf.record.name] = leaf.record;
+  tree_.Touch(leaf);
   UpdateLine(job);
   Touch(job);
 }
 
 std::optional<ParkedQuery> JobBook::WantedParked() const {
   for (const auto& [id, leaf] : backed_up_) {
-    if (leaf->ready < config_.max_ready && leaf->NeedsParked()) {
+    if (leaf->ready < leaf->max_ready && leaf->NeedsParked()) {
       return ParkedQuery{
           .queue = leaf->record.name, .from = leaf->parked_from, .count = config_.arrival_window};
     }
@@ -96,7 +95,7 @@ std::optional<ParkedQuery> JobBook::WantedParked() const {
 }
 
 void JobBook::Unpark(const ParkedQuery& query, const std::vector<Rank>& found) {
-  Leaf& leaf = leaves_.at(query.queue);
+  Leaf& leaf = tree_.LeafNamed(query.queue);
   leaf.parked_from = kLastRank;
   if (found.size() == query.count) {
     leaf.parked_from = found.back();

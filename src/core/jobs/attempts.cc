@@ -1,7 +1,26 @@
 // A task's side of an attempt: leaving its lane, and coming back or ending.
+#include <algorithm>
+
+#include "base/limits.h"
 #include "core/jobs/job_book.h"
 
 namespace muster::core {
+namespace {
+
+void Consume(Consumption& sum, const Resources& resources, Duration ran) {
+  // Far beyond any true figure, and far enough from overflow for the sums.
+  constexpr std::int64_t kMost = std::int64_t{1} << 56;
+  const auto add = [&](Duration& total, std::int64_t amount, std::int64_t unit) {
+    total = Duration(std::min(total.count() + Scale(ran.count(), amount, unit, kMost), kMost));
+  };
+  ++sum.attempts;
+  add(sum.task, 1, 1);
+  add(sum.cpu, resources.cpu_millis, 1000);
+  add(sum.memory_gib, resources.memory_bytes, kGiB);
+  add(sum.gpu, resources.Get(kGpu), 1);
+}
+
+}  // namespace
 
 Grant JobBook::Take(Job& job, Group& group, Placed placed) {
   const Before before(group);
@@ -45,6 +64,7 @@ void JobBook::End(JobId id, TaskIndex task, Ending ending) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
   if (ending.was_running) --job.running;
+  Consume(job.newly_consumed, job.GroupOf(task).policy->resources, ending.outcome.ran);
 
   const Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
                                 ending.outcome.reason, ending.cancelled);

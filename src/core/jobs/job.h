@@ -7,6 +7,7 @@
 
 #include <absl/container/btree_map.h>
 
+#include "core/changes.h"
 #include "core/jobs/ledger.h"
 #include "core/placement/shapes.h"
 #include "core/queues/leaf.h"
@@ -38,7 +39,21 @@ struct Job {
   std::vector<Group> groups;
   TaskSet backing_off;
   absl::btree_map<TaskIndex, Placed> placed;
-  Leaf* leaf = nullptr;
+  Leaf* leaf = nullptr;  // While it is unfinished.
+  OwnerId owner{};
+
+  // Its attempts, as the tree is charged for them.
+  Resources used;
+  std::int64_t attempts = 0;
+  std::uint64_t turn = 0;  // When it last had a grant.
+  // How its ready groups are filed in the lanes.
+  struct Listing {
+    Precedence precedence;
+    bool is_active = false;
+
+    bool operator==(const Listing&) const = default;
+  };
+  Listing listing;
 
   std::uint32_t ready = 0;  // Sums over `groups`.
   std::uint32_t arriving = 0;
@@ -49,6 +64,7 @@ struct Job {
   bool changed = false;          // and written even if its counts are as they were.
   std::uint64_t last_batch = 0;  // The last to write it.
   std::vector<TaskEvent> new_events;
+  Consumption newly_consumed;
 
   [[nodiscard]] Rank rank() const { return {.priority = record.priority, .job = record.id}; }
   [[nodiscard]] TaskRange all() const { return {.first = 0, .end = record.tasks}; }
@@ -59,6 +75,24 @@ struct Job {
   }
   Group& GroupOf(TaskIndex task) {
     return groups[&std::as_const(*this).GroupOf(task) - groups.data()];
+  }
+
+  [[nodiscard]] LaneKey LaneOf(const Group& group) const {
+    return {.shape = group.shape, .owner = owner, .job_is_active = listing.is_active};
+  }
+  [[nodiscard]] LaneEntry EntryOf(const Group& group) const {
+    return {.precedence = listing.precedence,
+            .job = record.id,
+            .group = group.tasks.first,
+            .priority = record.priority};
+  }
+
+  // With what is only brought up to date when it is written.
+  [[nodiscard]] JobRecord CurrentRecord() const {
+    JobRecord current = record;
+    current.counts = Counts();
+    if (leaf != nullptr) current.queue = leaf->record.path;
+    return current;
   }
 
   [[nodiscard]] TaskCounts Counts() const {

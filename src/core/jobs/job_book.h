@@ -15,20 +15,20 @@
 #include "core/commands.h"
 #include "core/config.h"
 #include "core/jobs/job.h"
-#include "core/placement/lanes.h"
+#include "core/queues/tree.h"
 #include "core/timers.h"
 
 namespace muster::core {
 
-// The jobs in memory, and the queues and lanes in which their tasks wait. It knows nothing of
+// The jobs in memory, whose tasks it lines up in the tree. It knows nothing of
 // workers beyond where each task is placed.
 //
 // A job leaves memory only after the store has its latest state. So whoever finds no job here can
 // trust the store, and load it from there.
 class JobBook {
  public:
-  JobBook(const Config& config, const Now& now, Shapes& shapes)
-      : config_(config), now_(now), shapes_(shapes) {}
+  JobBook(const Config& config, const Now& now, Shapes& shapes, Owners& owners, Tree& tree)
+      : config_(config), now_(now), shapes_(shapes), owners_(owners), tree_(tree) {}
 
   // Loading (residence.cc).
   void RestoreQueue(QueueRecord record);
@@ -44,8 +44,9 @@ class JobBook {
   Result<JobId> Submit(NewJob submitted, JobId& next_id);
   // Ends those of `tasks` that no worker holds, and returns how many that was.
   std::uint32_t Close(Job& job, TaskRange tasks, TaskState state, const Outcome& outcome);
+  // A finished job goes to `queue`, and any other stays where it is.
   Result<std::uint32_t> Retry(Job& job, const RetryChoice& choice,
-                              const std::vector<Dependency>& waiting_on);
+                              const std::vector<Dependency>& waiting_on, const std::string& queue);
   void TellDependants(JobId id, bool succeeded);
   // Returns false if the budget ran out first.
   bool FireTimers(std::size_t budget);
@@ -64,6 +65,14 @@ class JobBook {
   };
   void End(JobId id, TaskIndex task, Ending ending);
 
+  // The tree (queueing.cc).
+  // For each attempt, as it comes and goes.
+  void Charge(Job& job, const Resources& resources, int sign);
+  Result<> CheckMove(Job& job, const std::string& queue);
+  // It must be charged for no attempt meanwhile.
+  void Move(Job& job, const std::string& queue);
+  std::vector<PlanStep> ApplyTree(const TreeChange& change, AttemptId next_attempt);
+
   // The arrival line (admission.cc).
   // Fills ready queues from their arrival lines. Returns whether any task became ready.
   bool Admit();
@@ -75,11 +84,11 @@ class JobBook {
   Job* Find(JobId id);
   [[nodiscard]] const Job* Find(JobId id) const;
   Job& operator[](JobId id) { return jobs_.at(id); }
-  [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+
   [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
-  // The highest priority that entered a lane since this was last called.
-  std::optional<std::int32_t> TakeNewestPriority() { return std::exchange(newest_priority_, {}); }
+  // The groups that have entered a lane since this was last called.
+  std::vector<LaneEntry> TakeNewcomers() { return std::exchange(newcomers_, {}); }
 
  private:
   friend class Audit;
@@ -94,13 +103,13 @@ class JobBook {
   };
 
   // residence.cc
-  Leaf& LeafNamed(const std::string& name);
-  void DropIfUnused(Leaf& leaf);
+
   void Touch(Job& job);
   void TouchCounts(Job& job);
   void Evict(Job& job);
 
   // lifecycle.cc
+  Result<> CheckRoomIn(Leaf& leaf, std::int64_t tasks, bool held);
   void Record(Job& job, TaskEvent event);
   void CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
                    const Outcome& outcome);
@@ -110,6 +119,15 @@ class JobBook {
   void Unwatch(const Job& job);
   void ReleaseIfFree(Job& job);
   void FinishIfDone(Job& job);
+
+  // queueing.cc
+  void Attach(Job& job, Leaf& leaf);
+  void Detach(Job& job);
+  [[nodiscard]] Precedence PrecedenceOf(const Job& job) const;
+  void SetListed(Job& job, const Group& group, bool listed);
+  void SetListed(Job& job, bool listed);
+  void Relist(Job& job);
+  void Sweep();
 
   // attempts.cc
   void Requeue(Job& job, TaskIndex task);
@@ -130,13 +148,14 @@ class JobBook {
   const Config& config_;
   const Now& now_;
   Shapes& shapes_;
+  Owners& owners_;
+  Tree& tree_;
 
   absl::node_hash_map<JobId, Job> jobs_;  // Never iterated: its order would differ between runs.
-  std::map<std::string, Leaf> leaves_;
+
   std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks in their arrival lines.
-  LeafId next_leaf_{};
-  Lanes lanes_;
-  std::optional<std::int32_t> newest_priority_;
+  std::vector<LaneEntry> newcomers_;
+  std::uint64_t turns_ = 0;
   Timers<WallTime, Timer> timers_;
   absl::btree_set<std::pair<JobId, JobId>> dependants_;  // (dependency, job that waits on it)
   std::deque<JobId> finished_;                           // Whose dependants are yet to be told.
@@ -144,7 +163,7 @@ class JobBook {
   std::uint64_t batch_ = 1;  // The one that is filling.
   std::vector<JobId> dirty_jobs_;
   std::vector<GroupRecord> dirty_groups_;
-  std::map<std::string, QueueRecord> dirty_queues_;
+
   std::deque<std::pair<std::uint64_t, JobId>> evictions_;  // Due once that batch is committed.
 };
 

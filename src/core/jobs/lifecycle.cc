@@ -31,19 +31,18 @@ Outcome DependencyFailed(JobId dependency) {
 }  // namespace
 
 Result<> JobBook::CheckRoomFor(const std::string& queue, std::int64_t tasks, bool held) {
-  if (leaves_.size() >= kMaxQueues && !leaves_.contains(queue)) {
-    return Fail(Code::kExhausted, "{} queues have work already; submit to one of those",
-                kMaxQueues);
-  }
-  Leaf& leaf = LeafNamed(queue);
+  MUSTER_TRY(tree_.CheckOpen(queue));
+  return CheckRoomIn(tree_.LeafAt(queue), tasks, held);
+}
+
+Result<> JobBook::CheckRoomIn(Leaf& leaf, std::int64_t tasks, bool held) {
   Admit(leaf);
-  Result<> room = CheckRoom(leaf, config_, tasks, held, now_.mono);
-  DropIfUnused(leaf);
-  return room;
+  return CheckRoom(leaf, tasks, held, now_.mono);
 }
 
 Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
-  JobRecord record{.queue = std::move(submitted.queue),
+  JobRecord record{.owner = std::move(submitted.owner),
+                   .queue = std::move(submitted.queue),
                    .priority = submitted.priority,
                    .submitted_at = now_.wall,
                    .waiting_on = Unmet(submitted.after),
@@ -51,8 +50,7 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
   if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
   for (const auto& [count, policy] : submitted.groups) {
     record.tasks += count;
-    if (shapes_.size() >= kMaxShapes &&
-        !shapes_.Contains({.resources = policy.resources, .handler = policy.handler})) {
+    if (shapes_.size() >= kMaxShapes && !shapes_.Contains(ShapeOf(policy))) {
       return Fail(Code::kExhausted,
                   "waiting tasks ask for {} different sizes already; round --cpu and --mem",
                   kMaxShapes);
@@ -62,6 +60,7 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
       CheckRoomFor(record.queue, record.tasks, record.not_before || !record.waiting_on.empty()));
 
   const JobId id = record.id = submitted.reserved_id ? *submitted.reserved_id : TakeNext(next_id);
+  record.leaf = tree_.LeafAt(record.queue).record.name;
   StoredJob stored{.ledger = Ledger(record.tasks)};
   stored.record = std::move(record);
   TaskIndex first = 0;
@@ -193,6 +192,7 @@ void JobBook::CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskSt
 void JobBook::FinishIfDone(Job& job) {
   if (!job.ledger.open.empty()) return;
   Unwatch(job);
+  Detach(job);
   job.record.phase = Phase::kDone;
   job.record.finished_at = now_.wall;
 
@@ -221,7 +221,8 @@ void JobBook::TellDependants(JobId id, bool succeeded) {
 }
 
 Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
-                                     const std::vector<Dependency>& waiting_on) {
+                                     const std::vector<Dependency>& waiting_on,
+                                     const std::string& queue) {
   TaskSet chosen;
   if (choice.failed) chosen = job.ledger.failed;
   if (choice.cancelled) {
@@ -233,8 +234,9 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
                 Number(job.record.id), Number(*failed));
   }
   std::vector<JobId> unmet = Unmet(waiting_on);
-  MUSTER_TRY(
-      CheckRoomFor(job.record.queue, chosen.size(), job.record.not_before || !unmet.empty()));
+  Leaf& leaf = job.leaf != nullptr ? *job.leaf : tree_.LeafAt(queue);
+  MUSTER_TRY(CheckRoomIn(leaf, chosen.size(), job.record.not_before || !unmet.empty()));
+  if (job.leaf == nullptr) Attach(job, leaf);
 
   Unwatch(job);
   job.record.phase = Phase::kLive;
@@ -265,14 +267,9 @@ void JobBook::ChangePolicy(Job& job, Group& group, const RetryChoice& choice) {
   policy.time_limit = choice.time_limit.value_or(policy.time_limit);
   if (policy == *group.policy) return;
 
-  const ShapeId old_shape = std::exchange(
-      group.shape, shapes_.Acquire({.resources = policy.resources, .handler = policy.handler}));
-  if (group.ready > 0) {
-    const LaneEntry entry{.rank = job.rank(), .group = group.tasks.first};
-    lanes_.Erase({.leaf = job.leaf->id, .shape = old_shape}, entry);
-    lanes_.Insert({.leaf = job.leaf->id, .shape = group.shape}, entry);
-  }
-  shapes_.Release(old_shape);
+  if (group.ready > 0) SetListed(job, group, false);
+  shapes_.Release(std::exchange(group.shape, shapes_.Acquire(ShapeOf(policy))));
+  if (group.ready > 0) SetListed(job, group, true);
   dirty_groups_.push_back({.job = job.record.id,
                            .first = group.tasks.first,
                            .count = group.tasks.size(),

@@ -13,26 +13,9 @@ const Job* JobBook::Find(JobId id) const {
   return entry == jobs_.end() ? nullptr : &entry->second;
 }
 
-Leaf& JobBook::LeafNamed(const std::string& name) {
-  const auto [entry, is_new] = leaves_.try_emplace(name);
-  Leaf& leaf = entry->second;
-  if (is_new) {
-    leaf.id = TakeNext(next_leaf_);
-    leaf.record.name = name;
-    leaf.granted_since = now_.mono;
-  }
-  return leaf;
-}
-
-void JobBook::DropIfUnused(Leaf& leaf) {
-  if (leaf.jobs > 0 || leaf.record.parked_jobs > 0) return;
-  backed_up_.erase(leaf.id);
-  leaves_.erase(leaves_.find(leaf.record.name));
-}
-
 void JobBook::RestoreQueue(QueueRecord record) {
-  Leaf& leaf = LeafNamed(record.name);
-  leaf.record = std::move(record);
+  Leaf& leaf = tree_.RestoreLeaf(std::move(record));
+  if (leaf.record.parked_jobs == 0) return;
   leaf.parked_from = kFirstRank;
   backed_up_.emplace(leaf.id, &leaf);
 }
@@ -43,8 +26,8 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   Job& job = entry->second;
   job.record = std::move(stored.record);
   job.ledger = std::move(stored.ledger);
-  job.leaf = &LeafNamed(job.record.queue);
-  ++job.leaf->jobs;
+  job.owner = owners_.Acquire(job.record.owner);
+  if (job.record.phase < Phase::kDone) Attach(job, tree_.LeafNamed(job.record.leaf));
 
   TaskSet pending = job.ledger.open;
   for (const TaskIndex task : placed) pending.Erase(Only(task));
@@ -60,12 +43,11 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   for (GroupRecord& record : stored.groups) {
     Group& group = job.groups.emplace_back();
     group.tasks = {.first = record.first, .end = record.first + record.count};
-    group.shape =
-        shapes_.Acquire({.resources = record.policy.resources, .handler = record.policy.handler});
+    group.shape = shapes_.Acquire(ShapeOf(record.policy));
     group.policy = std::make_shared<const Policy>(std::move(record.policy));
     const Before before(group);
     for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
-    Recount(job, group, before);
+    if (job.leaf != nullptr) Recount(job, group, before);
   }
 
   if (job.record.phase == Phase::kLive) {
@@ -109,13 +91,15 @@ void JobBook::Flush(Changes& changes) {
     const TaskCounts stored = std::exchange(job.record.counts, job.Counts());
     if (!std::exchange(job.changed, false) && stored == job.record.counts) continue;
     job.last_batch = batch_;
-    changes.jobs.push_back({.record = job.record, .events = std::exchange(job.new_events, {})});
+    changes.jobs.push_back({.record = job.CurrentRecord(),
+                            .events = std::exchange(job.new_events, {}),
+                            .consumed = std::exchange(job.newly_consumed, {})});
     if (job.record.phase != Phase::kLive) evictions_.emplace_back(batch_, id);
   }
   dirty_jobs_.clear();
   changes.groups = std::exchange(dirty_groups_, {});
-  for (auto& [name, record] : dirty_queues_) changes.queues.push_back(std::move(record));
-  dirty_queues_.clear();
+  Sweep();
+  tree_.Flush(changes);
   ++batch_;
 }
 
@@ -131,10 +115,11 @@ void JobBook::Committed(std::uint64_t batch) {
 
 void JobBook::Evict(Job& job) {
   for (const Group& group : job.groups) shapes_.Release(group.shape);
-  Leaf& leaf = *job.leaf;
-  leaf.parking.erase(job.rank());
-  --leaf.jobs;
-  DropIfUnused(leaf);
+  owners_.Release(job.owner);
+  if (job.leaf != nullptr) {
+    job.leaf->parking.erase(job.rank());
+    Detach(job);
+  }
   jobs_.erase(JobId{job.record.id});
 }
 

@@ -2,51 +2,74 @@
 
 #include <algorithm>
 
+#include "core/queues/walk.h"
+
 namespace muster::core {
 namespace {
 
 // How many workers of a class are tried for a prefetch. Missing one costs only a round trip.
 constexpr std::size_t kPrefetchCandidates = 32;
 
-// The loss of a worker hides whether a prefetched task had started, and a start deadline cannot
-// be kept from afar.
-bool MayPrefetch(const Job& job, const Group& group) {
-  return !group.policy->once && !job.record.start_deadline;
+// Missing one costs it only the wait behind what is prefetched.
+constexpr std::size_t kNewcomersPerPass = 16;
+
+// The loss of a worker hides whether a prefetched task had started; a start deadline or a rate
+// cannot be kept from afar; and only a ready task can preempt.
+bool MayPrefetch(const Job& job, const Group& group, MonoTime now) {
+  const Leaf& leaf = *job.leaf;
+  return !group.policy->once && !job.record.start_deadline && !leaf.queue->has_rate &&
+         now >= leaf.no_prefetch_until && leaf.load.claimed == Resources();
+}
+
+bool IsUnderAnyGuarantee(const Queue& leaf, const Resources& ask) {
+  for (const Queue* queue = &leaf; queue->parent != nullptr; queue = queue->parent) {
+    if (ShareOfGuarantee(*queue, ask)) return true;
+  }
+  return false;
+}
+
+// By priority or by guarantee. Shares alone are not worth a recall: they even out as work ends.
+bool Outranks(const Queue& queue, std::int32_t priority, const Resources& ask, const Queue& other,
+              std::int32_t others_priority) {
+  const Queue& fork = ForkOf(queue, other);
+  const std::int32_t ours = LiftTo(fork, queue, priority);
+  const std::int32_t theirs = LiftTo(fork, other, others_priority);
+  if (fork.settings().priority_first && ours != theirs) return ours > theirs;
+  return &queue != &other && ShareOfGuarantee(BranchOf(fork, queue), ask) &&
+         !ShareOfGuarantee(BranchOf(fork, other), ask);
 }
 
 }  // namespace
 
 bool Matcher::Run() {
   jobs_.Admit();
+  preemptor_.ServeClaims(next_attempt_, budget_);
   do {
     FillSlots();
   } while (jobs_.Admit());
   Steal();
   RecallOutranked();
+  if (budget_ > 0) preemptor_.Watch();
   Prefetch();
   // Tasks that enter the ready queue only now may fit free room, so they need another pass.
   return !jobs_.Admit() && budget_ > 0;
 }
 
-// If `visit` empties a head, the next in its lane ranks later, and so is still to come.
-template <typename Visit>
-void Matcher::ForEachHead(Visit visit) {
-  for (auto head = jobs_.lanes().NextHead(std::nullopt); head && budget_ > 0;
-       head = jobs_.lanes().NextHead(head)) {
-    Job& job = jobs_[head->rank.job];
-    visit(job, job.GroupOf(head->group));
-  }
+void Matcher::Assign(Worker& worker, const LaneEntry& head, bool prefetch) {
+  Job& job = jobs_[head.job];
+  tree_.NoteGrant(*job.leaf);
+  roster_.Assign(worker, job, job.GroupOf(head.group), TakeNext(next_attempt_), prefetch);
+  --budget_;
 }
 
 void Matcher::FillSlots() {
   if (roster_.index().classes().empty()) return;
-  ForEachHead([&](Job& job, Group& group) {
-    for (; group.ready > 0 && budget_ > 0; --budget_) {
-      const std::optional<WorkerId> fit = roster_.index().BestFit(shapes_[group.shape]);
-      if (!fit) return;
-      roster_.Assign(roster_[*fit], job, group, TakeNext(next_attempt_), /*prefetch=*/false);
-    }
+  std::optional<WorkerId> fit;
+  Walk walk(tree_, shapes_, [&](ShapeId shape) {
+    return (fit = roster_.index().BestFit(shapes_[shape])).has_value();
   });
+  for (std::optional<LaneEntry> head; budget_ > 0 && (head = walk.Next());)
+    Assign(roster_[*fit], *head, /*prefetch=*/false);
 }
 
 // A recalled task returns to its lane, and a later pass grants it like any other. Taking half
@@ -73,46 +96,76 @@ void Matcher::Steal() {
   }
 }
 
-// Prefetch must not let lower priorities take the next free slot from a higher one.
+// Prefetched work must not take the next free slot from a newcomer that outranks it.
 void Matcher::RecallOutranked() {
-  const std::optional<std::int32_t> newest = jobs_.TakeNewestPriority();
+  std::vector<LaneEntry> newcomers = jobs_.TakeNewcomers();
   const Tally<std::int32_t>& prefetched = roster_.prefetched_priorities();
-  if (prefetched.empty() || newest <= prefetched.begin()->first) return;
-  ForEachHead([&](const Job& job, const Group& group) {
-    if (job.record.priority <= prefetched.begin()->first) return;
-    std::uint32_t workers_wanted = group.ready;
-    for (const WorkerId id : roster_.prefetchers()) {
-      Worker& worker = roster_[id];
-      if (!worker.TakesWork() || !Suits(worker.profile, shapes_[group.shape])) continue;
-      const std::uint32_t recalled = worker.recalled;
-      for (const AttemptId attempt : worker.prefetched) {
-        if (worker.attempts.at(attempt).priority < job.record.priority)
-          roster_.Recall(worker, attempt);
-      }
-      if (worker.recalled > recalled && --workers_wanted == 0) return;
-    }
+  if (prefetched.empty()) return;
+  std::erase_if(newcomers, [&](const LaneEntry& entry) {
+    const Job* job = jobs_.Find(entry.job);
+    if (job == nullptr || job->GroupOf(entry.group).ready == 0) return true;
+    const Queue& queue = *job->leaf->queue;
+    const Group& group = job->GroupOf(entry.group);
+    const bool could_outrank = entry.priority > prefetched.begin()->first || tree_.has_offsets() ||
+                               IsUnderAnyGuarantee(queue, group.policy->resources);
+    return !could_outrank || !Tree::MaxAllows(queue, group.policy->resources) ||
+           !tree_.LimitsAllow(queue, job->LaneOf(group));
   });
+  std::ranges::stable_sort(newcomers, std::greater(), &LaneEntry::priority);
+  newcomers.resize(std::min(newcomers.size(), kNewcomersPerPass));
+  for (const LaneEntry& entry : newcomers)
+    RecallOutrankedBy(jobs_[entry.job], jobs_[entry.job].GroupOf(entry.group));
+}
+
+void Matcher::RecallOutrankedBy(const Job& job, const Group& group) {
+  const auto outranks = [&](const Leaf& leaf, std::int32_t priority) {
+    return Outranks(*job.leaf->queue, job.record.priority, group.policy->resources, *leaf.queue,
+                    priority);
+  };
+  const bool outranks_any = std::ranges::any_of(tree_.leaves(), [&](const auto& entry) {
+    const Leaf& leaf = entry.second;
+    return !leaf.prefetched.empty() && outranks(leaf, leaf.prefetched.begin()->first.first);
+  });
+  if (!outranks_any) return;
+  std::uint32_t workers_wanted = group.ready;
+  for (const WorkerId id : roster_.prefetchers()) {
+    Worker& worker = roster_[id];
+    if (!worker.TakesWork() || !Suits(worker.profile, shapes_[group.shape])) continue;
+    const std::uint32_t recalled = worker.recalled;
+    for (const AttemptId held : worker.prefetched) {
+      const Attempt& attempt = worker.attempts.at(held);
+      if (outranks(*jobs_[attempt.job].leaf, attempt.priority)) roster_.Recall(worker, held);
+    }
+    if (worker.recalled > recalled && --workers_wanted == 0) return;
+  }
 }
 
 void Matcher::Prefetch() {
   const WorkerIndex::Classes& classes = roster_.index().classes();
-  if (std::ranges::all_of(classes, [](const auto& c) { return c.second.by_prefetched.empty(); })) {
-    return;
-  }
   // A worker that is kept supplied never shows a free slot. So once a head is left waiting, no
   // later one is prefetched to the workers that could run it.
   std::set<WorkerKind> closed;
-  ForEachHead([&](Job& job, Group& group) {
-    for (; group.ready > 0 && budget_ > 0 && MayPrefetch(job, group); --budget_) {
-      Worker* target = PrefetchTarget(group, closed);
-      if (target == nullptr) break;
-      roster_.Assign(*target, job, group, TakeNext(next_attempt_), /*prefetch=*/true);
+  Walk walk(tree_, shapes_, [&](ShapeId shape) {
+    return std::ranges::any_of(classes, [&](const auto& entry) {
+      return Suits(entry.first, shapes_[shape]) && !closed.contains(entry.first);
+    });
+  });
+  const auto is_wanted = [&] {
+    return std::ranges::any_of(classes, [&](const auto& entry) {
+      return !entry.second.by_prefetched.empty() && !closed.contains(entry.first);
+    });
+  };
+  for (std::optional<LaneEntry> head; budget_ > 0 && is_wanted() && (head = walk.Next());) {
+    const Job& job = jobs_[head->job];
+    const Group& group = job.GroupOf(head->group);
+    if (Worker* target = MayPrefetch(job, group, now_) ? PrefetchTarget(group, closed) : nullptr) {
+      Assign(*target, *head, /*prefetch=*/true);
+      continue;
     }
-    if (group.ready == 0) return;
     for (const auto& [kind, members] : classes) {
       if (Suits(kind, shapes_[group.shape])) closed.insert(kind);
     }
-  });
+  }
 }
 
 // The worker with the least prefetched.

@@ -3,41 +3,46 @@
 #include <cstddef>
 #include <set>
 
-#include "core/jobs/job_book.h"
-#include "core/workers/roster.h"
+#include "core/parts.h"
 
 namespace muster::core {
 
-// One placement pass. Lane heads take free room in order of rank, each on its best fit; a head
-// that fits nowhere blocks only its own lane. Room that is still free then steals prefetched
-// work, and what is still waiting is prefetched.
+// One placement pass. Tasks that have preempted others get the room that was made for them. Then
+// ready tasks take free room in the tree's order, each on its best fit; one that fits nowhere
+// blocks only its own lane. Room that is still free steals prefetched work, and what is still
+// waiting is prefetched.
 class Matcher {
  public:
-  Matcher(const Shapes& shapes, JobBook& jobs, Roster& roster, AttemptId& next_attempt,
-          std::size_t budget)
-      : shapes_(shapes),
-        jobs_(jobs),
-        roster_(roster),
-        next_attempt_(next_attempt),
-        budget_(budget) {}
+  explicit Matcher(Core::Parts& parts)
+      : now_(parts.now.mono),
+        shapes_(parts.shapes),
+        tree_(parts.tree),
+        jobs_(parts.jobs),
+        roster_(parts.roster),
+        preemptor_(parts.preemptor),
+        next_attempt_(parts.counters.next_attempt),
+        budget_(parts.config.grants_per_step) {}
 
   // Returns false if the budget of grants ran out first.
   bool Run();
 
  private:
-  template <typename Visit>
-  void ForEachHead(Visit visit);
+  void Assign(Worker& worker, const LaneEntry& head, bool prefetch);
 
   void FillSlots();
   void Steal();
   void RecallOutranked();
+  void RecallOutrankedBy(const Job& job, const Group& group);
   void Prefetch();
   Worker* PrefetchTarget(const Group& group, const std::set<WorkerKind>& closed);
   [[nodiscard]] bool CanWaitOn(const Worker& worker, const Group& group) const;
 
+  const MonoTime now_;
   const Shapes& shapes_;
+  Tree& tree_;
   JobBook& jobs_;
   Roster& roster_;
+  Preemptor& preemptor_;
   AttemptId& next_attempt_;
   std::size_t budget_;
 };

@@ -26,15 +26,17 @@ const Fit* FirstFit(const absl::btree_set<Fit>& by_free, const Resources& need) 
 }  // namespace
 
 void WorkerIndex::Update(const Worker& worker) {
+  const Resources free = worker.Unclaimed();
   auto found = entries_.find(worker.id);
   if (found == entries_.end()) {
     if (!worker.TakesWork()) return;
     const WorkerKind kind{.capacity = worker.profile.capacity,
                           .runs_commands = worker.profile.runs_commands,
-                          .handlers = worker.profile.handlers};
-    const Entry entry{.in_class = classes_.try_emplace(kind).first, .free = worker.free};
+                          .handlers = worker.profile.handlers,
+                          .takes_users = worker.profile.takes_users};
+    const Entry entry{.in_class = classes_.try_emplace(kind).first, .free = free};
     ++entry.in_class->second.members;
-    entry.in_class->second.by_free.emplace(worker.free, worker.id);
+    entry.in_class->second.by_free.emplace(free, worker.id);
     found = entries_.emplace(worker.id, entry).first;
   }
   Entry& entry = found->second;
@@ -48,12 +50,13 @@ void WorkerIndex::Update(const Worker& worker) {
     entries_.erase(found);
     return;
   }
-  if (entry.free != worker.free) {
+  if (entry.free != free) {
     group.by_free.erase({entry.free, worker.id});
-    entry.free = worker.free;
+    entry.free = free;
     group.by_free.emplace(entry.free, worker.id);
   }
-  if (worker.prefetched.size() < worker.prefetch_depth && !worker.attempts.empty()) {
+  if (worker.prefetched.size() < worker.prefetch_depth && !worker.attempts.empty() &&
+      worker.claimed == Resources()) {
     entry.prefetched = worker.prefetched.size();
     group.by_prefetched.emplace(*entry.prefetched, worker.id);
   }

@@ -19,6 +19,7 @@ struct WorkerKind {
   Resources capacity;
   bool runs_commands = false;
   std::set<std::string> handlers;
+  bool takes_users = false;
 
   auto operator<=>(const WorkerKind&) const = default;
 };
@@ -26,7 +27,7 @@ struct WorkerKind {
 // Whether a worker of this kind, if empty, could run a task of this shape.
 bool Suits(const auto& kind, const Shape& shape) {
   return (shape.handler.empty() ? kind.runs_commands : kind.handlers.contains(shape.handler)) &&
-         kind.capacity.Covers(shape.resources);
+         (kind.takes_users || !shape.untrusted) && kind.capacity.Covers(shape.resources);
 }
 
 // The workers that take work, in classes by kind.

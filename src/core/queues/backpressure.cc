@@ -22,19 +22,19 @@ seconds TimeToGrant(Leaf& leaf, std::int64_t tasks, MonoTime now) {
 
 }  // namespace
 
-Result<> CheckRoom(Leaf& leaf, const Config& config, std::int64_t tasks, bool held, MonoTime now) {
-  const std::int64_t ready_limit = held ? 0 : config.max_ready;
+Result<> CheckRoom(Leaf& leaf, std::int64_t tasks, bool held, MonoTime now) {
+  const std::int64_t ready_limit = held ? 0 : leaf.max_ready;
   const std::int64_t ready_room = std::max<std::int64_t>(ready_limit - leaf.ready, 0);
-  const std::int64_t excess = leaf.arrivals() + tasks - ready_room - config.max_arrivals;
+  const std::int64_t excess = leaf.arrivals() + tasks - ready_room - leaf.max_arrivals;
   if (excess <= 0) return {};
 
   const seconds hint = TimeToGrant(leaf, excess, now);
-  const bool could_ever_fit = tasks <= ready_limit + config.max_arrivals;
+  const bool could_ever_fit = tasks <= ready_limit + leaf.max_arrivals;
   auto refusal = Fail(
       Code::kExhausted,
       "queue {} is full: {} more tasks do not fit beside {} ready (--max-ready {}) and {} arriving "
       "(--max-arrivals {}); {}",
-      leaf.record.name, tasks, leaf.ready, config.max_ready, leaf.arrivals(), config.max_arrivals,
+      leaf.record.path, tasks, leaf.ready, leaf.max_ready, leaf.arrivals(), leaf.max_arrivals,
       could_ever_fit ? "nothing was added, so try again later"
                      : "split the job, or raise the server's --max-arrivals");
   refusal.error().retry_after = hint;

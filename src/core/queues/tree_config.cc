@@ -22,24 +22,29 @@ std::string PathBeforePreserving(std::string_view path) {
 }  // namespace
 
 TreeConfig OpenTree() {
-  return {.queues = {{.path = std::string(kRootQueue), .is_parent = true, .submitters = {.everyone = true}},
+  return {.queues = {{.path = std::string(kRootQueue),
+                      .is_parent = true,
+                      .submitters = {.everyone = true}},
                      {.path = std::string(kDefaultQueue)}},
           .rules = {{{.kind = RuleStep::Kind::kProvided, .create = true}}},
           .from_file = false};
 }
 
 TreeConfig ClosedTree() {
-  return {.queues = {{.path = std::string(kRootQueue), .is_parent = true, .origin = QueueOrigin::kRemoved}}};
+  return {
+      .queues = {
+          {.path = std::string(kRootQueue), .is_parent = true, .origin = QueueOrigin::kRemoved}}};
 }
 
 bool IsQueueName(std::string_view name) {
-  return !name.empty() && name.size() <= kMaxQueueNameBytes && std::ranges::all_of(name, [](char c) {
-    return absl::ascii_isalnum(c) || kQueuePunctuation.contains(c);
-  });
+  return !name.empty() && name.size() <= kMaxQueueNameBytes &&
+         std::ranges::all_of(
+             name, [](char c) { return absl::ascii_isalnum(c) || kQueuePunctuation.contains(c); });
 }
 
 bool IsWithin(std::string_view path, std::string_view ancestor) {
-  return path.starts_with(ancestor) && (path.size() == ancestor.size() || path[ancestor.size()] == '.');
+  return path.starts_with(ancestor) &&
+         (path.size() == ancestor.size() || path[ancestor.size()] == '.');
 }
 
 std::string_view ParentOf(std::string_view path) {
@@ -49,7 +54,8 @@ std::string_view ParentOf(std::string_view path) {
 
 bool Includes(const Acl& acl, const Owner& who) {
   return acl.everyone || acl.users.contains(who.user) ||
-         std::ranges::any_of(who.groups, [&](const std::string& group) { return acl.groups.contains(group); });
+         std::ranges::any_of(who.groups,
+                             [&](const std::string& group) { return acl.groups.contains(group); });
 }
 
 bool Administers(const TreeConfig& tree, std::string_view path, const Owner& who) {
@@ -60,7 +66,8 @@ bool Administers(const TreeConfig& tree, std::string_view path, const Owner& who
   };
   if (who.is_admin || by_path(path)) return true;
   // A preserved queue goes with its last job, and the history then belongs where it came from.
-  return IsWithin(path, kPreservedQueue) && std::ranges::count(tree.queues, path, &QueueConfig::path) == 0 &&
+  return IsWithin(path, kPreservedQueue) &&
+         std::ranges::count(tree.queues, path, &QueueConfig::path) == 0 &&
          by_path(PathBeforePreserving(path));
 }
 

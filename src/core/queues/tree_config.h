@@ -12,7 +12,8 @@
 #include "base/time.h"
 
 // A partition's queue tree as values: valid, in lower case where case is ignored, and with every
-// inheritance resolved. docs/queue-file.md gives each one's key. The numbers of the enums are stored.
+// inheritance resolved. docs/queue-file.md gives each one's key. The numbers of the enums are
+// stored.
 namespace muster::core {
 
 constexpr std::string_view kRootQueue = "root";

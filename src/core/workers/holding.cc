@@ -9,11 +9,45 @@ bool IsOvercommitted(const Resources& free) {
          std::ranges::any_of(free.named, [](const auto& entry) { return entry.second < 0; });
 }
 
+Reason ReasonFor(StopCause cause, Reason otherwise) {
+  if (cause == StopCause::kPreempt) return Reason::kPreempted;
+  return cause == StopCause::kDrain ? Reason::kDrained : otherwise;
+}
+
 }  // namespace
 
-// Adds an attempt to the worker's sums, or takes it out of them.
+// As an attempt comes or goes.
+void Roster::Hold(Worker& worker, AttemptId id, const Attempt& attempt, int sign) {
+  jobs_.Charge(jobs_[attempt.job], shapes_[attempt.shape].resources, sign);
+  Account(worker, id, attempt, sign);
+}
+
+void Roster::ChargeAll(Job& job, int sign) {
+  for (const auto& [task, placed] : job.placed) {
+    const Attempt& attempt = workers_.at(placed.worker).attempts.at(placed.attempt);
+    jobs_.Charge(job, shapes_[attempt.shape].resources, sign);
+    MarkInTree(attempt, sign);
+  }
+}
+
+void Roster::MarkInTree(const Attempt& attempt, int sign) {
+  const bool has_slot = attempt.status.has_slot;
+  if (has_slot && attempt.status.stop == StopCause::kNone) return;
+  const Job& job = jobs_[attempt.job];
+  if (!has_slot) Count(job.leaf->prefetched, {attempt.priority, attempt.shape}, sign);
+  Tree::Mark(*job.leaf, has_slot ? &Load::stopping : &Load::prefetched,
+             shapes_[attempt.shape].resources, sign);
+}
+
+void Roster::Claim(Worker& worker, const Resources& resources, int sign) {
+  core::Add(worker.claimed, resources, sign);
+  index_.Update(worker);
+}
+
+// Adds an attempt to the sums that depend on its status, or takes it out of them.
 void Roster::Account(Worker& worker, AttemptId id, const Attempt& attempt, int sign) {
   Touch(worker);
+  MarkInTree(attempt, sign);
   if (attempt.status.has_slot) {
     Count(worker.slotted_shapes, attempt.shape, sign);
     const Resources& resources = shapes_[attempt.shape].resources;
@@ -43,7 +77,7 @@ void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, bool p
                         .status = {.has_slot = !prefetch, .had_slot = !prefetch}};
   shapes_.Acquire(attempt.shape);
   worker.attempts.emplace_hint(worker.attempts.end(), id, attempt);
-  Account(worker, id, attempt, +1);
+  Hold(worker, id, attempt, +1);
   index_.Update(worker);
 
   std::vector<Assignment>& assignments = OrdersFor(worker).assignments;
@@ -73,9 +107,12 @@ void Roster::RecallBeyond(Worker& worker, std::size_t keep) {
 }
 
 void Roster::Stop(Worker& worker, AttemptId id, StopCause cause) {
-  StopCause& stop = worker.attempts.at(id).status.stop;
-  if (cause <= stop) return;
-  if (std::exchange(stop, cause) == StopCause::kNone) OrdersFor(worker).stop.push_back(id);
+  Attempt& attempt = worker.attempts.at(id);
+  if (cause <= attempt.status.stop) return;
+  MarkInTree(attempt, -1);
+  if (std::exchange(attempt.status.stop, cause) == StopCause::kNone)
+    OrdersFor(worker).stop.push_back(id);
+  MarkInTree(attempt, +1);
   Touch(worker);
 }
 
@@ -84,7 +121,7 @@ std::optional<Attempt> Roster::Remove(Worker& worker, AttemptId id) {
   if (entry == worker.attempts.end()) return std::nullopt;
   const Attempt attempt = entry->second;
   worker.attempts.erase(entry);
-  Account(worker, id, attempt, -1);
+  Hold(worker, id, attempt, -1);
   shapes_.Release(attempt.shape);
   return attempt;
 }
@@ -104,7 +141,9 @@ void Roster::OnFinished(Worker& worker, Report report) {
   // A cancel that comes too late to stop a success does not undo it.
   const bool succeeded = !report.stopped && report.outcome.reason == Reason::kNone;
   const bool cancelled = attempt->status.stop == StopCause::kCancel && !succeeded;
-  if (report.stopped) report.outcome.reason = cancelled ? Reason::kNone : Reason::kDrained;
+  if (report.stopped)
+    report.outcome.reason =
+        cancelled ? Reason::kNone : ReasonFor(attempt->status.stop, Reason::kDrained);
   jobs_.End(attempt->job, attempt->task,
             {.attempt = report.attempt,
              .worker = worker.profile.name,
@@ -140,11 +179,11 @@ void Roster::OnLost(Worker& worker, AttemptId id, const std::string& why) {
     jobs_.GiveBack(attempt.job, attempt.task, cancelled);
     return;
   }
-  const bool drained = attempt.status.stop == StopCause::kDrain;
+
   jobs_.End(attempt.job, attempt.task,
             {.attempt = id,
              .worker = worker.profile.name,
-             .outcome = {.reason = drained ? Reason::kDrained : Reason::kWorkerLost,
+             .outcome = {.reason = ReasonFor(attempt.status.stop, Reason::kWorkerLost),
                          .message = fmt::format("worker {} {}", worker.profile.name, why)},
              .was_running = attempt.status.started,
              .cancelled = cancelled});

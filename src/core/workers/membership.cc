@@ -21,15 +21,15 @@ void Roster::Restore(WorkerRecord record) {
   worker.dirty = true;  // So that loading does not count as a change.
   for (AttemptRecord& held : record.attempts) {
     Job& job = jobs_[held.job];
-    const Shape shape{.resources = std::move(held.resources),
-                      .handler = job.GroupOf(held.task).policy->handler};
+    Shape shape = ShapeOf(*job.GroupOf(held.task).policy);
+    shape.resources = std::move(held.resources);
     const Attempt attempt{.job = held.job,
                           .shape = shapes_.Acquire(shape),
                           .task = held.task,
                           .priority = job.record.priority,
                           .status = held.status};
     worker.attempts.emplace(held.id, attempt);
-    Account(worker, held.id, attempt, +1);
+    Hold(worker, held.id, attempt, +1);
     jobs_.RestorePlaced(job, held.task, {.worker = worker.id, .attempt = held.id},
                         held.status.started);
   }
@@ -41,7 +41,13 @@ void Roster::Restore(WorkerRecord record) {
   } else {
     worker.heard_at = now_.mono;
     ArmLease(worker);
+    SetCounted(worker, true);
   }
+}
+
+void Roster::SetCounted(Worker& worker, bool counted) {
+  if (std::exchange(worker.is_counted, counted) != counted)
+    tree_.AddCapacity(worker.profile.capacity, counted ? +1 : -1);
 }
 
 void Roster::OnSync(SessionId session, Sync sync) {
@@ -92,7 +98,9 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
   }
   worker.free += hello.profile.capacity;
   worker.free -= worker.profile.capacity;
+  SetCounted(worker, false);
   worker.profile = std::move(hello.profile);
+  SetCounted(worker, true);
   worker.status.connection = hello.connection;
   worker.session = session;
   by_session_.emplace(session, worker.id);
@@ -178,6 +186,7 @@ void Roster::Lose(Worker& worker, const std::string& why) {
   leases_.Cancel(worker.lease_check_at, worker.id);
   SetDrainDeadline(worker, std::nullopt);
   worker.status.lost_at = now_.wall;
+  SetCounted(worker, false);
   timers_.Set(now_.wall + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
   Touch(worker);
 }

@@ -14,6 +14,11 @@ WorkerState StateOf(const Worker& worker) {
 
 }  // namespace
 
+Worker* Roster::Find(WorkerId id) {
+  const auto entry = workers_.find(id);
+  return entry == workers_.end() ? nullptr : &entry->second;
+}
+
 void Roster::Touch(Worker& worker) {
   if (!std::exchange(worker.dirty, true)) dirty_.push_back(worker.id);
 }

@@ -22,10 +22,11 @@ namespace muster::core {
 // The workers, their leases, and the attempts that they hold.
 class Roster {
  public:
-  Roster(const Config& config, const Now& now, Shapes& shapes, JobBook& jobs)
+  Roster(const Config& config, const Now& now, Shapes& shapes, Tree& tree, JobBook& jobs)
       : config_(config),
         now_(now),
         shapes_(shapes),
+        tree_(tree),
         jobs_(jobs),
         stepped_at_(now.mono - config.lease) {}
 
@@ -45,6 +46,10 @@ class Roster {
   // Recalls the newest prefetched attempts, until no more than `keep` are left.
   void RecallBeyond(Worker& worker, std::size_t keep);
   void Stop(Worker& worker, AttemptId id, StopCause cause);
+  // Holds room for a task that has preempted others, or lets it go.
+  void Claim(Worker& worker, const Resources& resources, int sign);
+  // Takes all of a job's attempts off its queue, or puts them back on.
+  void ChargeAll(Job& job, int sign);
   // Ends an attempt as if the worker had reported it.
   void Abort(Worker& worker, Report report);
 
@@ -57,6 +62,9 @@ class Roster {
 
   Worker& operator[](WorkerId id) { return workers_.at(id); }
   const Worker& operator[](WorkerId id) const { return workers_.at(id); }
+  // Null if it has been forgotten.
+  Worker* Find(WorkerId id);
+  [[nodiscard]] const absl::btree_map<std::string, WorkerId>& by_name() const { return by_name_; }
   [[nodiscard]] const WorkerIndex& index() const { return index_; }
   [[nodiscard]] const absl::btree_set<WorkerId>& prefetchers() const { return prefetchers_; }
   [[nodiscard]] const Tally<std::int32_t>& prefetched_priorities() const {
@@ -81,12 +89,15 @@ class Roster {
   void Reconcile(Worker& worker, std::vector<AttemptId> held);
   void Hangup(Worker& worker, std::optional<Result<>> status);
   void ArmLease(Worker& worker);
+  void SetCounted(Worker& worker, bool counted);
   void SetDrainDeadline(Worker& worker, std::optional<WallTime> deadline);
   void Lose(Worker& worker, const std::string& why);
   void Forget(Worker& worker);
 
   // holding.cc
+  void Hold(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
   void Account(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
+  void MarkInTree(const Attempt& attempt, int sign);
   void SetSlot(Worker& worker, AttemptId id, Attempt& attempt, bool has_slot);
   std::optional<Attempt> Remove(Worker& worker, AttemptId id);
   void OnStarted(Worker& worker, AttemptId id);
@@ -103,6 +114,7 @@ class Roster {
   const Config& config_;
   const Now& now_;
   Shapes& shapes_;
+  Tree& tree_;
   JobBook& jobs_;
 
   absl::node_hash_map<WorkerId, Worker> workers_;  // Iterate `by_name_` instead.

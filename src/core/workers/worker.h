@@ -35,6 +35,8 @@ struct Worker {
   Tally<ShapeId> prefetched_shapes;
   std::uint32_t recalled = 0;  // Of `prefetched`.
   Resources free;
+  Resources claimed;        // Of its room, present or coming, for tasks that have preempted others.
+  bool is_counted = false;  // In the capacity of the tree.
 
   std::optional<SessionId> session;
   MonoTime heard_at;
@@ -48,6 +50,11 @@ struct Worker {
   bool dirty = false;
   std::optional<Orders> orders;
 
+  [[nodiscard]] Resources Unclaimed() const {
+    Resources unclaimed = free;
+    unclaimed -= claimed;
+    return unclaimed;
+  }
   [[nodiscard]] bool TakesWork() const { return session && !status.disabled && !leaving; }
 };
 

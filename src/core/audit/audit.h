@@ -4,6 +4,9 @@
 
 #include "core/parts.h"
 
+#define MUSTER_AUDIT(condition) \
+  if (const bool holds = (condition); !holds) return Fail(Code::kInternal, #condition)
+
 namespace muster::core {
 
 // Slow checks that visit everything in a core, for tests and the simulation.
@@ -13,7 +16,8 @@ class Audit {
   static Result<> Recount(const Core& core);
   // What the store must give back once the changes taken so far are committed.
   static Snapshot DurableState(const Core& core);
-  // By brute force: a ready task that fits a worker's free room, in words, if there is one.
+  // By brute force: a ready task that fits its quotas and a worker's free room, in words, if there
+  // is one.
   static std::optional<std::string> FindUnusedFit(const Core& core);
   // With no unfinished job, nothing of any job may be left.
   static bool HoldsNoWork(const Core& core);
@@ -22,6 +26,8 @@ class Audit {
   using ShapeUses = std::map<ShapeId, std::int64_t>;
   static Result<> RecountJobs(const JobBook& book, ShapeUses& uses);
   static Result<> RecountWorkers(const Roster& roster, ShapeUses& uses);
+  static Result<> RecountTree(const Core::Parts& parts, ShapeUses& uses);
+  static Result<> RecountOrder(const Tree& tree, const Queue& queue);
 };
 
 }  // namespace muster::core

@@ -1,9 +1,6 @@
-#include "core/audit.h"
+#include "core/audit/audit.h"
 
 #include <algorithm>
-
-#define MUSTER_AUDIT(condition) \
-  if (!(condition)) return Fail(Code::kInternal, #condition)
 
 namespace muster::core {
 namespace {
@@ -66,17 +63,14 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
 Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
   using Kind = JobBook::Timer::Kind;
   std::map<std::string, Leaf> leaves;
-  Lanes lanes;
+
   Timers<WallTime, JobBook::Timer> timers;
   absl::btree_set<std::pair<JobId, JobId>> dependants;
   for (const auto& [id, job] : book.jobs_) {
     MUSTER_TRY(RecountTasks(job));
-    AddToLeaf(job, leaves[job.record.queue]);
-    for (const Group& group : job.groups) {
-      ++uses[group.shape];
-      if (group.ready > 0)
-        lanes.Insert({job.leaf->id, group.shape}, {job.rank(), group.tasks.first});
-    }
+    MUSTER_AUDIT((job.leaf == nullptr) == (job.record.phase >= Phase::kDone));
+    if (job.leaf != nullptr) AddToLeaf(job, leaves[job.record.leaf]);
+    for (const Group& group : job.groups) ++uses[group.shape];
     if (job.record.phase != Phase::kLive) continue;
     for (const JobId dependency : job.record.waiting_on) dependants.emplace(dependency, id);
     if (job.record.not_before) timers.Set(*job.record.not_before, {Kind::kDelay, id});
@@ -87,12 +81,12 @@ Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
       if (job.backing_off.Contains(task)) timers.Set(*tries.retry_at, {Kind::kBackoff, id, task});
     }
   }
-  MUSTER_AUDIT(lanes == book.lanes_);
+
   MUSTER_AUDIT(timers == book.timers_);
   MUSTER_AUDIT(dependants == book.dependants_);
-  for (const auto& [name, leaf] : book.leaves_) {
+  for (const auto& [name, leaf] : book.tree_.leaves()) {
     const Leaf& sums = leaves[name];
-    MUSTER_AUDIT(sums.jobs == leaf.jobs && (leaf.jobs > 0 || leaf.record.parked_jobs > 0));
+    MUSTER_AUDIT(sums.jobs == leaf.jobs && !leaf.IsUnused());
     MUSTER_AUDIT(sums.ready == leaf.ready && sums.arriving == leaf.arriving);
     MUSTER_AUDIT(sums.line == leaf.line && sums.parking == leaf.parking);
     MUSTER_AUDIT(std::ranges::includes(leaf.line, leaf.parkable));
@@ -140,6 +134,7 @@ Result<> Audit::Recount(const Core& core) {
   ShapeUses uses;
   MUSTER_TRY(RecountJobs(parts.jobs, uses));
   MUSTER_TRY(RecountWorkers(parts.roster, uses));
+  MUSTER_TRY(RecountTree(parts, uses));
   MUSTER_AUDIT(uses.size() == parts.shapes.size());
   for (const auto& [shape, count] : uses) {
     MUSTER_AUDIT(parts.shapes.Uses(shape) == count);
@@ -149,15 +144,14 @@ Result<> Audit::Recount(const Core& core) {
 
 Snapshot Audit::DurableState(const Core& core) {
   const Core::Parts& parts = core.parts();
-  Snapshot snapshot{.counters = parts.counters};
-  for (const auto& [name, leaf] : parts.jobs.leaves_) {
-    if (leaf.record.parked_jobs > 0) snapshot.queues.push_back(leaf.record);
+  Snapshot snapshot{.counters = parts.counters, .tree = parts.tree.Record()};
+  for (const auto& [name, leaf] : parts.tree.leaves()) {
+    if (leaf.record.IsStored()) snapshot.queues.push_back(leaf.record);
   }
   for (const auto& [id, job] : parts.jobs.jobs_) {
     if (job.record.phase != Phase::kLive) continue;
-    StoredJob& stored =
-        snapshot.live_jobs.emplace_back(StoredJob{.record = job.record, .ledger = job.ledger});
-    stored.record.counts = job.Counts();
+    StoredJob& stored = snapshot.live_jobs.emplace_back(
+        StoredJob{.record = job.CurrentRecord(), .ledger = job.ledger});
     for (const Group& group : job.groups) {
       stored.groups.push_back({.job = id,
                                .first = group.tasks.first,
@@ -175,14 +169,21 @@ Snapshot Audit::DurableState(const Core& core) {
 std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
   const Core::Parts& parts = core.parts();
   for (const auto& [id, job] : parts.jobs.jobs_) {
+    if (job.leaf == nullptr) continue;
+    const Queue& queue = *job.leaf->queue;
     const bool could_be_ready =
-        job.record.phase == Phase::kLive && !job.held() && job.leaf->ready < parts.config.max_ready;
+        job.record.phase == Phase::kLive && !job.held() && job.leaf->ready < job.leaf->max_ready;
     for (const Group& group : job.groups) {
       if (group.ready == 0 && (!could_be_ready || group.pending.empty())) continue;
       const Shape& shape = parts.shapes[group.shape];
+      const LaneKey lane{
+          .shape = group.shape, .owner = job.owner, .job_is_active = !job.placed.empty()};
+      if (IsPaused(queue) || !Tree::MaxAllows(queue, shape.resources) ||
+          !parts.tree.LimitsAllow(queue, lane))
+        continue;
       for (const auto& [worker_id, worker] : parts.roster.workers_) {
         if (worker.TakesWork() && Suits(worker.profile, shape) &&
-            worker.free.Covers(shape.resources)) {
+            worker.Unclaimed().Covers(shape.resources)) {
           return fmt::format("a task of job {} fits {}", Number(id), worker.profile.name);
         }
       }
@@ -193,8 +194,10 @@ std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
 
 bool Audit::HoldsNoWork(const Core& core) {
   const Core::Parts& parts = core.parts();
-  return parts.jobs.jobs_.empty() && parts.jobs.leaves_.empty() && parts.jobs.timers_.size() == 0 &&
-         parts.jobs.evictions_.empty() && parts.shapes.size() == 0;
+  return parts.jobs.jobs_.empty() && parts.tree.leaves().empty() &&
+         parts.preemptor.claims_.empty() && parts.owners.size() == 0 &&
+         parts.jobs.timers_.size() == 0 && parts.jobs.evictions_.empty() &&
+         parts.shapes.size() == 0;
 }
 
 }  // namespace muster::core

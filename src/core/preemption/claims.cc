@@ -1,0 +1,98 @@
+// From an eviction to the grant that it was for.
+#include <algorithm>
+
+#include "core/preemption/preemptor.h"
+
+namespace muster::core {
+
+void Preemptor::Stake(Claim claim, const Victims& victims) {
+  // What is prefetched there would take the room as it came free.
+  Worker& worker = roster_[claim.worker];
+  roster_.RecallBeyond(worker, 0);
+  for (const Victim& victim : victims)
+    roster_.Stop(roster_[victim.worker], victim.attempt, StopCause::kPreempt);
+  for (const auto& [id, attempt] : worker.attempts) {
+    if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone)
+      claim.awaited.push_back({worker.id, id});
+  }
+  AwaitQuota(claim);
+
+  shapes_.Acquire(claim.lane.shape);
+  owners_.Acquire(claim.lane.owner);
+  tree_.NoteGrant(*claim.leaf);
+  Hold(claim, +1);
+  claims_.push_back(std::move(claim));
+}
+
+// Under the highest maximum that is in the way, prefetched work goes back, and what is ending is
+// awaited.
+void Preemptor::AwaitQuota(Claim& claim) {
+  const Queue* full = nullptr;
+  for (const Queue* queue = claim.leaf->queue; queue != nullptr; queue = queue->parent) {
+    if (!HasRoom(queue->settings().max, queue->load.used.resources,
+                 shapes_[claim.lane.shape].resources))
+      full = queue;
+  }
+  if (full == nullptr) return;
+  for (const auto& [name, worker_id] : roster_.by_name()) {
+    Worker& worker = roster_[worker_id];
+    visits_left_ -= std::ssize(worker.attempts);
+    for (const auto& [id, attempt] : worker.attempts) {
+      if (attempt.status.has_slot && attempt.status.stop == StopCause::kNone) continue;
+      if (!IsWithin(jobs_[attempt.job].leaf->record.path, full->path())) continue;
+      if (!attempt.status.has_slot) roster_.Recall(worker, id);
+      claim.awaited.push_back({worker_id, id});
+    }
+  }
+}
+
+void Preemptor::Hold(const Claim& claim, int sign) {
+  const Resources& resources = shapes_[claim.lane.shape].resources;
+  tree_.Charge(*claim.leaf, claim.lane.owner,
+               {.resources = resources, .jobs = claim.lane.job_is_active ? 0 : 1}, sign);
+  Tree::Mark(*claim.leaf, &Load::claimed, resources, sign);
+  Count(claimed_, {claim.job, claim.group}, sign);
+  if (Worker* worker = roster_.Find(claim.worker)) roster_.Claim(*worker, resources, sign);
+}
+
+void Preemptor::ServeClaims(AttemptId& next_attempt, std::size_t& budget) {
+  std::erase_if(claims_, [&](Claim& claim) {
+    if (budget == 0 || !Serve(claim, next_attempt, budget)) return false;
+    tree_.SweepLater(*claim.leaf);
+    shapes_.Release(claim.lane.shape);
+    owners_.Release(claim.lane.owner);
+    return true;
+  });
+}
+
+bool Preemptor::Serve(Claim& claim, AttemptId& next_attempt, std::size_t& budget) {
+  Job* job = jobs_.Find(claim.job);
+  Worker* worker = roster_.Find(claim.worker);
+  Group* group = job != nullptr && job->leaf == claim.leaf ? &job->GroupOf(claim.group) : nullptr;
+  const Shape& shape = shapes_[claim.lane.shape];
+  const bool stands = group != nullptr && group->ready > 0 && group->shape == claim.lane.shape &&
+                      worker != nullptr && worker->TakesWork() && Suits(worker->profile, shape);
+  const Queue& queue = *claim.leaf->queue;
+
+  // An attempt that started before it could be recalled is not going to give its room back.
+  const auto is_settled = [&](const Placed& awaited) {
+    const Worker* holder = roster_.Find(awaited.worker);
+    if (holder == nullptr) return true;
+    const auto attempt = holder->attempts.find(awaited.attempt);
+    return attempt == holder->attempts.end() ||
+           (attempt->second.status.started && attempt->second.status.stop == StopCause::kNone);
+  };
+  while (!claim.awaited.empty() && is_settled(claim.awaited.back())) claim.awaited.pop_back();
+  const bool fits = stands && worker->free.Covers(shape.resources) &&
+                    Tree::MaxAllows(queue, shape.resources, Tree::Claims::kIgnore);
+  if (stands && !fits && !claim.awaited.empty()) return false;
+
+  Hold(claim, -1);
+  if (fits && tree_.LimitsAllow(queue, job->LaneOf(*group))) {
+    roster_.Assign(*worker, *job, *group, TakeNext(next_attempt), /*prefetch=*/false);
+    --budget;
+  }
+  return true;
+}
+
+}  // namespace muster::core

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
+#include "core/placement/shapes.h"
+#include "core/tally.h"
+
+namespace muster::core {
+
+enum class OwnerId : std::uint64_t {};
+using Owners = Interned<Owner, OwnerId>;
+
+// Tasks in one lane are interchangeable: if the first can find no room or no quota, none can.
+struct LaneKey {
+  ShapeId shape{};
+  OwnerId owner{};
+  bool job_is_active = false;  // It holds resources already, so no limit on jobs can stop it.
+
+  auto operator<=>(const LaneKey&) const = default;
+};
+
+// What decides between siblings, be they jobs or queues. The least goes first.
+struct Precedence {
+  std::int64_t major = 0;
+  std::int64_t minor = 0;
+  std::uint64_t turn = 0;
+
+  static Precedence Of(std::int32_t priority, std::int64_t share, bool priority_first,
+                       std::uint64_t turn) {
+    const std::int64_t urgency = -std::int64_t{priority};
+    return {.major = priority_first ? urgency : share,
+            .minor = priority_first ? share : urgency,
+            .turn = turn};
+  }
+  auto operator<=>(const Precedence&) const = default;
+};
+
+// A group that has ready tasks.
+struct LaneEntry {
+  Precedence precedence;
+  JobId job{};
+  TaskIndex group = 0;  // Its first task.
+  std::int32_t priority = 0;
+
+  auto operator<=>(const LaneEntry&) const = default;
+};
+
+// A leaf's ready queue. Only the heads of lanes compete, so no step's cost depends on the backlog.
+class Lanes {
+ public:
+  using Lane = absl::btree_set<LaneEntry>;
+
+  // Each returns whether that opened or closed a lane.
+  bool Insert(const LaneKey& key, const LaneEntry& entry);
+  bool Erase(const LaneKey& key, const LaneEntry& entry);
+
+  [[nodiscard]] const absl::btree_map<LaneEntry, LaneKey>& heads() const { return heads_; }
+  [[nodiscard]] const absl::btree_map<LaneKey, Lane>& all() const { return lanes_; }
+  [[nodiscard]] const Tally<std::int32_t>& priorities() const { return priorities_; }
+  bool operator==(const Lanes&) const = default;
+
+ private:
+  absl::btree_map<LaneKey, Lane> lanes_;
+  absl::btree_map<LaneEntry, LaneKey> heads_;
+  Tally<std::int32_t> priorities_;
+};
+
+}  // namespace muster::core

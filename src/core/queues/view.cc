@@ -1,0 +1,45 @@
+// The tree, for people.
+#include <algorithm>
+
+#include "core/queues/tree.h"
+
+namespace muster::core {
+namespace {
+
+QueueCounts Describe(const Queue& queue, std::vector<QueueView>& views) {
+  const std::size_t place = views.size();
+  Resources used = queue.load.used.resources;
+  used -= queue.load.claimed;
+  views.push_back({.config = queue.config,
+                   .draining = queue.draining,
+                   .guaranteed = queue.guaranteed,
+                   .used = std::move(used),
+                   .weight_millis = queue.weight_millis});
+  std::vector<const Queue*> children;
+  for (const auto& [id, child] : queue.children) children.push_back(child);
+  std::ranges::sort(children, {}, &Queue::path);
+
+  QueueCounts counts = queue.leaf != nullptr ? Tree::CountsOf(*queue.leaf) : QueueCounts();
+  for (const Queue* child : children) counts += Describe(*child, views);
+  return views[place].counts = counts;
+}
+
+}  // namespace
+
+QueueCounts Tree::CountsOf(const Leaf& leaf) {
+  std::int64_t prefetched = 0;
+  for (const auto& [kind, count] : leaf.prefetched) prefetched += count;
+  return {.jobs = leaf.jobs - std::ssize(leaf.parking) + leaf.record.parked_jobs,
+          .running = leaf.attempts - prefetched,
+          .prefetched = prefetched,
+          .queued = leaf.ready,
+          .waiting = leaf.arrivals()};
+}
+
+TreeView Tree::View() const {
+  TreeView view{.capacity = capacity_};
+  Describe(root(), view.queues);
+  return view;
+}
+
+}  // namespace muster::core

@@ -1,0 +1,44 @@
+#include "core/queues/walk.h"
+
+#include <algorithm>
+
+namespace muster::core {
+
+std::optional<LaneEntry> Walk::Next() {
+  tree_.Refresh();
+  return tree_.root().paused ? std::nullopt : Search(tree_.root());
+}
+
+bool Walk::CanTake(const Queue& queue, ShapeId shape) {
+  if (without_room_.contains(shape)) return false;
+  if (queue.has_bounds && !Tree::MaxAllows(queue, shapes_[shape].resources)) return false;
+  if (has_room_(shape)) return true;
+  without_room_.insert(shape);
+  return false;
+}
+
+std::optional<LaneEntry> Walk::Search(Queue& queue) {
+  const bool is_first_visit = std::exchange(queue.walk, number_) != number_;
+  if (Leaf* leaf = queue.leaf) {
+    const auto& heads = leaf->lanes.heads();
+    for (auto head = is_first_visit ? heads.begin() : heads.lower_bound(leaf->cursor);
+         head != heads.end(); ++head) {
+      leaf->cursor = head->first;
+      if (CanTake(queue, head->second.shape) && tree_.LimitsAllow(queue, head->second))
+        return head->first;
+    }
+    return std::nullopt;
+  }
+  for (auto child = is_first_visit ? queue.order.begin() : queue.order.lower_bound(queue.cursor);
+       child != queue.order.end(); ++child) {
+    queue.cursor = child->first;
+    if (const std::optional<LaneEntry> head = Search(*child->second)) return head;
+    // When the pool or this queue is full, the other children need not be asked.
+    if (std::ranges::none_of(queue.shapes,
+                             [&](const auto& entry) { return CanTake(queue, entry.first); }))
+      break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace muster::core

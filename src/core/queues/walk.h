@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "core/queues/tree.h"
+
+namespace muster::core {
+
+// Offers ready tasks, the most deserving first, passing over those that lack room or quota. While
+// it lasts neither may grow, so what it has passed over stays passed.
+class Walk {
+ public:
+  // Its last call before Next returns is about the task that is offered.
+  using HasRoom = std::function<bool(ShapeId)>;
+
+  Walk(Tree& tree, const Shapes& shapes, HasRoom has_room)
+      : tree_(tree), shapes_(shapes), has_room_(std::move(has_room)), number_(tree.BeginWalk()) {}
+
+  // It offers the same again, unless that task has since been granted or has lost its room.
+  std::optional<LaneEntry> Next();
+
+ private:
+  std::optional<LaneEntry> Search(Queue& queue);
+  bool CanTake(const Queue& queue, ShapeId shape);
+
+  Tree& tree_;
+  const Shapes& shapes_;
+  const HasRoom has_room_;
+  const std::uint64_t number_;
+  absl::flat_hash_set<ShapeId> without_room_;
+};
+
+}  // namespace muster::core
