@@ -1,37 +1,12 @@
 #include "store/codec.h"
 
-#include <zlib.h>
-
 #include <google/protobuf/arena.h>
 
 #include "muster/stored/records.pb.h"
+#include "store/seal.h"
 
 namespace muster::store {
 namespace {
-
-constexpr std::size_t kChecksumBytes = 4;
-
-std::string Checksum(std::string_view body) {
-  // Starting from 1 keeps an empty body from having the checksum that zeroed bytes would give it.
-  const auto crc = ::crc32_z(1, reinterpret_cast<const Bytef*>(body.data()), body.size());
-  return {static_cast<char>(crc), static_cast<char>(crc >> 8), static_cast<char>(crc >> 16),
-          static_cast<char>(crc >> 24)};
-}
-
-std::string Seal(const google::protobuf::MessageLite& message) {
-  std::string bytes;
-  bytes.reserve(message.ByteSizeLong() + kChecksumBytes);
-  message.AppendToString(&bytes);
-  bytes += Checksum(bytes);
-  return bytes;
-}
-
-bool Unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
-  if (bytes.size() < kChecksumBytes) return false;
-  const std::string_view body = bytes.substr(0, bytes.size() - kChecksumBytes);
-  return bytes.ends_with(Checksum(body)) &&
-         message.ParseFromArray(body.data(), static_cast<int>(body.size()));
-}
 
 std::int64_t Micros(WallTime time) { return time.time_since_epoch().count(); }
 WallTime Instant(std::int64_t micros) { return WallTime(Duration(micros)); }
@@ -84,7 +59,12 @@ bool Decode(std::string_view bytes, JobInfo& info) {
 
 std::string Encode(const core::JobRecord& record) {
   stored::JobState out;
+  stored::Owner& owner = *out.mutable_owner();
+  owner.set_user(record.owner.user);
+  owner.mutable_groups()->Assign(record.owner.groups.begin(), record.owner.groups.end());
+  owner.set_is_admin(record.owner.is_admin);
   out.set_queue(record.queue);
+  out.set_leaf(record.leaf);
   out.set_priority(record.priority);
   out.set_phase(Number(record.phase));
   out.set_tasks(record.tasks);
@@ -102,13 +82,18 @@ std::string Encode(const core::JobRecord& record) {
   for (const JobId job : record.waiting_on) out.add_waiting_on(Number(job));
   out.set_start_within(record.start_within.count());
   if (record.start_deadline) out.set_start_deadline(Micros(*record.start_deadline));
+  out.set_shielded_below(Number(record.shielded_below));
   return Seal(out);
 }
 
 bool Decode(std::string_view bytes, core::JobRecord& record) {
   stored::JobState in;
   if (!Unseal(bytes, in)) return false;
-  record = {.queue = in.queue(),
+  record = {.owner = {.user = in.owner().user(),
+                      .groups = {in.owner().groups().begin(), in.owner().groups().end()},
+                      .is_admin = in.owner().is_admin()},
+            .queue = in.queue(),
+            .leaf = in.leaf(),
             .priority = in.priority(),
             .phase = static_cast<core::Phase>(in.phase()),
             .tasks = in.tasks(),
@@ -122,7 +107,8 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
             .events = in.events(),
             .submitted_at = Instant(in.submitted_at()),
             .finished_at = Instant(in.finished_at()),
-            .start_within = Duration(in.start_within())};
+            .start_within = Duration(in.start_within()),
+            .shielded_below = AttemptId{in.shielded_below()}};
   if (in.has_not_before()) record.not_before = Instant(in.not_before());
   for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
   if (in.has_start_deadline()) record.start_deadline = Instant(in.start_deadline());
@@ -139,6 +125,7 @@ std::string Encode(const core::Policy& policy) {
   out.set_lost_retries(policy.lost_retries);
   out.set_once(policy.once);
   out.set_largest_input_bytes(policy.largest_input_bytes);
+  out.set_untrusted(policy.untrusted);
   return Seal(out);
 }
 
@@ -152,7 +139,8 @@ bool Decode(std::string_view bytes, core::Policy& policy) {
             .retries = in.retries(),
             .lost_retries = in.lost_retries(),
             .once = in.once(),
-            .largest_input_bytes = in.largest_input_bytes()};
+            .largest_input_bytes = in.largest_input_bytes(),
+            .untrusted = in.untrusted()};
   return true;
 }
 
@@ -263,6 +251,7 @@ std::string Encode(const core::WorkerRecord& record) {
   out.set_runs_commands(profile.runs_commands);
   out.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
   out.set_memory_enforcement(profile.memory_enforcement);
+  out.set_takes_users(profile.takes_users);
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
   if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
@@ -295,7 +284,8 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
                         .labels = {in.labels().begin(), in.labels().end()},
                         .runs_commands = in.runs_commands(),
                         .handlers = {in.handlers().begin(), in.handlers().end()},
-                        .memory_enforcement = in.memory_enforcement()},
+                        .memory_enforcement = in.memory_enforcement(),
+                        .takes_users = in.takes_users()},
             .status = {.connection = in.connection(), .disabled = in.disabled()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
@@ -311,6 +301,29 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
                                             .stop = static_cast<core::StopCause>(alike.stop())}});
     }
   }
+  return true;
+}
+
+std::string Encode(const TokenRow& token) {
+  stored::Token out;
+  out.set_id(token.id);
+  out.set_secret_digest(token.secret_digest);
+  out.set_user(token.user);
+  out.mutable_groups()->Assign(token.groups.begin(), token.groups.end());
+  out.set_role(Number(token.role));
+  out.set_created_at(Micros(token.created_at));
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, TokenRow& token) {
+  stored::Token in;
+  if (!Unseal(bytes, in)) return false;
+  token = {.id = in.id(),
+           .secret_digest = in.secret_digest(),
+           .user = in.user(),
+           .groups = {in.groups().begin(), in.groups().end()},
+           .role = static_cast<Role>(in.role()),
+           .created_at = Instant(in.created_at())};
   return true;
 }
 

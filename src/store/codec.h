@@ -18,6 +18,9 @@ std::string Encode(const Spec& spec);
 std::string Encode(const std::vector<std::string>& inputs);
 std::string Encode(std::span<const core::TaskEvent> events);
 std::string Encode(const core::WorkerRecord& record);
+std::string Encode(const TokenRow& token);
+std::string Encode(const core::TreeRecord& tree);
+std::string Encode(const core::TreeChange& change);
 
 // Each returns false if the bytes are damaged. A job's id is not part of its body.
 bool Decode(std::string_view bytes, JobInfo& info);
@@ -27,5 +30,8 @@ bool Decode(std::string_view bytes, Spec& spec);
 bool Decode(std::string_view bytes, std::vector<std::string>& inputs);
 bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events);
 bool Decode(std::string_view bytes, core::WorkerRecord& record);
+bool Decode(std::string_view bytes, TokenRow& token);
+bool Decode(std::string_view bytes, core::TreeRecord& tree);
+bool Decode(std::string_view bytes, core::TreeChange& change);
 
 }  // namespace muster::store

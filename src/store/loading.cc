@@ -67,6 +67,7 @@ Result<core::StoredJob> LoadJob(Store& store, JobId id) {
 Result<core::Snapshot> LoadSnapshot(Store& store) {
   core::Snapshot snapshot;
   MUSTER_ASSIGN(snapshot.counters, store.ReadCounters());
+  MUSTER_ASSIGN(snapshot.tree, store.ReadTree());
   MUSTER_ASSIGN(snapshot.queues, store.ReadQueues());
   MUSTER_ASSIGN(snapshot.workers, store.ReadWorkers());
   MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());

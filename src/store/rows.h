@@ -70,6 +70,33 @@ struct BlobUse {
   std::string digest;
 };
 
+// A sum of core::Consumption.
+struct UsageRow {
+  std::string queue;
+  std::string user;
+  std::int64_t attempts = 0;
+  double task_seconds = 0;
+  double cpu_seconds = 0;
+  double memory_gib_seconds = 0;
+  double gpu_seconds = 0;
+
+  bool operator==(const UsageRow&) const = default;
+};
+
+// The numbers are stored, and match the public API's.
+enum class Role : std::uint8_t { kUser = 1, kWorker = 2, kAdmin = 3 };
+
+struct TokenRow {
+  std::string id;
+  std::string secret_digest;
+  std::string user;
+  std::vector<std::string> groups;
+  Role role = Role::kUser;
+  WallTime created_at;
+
+  bool operator==(const TokenRow&) const = default;
+};
+
 // One transaction.
 struct Writes {
   struct NewJob {

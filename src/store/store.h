@@ -25,6 +25,15 @@ struct JobScan {
   std::size_t limit = 0;
 };
 
+// Usage is kept by the minute for this long, and then by the day (UTC).
+constexpr std::chrono::days kFineUsageAge{2};
+
+struct UsageQuery {
+  WallTime since;  // The minute or the day that holds it counts whole.
+  bool by_queue = false;
+  bool by_user = false;
+};
+
 // The durable state of one partition. Any thread may call anything. Reads see only what is
 // durable, and never wait for a commit. Draft and expired jobs are never found.
 class Store {
@@ -66,12 +75,17 @@ class Store {
   // The digest of a stream that is complete, whether or not its attempt has ended.
   virtual Result<std::optional<std::string>> FindOutput(const OutputId& output) = 0;
 
+  // In order of queue, then user. Usage outlives its jobs.
+  virtual Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) = 0;
+  // Folds a bounded slice of the minutes of earlier days into those days. False if none was left.
+  virtual Result<bool> FoldUsageBefore(WallTime time) = 0;
+
   // Retention. Jobs become expired by a commit; deleting them then concerns no core.
   virtual Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) = 0;
   virtual Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) = 0;
   // Of the blobs that these jobs use, those that the next Purge of them will forget.
   virtual Result<std::vector<std::string>> BlobsToPurge(const std::vector<JobId>& jobs) = 0;
-  // By a job that is not expired.
+  // By a job that is not expired, in any partition.
   virtual Result<bool> IsBlobUsed(const std::string& digest) = 0;
   // Deletes a bounded slice of their rows. A job's own row goes last.
   virtual Result<> Purge(const std::vector<JobId>& jobs) = 0;

@@ -1,72 +1,12 @@
-#include <fcntl.h>
-
-#include <gtest/gtest.h>
-
-#include "base/file.h"
-#include "store/codec.h"
 #include "store/loading.h"
-#include "store/sqlite/damage.h"
-#include "store/sqlite/database.h"
-#include "store/sqlite/repair.h"
-#include "store/sqlite/schema.h"
-#include "support/scratch.h"
+#include "store/sqlite_fixture.h"
 
 namespace muster::store::sqlite {
 namespace {
 
-namespace fs = std::filesystem;
+using namespace std::chrono_literals;
 using core::Phase;
 using core::TaskEvent;
-
-const std::string kDigest(64, 'a');
-
-// A job whose tasks have all succeeded, in reverse order.
-Writes FinishedJob(std::uint64_t number, std::uint32_t tasks, std::size_t input_bytes = 1) {
-  const JobId id{number};
-  Writes writes{
-      .changes =
-          {.counters = {.next_job = JobId{number + 1}},
-           .jobs = {{.record = {.id = id, .phase = Phase::kDone, .tasks = tasks, .events = tasks}}},
-           .groups = {{.job = id, .count = tasks}}},
-      .blob_uses = {{.output = {.job = id}, .digest = kDigest}}};
-  writes.new_jobs[id] = {.info = {.name = "it's \"named\"; --", .user = "u"},
-                         .specs = {{0, {.has_inputs = true}}}};
-  writes.inputs.push_back(
-      std::make_shared<const InputChunk>(id, 0, std::vector(tasks, std::string(input_bytes, 'i'))));
-  for (TaskIndex task = tasks; task-- > 0;) {
-    writes.changes.jobs[0].events.push_back({.first = task, .state = core::TaskState::kSucceeded});
-  }
-  return writes;
-}
-
-class SqliteTest : public testing::Test {
- protected:
-  void SetUp() override { Reopen(); }
-
-  void Reopen() {
-    store_.reset();
-    store_ = Open({.path = path_}).value();
-    epoch_ = store_->TakeOver().value();
-  }
-  void Commit(const Writes& writes) { ASSERT_TRUE(store_->Commit(epoch_, writes)); }
-
-  // The files as a crash would leave them, with the log not folded in.
-  fs::path CopyAsCrashed() {
-    fs::path copy = scratch_ / "crashed.db";
-    fs::copy_file(path_, copy);
-    fs::copy_file(LogPath(path_), LogPath(copy));
-    fs::copy_file(MarkerPath(path_), MarkerPath(copy));
-    return copy;
-  }
-  static void Zero(const fs::path& file, std::uint64_t offset, std::size_t size = 8192) {
-    ASSERT_TRUE(WriteAt(OpenFile(file, O_WRONLY).value(), offset, std::string(size, '\0')));
-  }
-
-  const Scratch scratch_;
-  const fs::path path_ = scratch_ / "muster.db";
-  std::unique_ptr<Store> store_;
-  Epoch epoch_{};
-};
 
 TEST_F(SqliteTest, FindsEventsByCursorAndByTask) {
   Commit(FinishedJob(1, 1000));
@@ -116,108 +56,128 @@ TEST_F(SqliteTest, ANewOwnerDropsTheDraftsOfTheOld) {
 }
 
 TEST_F(SqliteTest, RefusesANewerFormatAndAnotherProgramsDatabase) {
-  store_.reset();
+  Close();
   Database(path_).RunScript("PRAGMA user_version = 2");
   EXPECT_TRUE(Open({.path = path_}).error().message.contains("use a newer Muster"));
   Database(path_).RunScript("PRAGMA application_id = 0");
   EXPECT_TRUE(Open({.path = path_}).error().message.contains("is not a Muster store"));
 }
 
-TEST_F(SqliteTest, ATornTailLosesNothing) {
-  for (int job = 1; job <= 20; ++job) Commit(FinishedJob(job, 1));
-  const fs::path copy = CopyAsCrashed();
-  Zero(LogPath(copy), fs::file_size(LogPath(copy)));
-  EXPECT_EQ(Open({.path = copy}).value()->ScanJobs({.limit = 100}).value().size(), 20);
-}
+TEST_F(SqliteTest, UnfinishedJobsFollowTheirLeafWithoutBeingRewritten) {
+  Commit(UnfinishedJob(1, Phase::kLive, "root.a"));
+  Commit(UnfinishedJob(2, Phase::kParked, "root.a"));
+  Commit(Consuming(3, "root.a", "u", {}));
+  const core::QueueRecord moved{
+      .name = "root.a", .path = "root.preserved.a", .shielded_below = AttemptId{7}};
+  Commit({.changes = {.queues = {moved}}});
 
-TEST_F(SqliteTest, DamageInTheMiddleOfTheLogIsReportedEveryTimeUntilItIsRepaired) {
-  for (int job = 1; job <= 20; ++job) Commit(FinishedJob(job, 1));
-  const fs::path copy = CopyAsCrashed();
-  const std::uint64_t frame = 32 + (100 * (24 + kPageBytes));
-  Zero(LogPath(copy), frame + 10);
-  for (int tries = 0; tries < 2; ++tries) {
-    const Error error = Open({.path = copy}).error();
-    EXPECT_EQ(error.code, Code::kDamaged);
-    EXPECT_TRUE(error.message.contains(
-        fmt::format("crashed.db-wal is damaged or missing from offset {}:", frame)))
-        << error.message;
-  }
-
-  const Salvage salvage = Repair({.path = copy}, scratch_ / "originals").value();
-  EXPECT_GT(salvage.jobs_kept, 0);
-  EXPECT_EQ(salvage.jobs_kept + salvage.jobs_lost, 20);
-  EXPECT_EQ(salvage.commits_lost, salvage.jobs_lost);
-  EXPECT_TRUE(fs::exists(scratch_ / "originals/crashed.db-wal"));
-  EXPECT_EQ(Open({.path = copy}).value()->ReadCounters()->next_job, JobId{21});
-}
-
-TEST_F(SqliteTest, DamageToAnyPageIsMetOrHarmlessAndRepairKeepsTheRest) {
-  for (int job = 1; job <= 10; ++job) Commit(FinishedJob(job, 3, 3000));
-  store_.reset();
-  const auto read_all = [](const fs::path& path) -> Result<std::uint64_t> {
-    MUSTER_ASSIGN(const auto store, Open({.path = path}));
-    MUSTER_ASSIGN(const std::vector<JobRow> jobs, store->ScanJobs({.limit = 100}));
+  EXPECT_EQ(store_->FindJob(JobId{2}).value()->record.queue, moved.path);
+  EXPECT_EQ(store_->FindJob(JobId{3}).value()->record.queue, "root.a");
+  for (const bool newest_first : {false, true}) {
+    const auto jobs = store_->ScanJobs({.newest_first = newest_first, .limit = 9}).value();
+    ASSERT_EQ(jobs.size(), 3);
     for (const JobRow& job : jobs) {
-      MUSTER_TRY(LoadJob(*store, job.record.id));
-      MUSTER_ASSIGN(const InputChunk chunk, store->ReadInputs(job.record.id, 0));
-      EXPECT_TRUE(chunk.inputs == std::vector(3, std::string(3000, 'i')));
+      EXPECT_EQ(job.record.queue, job.record.phase == Phase::kDone ? "root.a" : moved.path);
     }
-    return jobs.size();
+  }
+  const core::Snapshot snapshot = LoadSnapshot(*store_).value();
+  EXPECT_EQ(snapshot.queues, std::vector{moved});
+  EXPECT_EQ(snapshot.live_jobs.at(0).record.queue, moved.path);
+
+  Commit({.changes = {.queues = {{.name = "root.a", .path = "root.a"}}}});
+  EXPECT_TRUE(store_->ReadQueues().value().empty());
+}
+
+TEST_F(SqliteTest, AParkedJobIsFoundInTheLeafThatItWasMovedTo) {
+  Commit(UnfinishedJob(1, Phase::kParked, "root.a"));
+  Commit({.changes = {.jobs = UnfinishedJob(1, Phase::kParked, "root.b").changes.jobs}});
+  const auto parked = [&](const std::string& leaf) {
+    return store_->ParkedJobs({.queue = leaf, .from = core::kFirstRank, .count = 9}).value().size();
   };
-  int partly_saved = 0;
-  for (std::uint64_t offset = 0; offset < fs::file_size(path_); offset += kPageBytes) {
-    const Scratch place;
-    const fs::path copy = place / "muster.db";
-    fs::copy_file(path_, copy);
-    fs::copy_file(MarkerPath(path_), MarkerPath(copy));
-    Zero(copy, offset, kPageBytes);
-    const Result<std::uint64_t> before = read_all(copy);
-    EXPECT_TRUE(before ? *before == 10 : before.error().message.contains("muster repair"))
-        << offset;
-
-    const Result<Salvage> salvage = Repair({.path = copy}, place / "originals");
-    ASSERT_TRUE(salvage) << offset << ": " << salvage.error().message;
-    EXPECT_EQ(salvage->jobs_kept + salvage->jobs_lost, 10) << offset;
-    EXPECT_EQ(read_all(copy), salvage->jobs_kept) << offset;
-    if (salvage->jobs_kept == 9) ++partly_saved;
-  }
-  EXPECT_GT(partly_saved, 0);
+  EXPECT_EQ(parked("root.a"), 0);
+  EXPECT_EQ(parked("root.b"), 1);
 }
 
-TEST_F(SqliteTest, RepairLeavesASoundStoreAlone) {
-  Commit(FinishedJob(1, 1));
-  store_.reset();
-  EXPECT_FALSE(Repair({.path = path_}, scratch_ / "originals")->was_damaged);
-  EXPECT_FALSE(fs::exists(scratch_ / "originals"));
+TEST_F(SqliteTest, TheTreeInForceIsApartFromTheOneThatIsWanted) {
+  EXPECT_EQ(store_->ReadTree().value(), core::TreeRecord());
+  EXPECT_EQ(store_->ReadWantedTree().value(), std::nullopt);
+  const core::TreeRecord in_force{.config = TreeWith("root.a", 1).config, .revision = 1};
+  Commit({.changes = {.tree = in_force}});
+  ASSERT_TRUE(catalog_->WantTrees({{kDefaultPartition, TreeWith("root.b", 2)}}));
+  Reopen();
+  EXPECT_EQ(LoadSnapshot(*store_).value().tree, in_force);
+  EXPECT_EQ(store_->ReadWantedTree().value(), TreeWith("root.b", 2));
 }
 
-TEST(Codec, KeepsEveryFieldOfAnEventAndNoticesAnyChangedByte) {
-  const std::vector<TaskEvent> events = {{.kind = TaskEvent::Kind::kClosed,
-                                          .first = 1,
-                                          .count = 2,
-                                          .state = core::TaskState::kFailed,
-                                          .at = WallTime(Duration(3)),
-                                          .retry_at = WallTime(Duration(4)),
-                                          .attempt = AttemptId{5},
-                                          .worker = "w",
-                                          .outcome = {.reason = core::Reason::kSignal,
-                                                      .exit_code = 0,
-                                                      .signal = 9,
-                                                      .ran = Duration(6),
-                                                      .peak_memory_bytes = 7,
-                                                      .message = "m",
-                                                      .result = std::string("\0\xff", 2),
-                                                      .stdout_digest = "o",
-                                                      .stderr_digest = "e"}}};
-  const std::string bytes = Encode(events);
-  std::vector<TaskEvent> decoded;
-  ASSERT_TRUE(Decode(bytes, decoded));
-  EXPECT_EQ(decoded, events);
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    std::string changed = bytes;
-    changed[i] ^= 1;
-    EXPECT_FALSE(Decode(changed, decoded)) << i;
+TEST_F(SqliteTest, PartitionsOnOneFileShareOnlyTheirBlobs) {
+  ASSERT_TRUE(catalog_->WantTrees({{"gpu", TreeWith("root.a", 1)}}));
+  EXPECT_EQ(catalog_->ListPartitions().value(), (std::vector<std::string>{"default", "gpu"}));
+  const std::unique_ptr<Store> gpu = catalog_->OpenPartition("gpu");
+  const Epoch epoch = gpu->TakeOver().value();
+  Commit(UnfinishedJob(1, Phase::kLive, "root.a"));
+  ASSERT_TRUE(gpu->Commit(epoch, Consuming(1, "root.b", "u", {})));
+  ASSERT_TRUE(
+      gpu->Commit(epoch, {.changes = {.counters = {.next_job = JobId{9}},
+                                      .queues = {{.name = "root.a", .path = "root.elsewhere"}}}}));
+
+  EXPECT_EQ(store_->FindJob(JobId{1}).value()->record.queue, "root.a");
+  EXPECT_EQ(store_->ScanJobs({.limit = 9}).value().at(0).record.queue, "root.a");
+  EXPECT_EQ(gpu->FindJob(JobId{1}).value()->record.queue, "root.b");
+  EXPECT_EQ(store_->ReadCounters()->next_job, JobId{2});
+  EXPECT_EQ(store_->ReadWantedTree().value(), std::nullopt);
+  EXPECT_TRUE(store_->ReadUsage({}).value().empty());
+  EXPECT_TRUE(store_->IsBlobUsed(kDigest).value());
+  EXPECT_EQ(ReadMarker(path_).batch, 4);
+
+  ASSERT_TRUE(gpu->TakeOver());
+  EXPECT_EQ(gpu->Commit(epoch, {}).error().code, Code::kConflict);
+  Commit(FinishedJob(2, 1));
+}
+
+TEST_F(SqliteTest, TokensComeBackOldestFirst) {
+  for (const char* id : {"c", "b", "a"}) ASSERT_TRUE(catalog_->AddToken({.id = id}));
+  ASSERT_TRUE(catalog_->RemoveToken("b"));
+  Reopen();
+  EXPECT_EQ(catalog_->ReadTokens().value(), (std::vector<TokenRow>{{.id = "c"}, {.id = "a"}}));
+}
+
+TEST_F(SqliteTest, UsageIsSummedByMinuteQueueAndUserAndOutlivesItsJobs) {
+  const WallTime noon(std::chrono::days(20'000) + 12h);
+  Writes both = Consuming(1, "root.a", "ann", noon);
+  both.changes.jobs.push_back(Consuming(2, "root.a", "ann", noon + 59s).changes.jobs[0]);
+  Commit(both);
+  Commit(Consuming(3, "root.a", "bob", noon + 1min));
+  Commit(Consuming(4, "root.b", "ann", noon + 1min));
+  Commit({.changes = {.jobs = {{.record = {.id = JobId{1}, .phase = Phase::kExpired}}}}});
+  ASSERT_TRUE(store_->Purge({JobId{1}}));
+
+  using Sums = std::vector<UsageRow>;
+  EXPECT_EQ(store_->ReadUsage({.since = noon + 30s}).value(), (Sums{{"", "", 4, 4, 8, 12, 16}}));
+  EXPECT_EQ(store_->ReadUsage({.since = noon, .by_user = true}).value(),
+            (Sums{{"", "ann", 3, 3, 6, 9, 12}, {"", "bob", 1, 1, 2, 3, 4}}));
+  EXPECT_EQ(store_->ReadUsage({.since = noon + 1min, .by_queue = true, .by_user = true}).value(),
+            (Sums{{"root.a", "bob", 1, 1, 2, 3, 4}, {"root.b", "ann", 1, 1, 2, 3, 4}}));
+}
+
+TEST_F(SqliteTest, FoldingUsageIntoDaysKeepsEveryTotal) {
+  const WallTime midnight(std::chrono::days(20'000));
+  Writes writes;
+  for (int minute = -1000; minute < 10; ++minute) {
+    writes.changes.jobs.push_back(
+        Consuming(2000 + minute, "root.a", "ann", midnight + std::chrono::minutes(minute))
+            .changes.jobs[0]);
   }
+  Commit(writes);
+  const auto attempts_since = [&](WallTime time) {
+    return store_->ReadUsage({.since = time}).value().at(0).attempts;
+  };
+  int slices = 0;
+  for (; store_->FoldUsageBefore(midnight + 1h).value(); ++slices)
+    EXPECT_EQ(attempts_since({}), 1010);
+  EXPECT_GT(slices, 1);
+  EXPECT_EQ(Database(path_).QueryInteger("SELECT count(*) FROM usage"), 11);
+  EXPECT_EQ(attempts_since(midnight - 1min), 1010);
+  EXPECT_EQ(attempts_since(midnight + 1min), 9);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/file.h"
+#include "blobs/digest.h"
 
 namespace muster::blobs {
 namespace {
@@ -19,7 +20,7 @@ class DiskStore final : public BlobStore {
 
   Result<> Adopt(const fs::path& file, const std::string& digest) override {
     const fs::path path = PathOf(digest);
-    if (::access(path.c_str(), F_OK) == 0) {
+    if (DigestOfFile(path) == digest) {
       ::unlink(file.c_str());
     } else {
       // Contents first, so that no crash leaves a name with the wrong bytes behind it.
@@ -48,6 +49,10 @@ class DiskStore final : public BlobStore {
     const fs::path path = PathOf(digest);
     if (::unlink(path.c_str()) == 0 || errno == ENOENT) return {};
     return FailErrno("remove " + path.string());
+  }
+
+  [[nodiscard]] std::string PlaceOf(const std::string& digest) const override {
+    return PathOf(digest).string();
   }
 
  private:

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <sstream>
 
-#include "store/sqlite/database.h"
 #include "store/sqlite/schema.h"
 
 namespace muster::store::sqlite {
@@ -98,20 +97,29 @@ Error Damage(const fs::path& database, std::string_view finding) {
 fs::path MarkerPath(const fs::path& database) { return database.string() + "-last"; }
 fs::path LogPath(const fs::path& database) { return database.string() + "-wal"; }
 
+Marker MarkerOf(Database& db) {
+  Rows rows = db.Query(
+      "SELECT (SELECT commits FROM catalog), sum(batch), sum(next_job - 1), max(next_attempt) "
+      "FROM partitions");
+  rows.Next();
+  return {.batch = rows.As<std::uint64_t>(0) + rows.As<std::uint64_t>(1),
+          .job_ids = rows.As<std::uint64_t>(2),
+          .next_attempt = rows.As<AttemptId>(3)};
+}
+
 Marker ReadMarker(const fs::path& database) {
   std::istringstream text(ReadFile(MarkerPath(database)).value_or(""));
   std::uint64_t batch = 0;
-  std::uint64_t next_job = 0;
+  std::uint64_t job_ids = 0;
   std::uint64_t next_attempt = 0;
-  if (!(text >> batch >> next_job >> next_attempt)) return {};
-  return {.batch = batch,
-          .counters = {.next_job = JobId{next_job}, .next_attempt = AttemptId{next_attempt}}};
+  if (!(text >> batch >> job_ids >> next_attempt)) return {};
+  return {.batch = batch, .job_ids = job_ids, .next_attempt = AttemptId{next_attempt}};
 }
 
 Result<> WriteMarker(const Fd& file, const Marker& marker) {
   return WriteAt(file, 0,
-                 fmt::format("{:20} {:20} {:20}\n", marker.batch, Number(marker.counters.next_job),
-                             Number(marker.counters.next_attempt)));
+                 fmt::format("{:20} {:20} {:20}\n", marker.batch, marker.job_ids,
+                             Number(marker.next_attempt)));
 }
 
 Error LostCommits(const fs::path& database, std::uint64_t count) {
@@ -119,6 +127,14 @@ Error LostCommits(const fs::path& database, std::uint64_t count) {
   return Damage(database, fmt::format("{} is damaged or missing from offset {}: the last {} "
                                       "acknowledged commits cannot be read",
                                       log.string(), EndOfValidFrames(log).value_or(0), count));
+}
+
+Error LostDatabase(const fs::path& database, std::uint64_t commits) {
+  return {
+      .code = Code::kDamaged,
+      .message = fmt::format("{0} is missing or empty, although {1} says that it had {2} commits. "
+                             "Restore a backup, or delete {1} to begin with an empty store",
+                             database.string(), MarkerPath(database).string(), commits)};
 }
 
 Error DamagedPage(const fs::path& database, std::string_view detail) {

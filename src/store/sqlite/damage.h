@@ -7,7 +7,8 @@
 #include <string_view>
 
 #include "base/file.h"
-#include "core/records.h"
+#include "base/ids.h"
+#include "store/sqlite/database.h"
 
 // Noticing damage, and saying where it is.
 namespace muster::store::sqlite {
@@ -18,17 +19,22 @@ namespace muster::store::sqlite {
 // may fall behind the database, but can be ahead only if commits were lost.
 struct Marker {
   std::uint64_t batch = 0;
-  core::Counters counters;  // So that a repair never gives an id out twice.
+  // So that a repair never gives an id out twice.
+  std::uint64_t job_ids = 0;  // Given out, in all partitions together.
+  AttemptId next_attempt{1};  // The highest of any partition.
 };
 
 std::filesystem::path MarkerPath(const std::filesystem::path& database);
 std::filesystem::path LogPath(const std::filesystem::path& database);
+// What the marker should say of this database.
+Marker MarkerOf(Database& db);
 // An empty Marker if the file is missing or was never flushed.
 Marker ReadMarker(const std::filesystem::path& database);
 Result<> WriteMarker(const Fd& file, const Marker& marker);
 
-// kDamaged errors that give the file, the offset and the command that repairs it.
+// kDamaged errors that give the file, the offset and the cure.
 Error LostCommits(const std::filesystem::path& database, std::uint64_t count);
+Error LostDatabase(const std::filesystem::path& database, std::uint64_t commits);
 Error DamagedPage(const std::filesystem::path& database, std::string_view detail);
 Error DamagedRow(const std::filesystem::path& database, std::string_view detail);
 

@@ -35,6 +35,8 @@ bool Rows::Next() {
 
 std::int64_t Rows::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
 
+double Rows::Real(int column) const { return sqlite3_column_double(statement_, column); }
+
 std::string_view Rows::Bytes(int column) const {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
@@ -42,6 +44,10 @@ std::string_view Rows::Bytes(int column) const {
 
 void Rows::Bind(int index, std::int64_t value) {
   Check(sqlite3_db_handle(statement_), sqlite3_bind_int64(statement_, index, value));
+}
+
+void Rows::Bind(int index, double value) {
+  Check(sqlite3_db_handle(statement_), sqlite3_bind_double(statement_, index, value));
 }
 
 void Rows::Bind(int index, std::string_view text) {

@@ -41,10 +41,16 @@ class Rows {
 
   bool Next();
   [[nodiscard]] std::int64_t Integer(int column) const;
+  [[nodiscard]] double Real(int column) const;
+  template <typename Id>
+  [[nodiscard]] Id As(int column) const {
+    return static_cast<Id>(Integer(column));
+  }
   // Valid until the next row.
   [[nodiscard]] std::string_view Bytes(int column) const;
 
   void Bind(int index, std::int64_t value);
+  void Bind(int index, double value);
   void Bind(int index, std::string_view text);
   void Bind(int index, Blob blob);
   void Bind(int index, WallTime time) { Bind(index, time.time_since_epoch().count()); }

@@ -1,98 +1,57 @@
 #include "store/sqlite/repair.h"
 
-#include <algorithm>
+#include <fcntl.h>
+
 #include <cstdio>
-#include <map>
 
 #include "base/file.h"
-#include "store/loading.h"
-#include "store/sqlite/damage.h"
-#include "store/sqlite/database.h"
+#include "store/sqlite/schema.h"
 
 namespace muster::store::sqlite {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Survey {
-  std::uint64_t batch = 0;
-  bool pages_are_sound = false;
-};
+// The layout is in section 1.3 of https://www.sqlite.org/fileformat2.html.
+constexpr std::size_t kHeaderBytes = 100;
+constexpr std::size_t kPageCountOffset = 28;
+constexpr std::size_t kPageCountBytes = 4;
 
-Survey SurveyFile(const fs::path& path) {
-  Survey survey;
+// Empty if the query fails.
+std::string Ask(const fs::path& path, const char* sql) {
   try {
     Database db(path);
-    survey.batch = db.QueryInteger("SELECT sum(batch) FROM partitions");
-    Rows verdict = db.Query("PRAGMA integrity_check(1)");
-    survey.pages_are_sound = verdict.Next() && verdict.Bytes(0) == "ok";
+    Rows rows = db.Query(sql);
+    return std::string(rows.Next() ? rows.Bytes(0) : "");
   } catch (const Failure&) {
-    survey.pages_are_sound = false;
+    return "";
   }
-  return survey;
 }
 
-// All of one job, as the writes that would store it.
-Result<Writes> ReadWhole(Store& source, const core::StoredJob& job) {
-  const JobId id = job.record.id;
-  Writes writes;
-  MUSTER_ASSIGN(const std::optional<JobRow> row, source.FindJob(id));
-  if (!row) return NoSuchJob(id);
-  writes.new_jobs[id].info = row->info;
-  writes.changes.groups = job.groups;
-  for (const core::GroupRecord& group : job.groups) {
-    MUSTER_ASSIGN(const GroupRow whole, source.ReadGroup(id, group.first));
-    writes.new_jobs[id].specs[group.first] = whole.spec;
-    for (TaskIndex task = group.first; whole.spec.has_inputs && task < group.first + group.count;) {
-      MUSTER_ASSIGN(InputChunk chunk, source.ReadInputs(id, task));
-      task = chunk.first + static_cast<TaskIndex>(chunk.inputs.size());
-      writes.inputs.push_back(std::make_shared<const InputChunk>(std::move(chunk)));
-    }
+// All that reading needs of the header is the same in every store. So is the rest of the first
+// page, the root of the schema, unless SQLite has changed how it lays that out.
+Result<> MendFirstPage(const fs::path& copy, const fs::path& blank) {
+  MUSTER_TRY(StoreFile::Open({.path = blank}));
+  MUSTER_ASSIGN(std::string page, ReadFile(blank));
+  // With a count of zero, SQLite goes by the size of the file.
+  page.replace(kPageCountOffset, kPageCountBytes, kPageCountBytes, '\0');
+  for (const std::size_t bytes : {kHeaderBytes, std::size_t{kPageBytes}}) {
+    MUSTER_ASSIGN(const Fd file, OpenFile(copy, O_WRONLY));
+    MUSTER_TRY(WriteAt(file, 0, page.substr(0, bytes)));
+    if (!Ask(copy, "SELECT count(*) FROM sqlite_schema").empty()) break;
   }
-  core::JobChange& change = writes.changes.jobs.emplace_back(job.record);
-  // The counts of parked jobs may be lost. A core parks these again if it needs to.
-  if (change.record.phase == core::Phase::kParked) change.record.phase = core::Phase::kLive;
-  MUSTER_TRY(source.VisitEvents(id, 0, [&](std::uint64_t, core::TaskEvent& event) {
-    for (const bool is_stderr : {false, true}) {
-      const std::string& digest =
-          is_stderr ? event.outcome.stderr_digest : event.outcome.stdout_digest;
-      if (!digest.empty()) writes.blob_uses.push_back({{id, event.attempt, is_stderr}, digest});
-    }
-    change.events.push_back(std::move(event));
-    return true;
-  }));
-  return writes;
+  return {};
 }
 
-// Jobs are looked up one by one, since a scan would end at the first bad page.
-Result<> Copy(Store& source, Store& target, Epoch epoch, core::Counters counters,
-              Salvage& salvage) {
-  std::map<JobId, core::TaskSet> open_tasks;
-  for (JobId id{1}; id < counters.next_job; TakeNext(id)) {
-    const Result<core::StoredJob> job = LoadJob(source, id);
-    if (!job && job.error().code == Code::kNotFound) continue;
-    Result<Writes> writes = job ? ReadWhole(source, *job) : std::unexpected(job.error());
-    ++(writes ? salvage.jobs_kept : salvage.jobs_lost);
-    if (!writes) continue;
-    if (!job->ledger.open.empty()) open_tasks[id] = job->ledger.open;
-    writes->changes.counters = counters;
-    MUSTER_TRY(target.Commit(epoch, *writes));
+Result<> CopyWithLog(const fs::path& database, const fs::path& copy) {
+  for (const fs::path& file : {database, LogPath(database)}) {
+    std::error_code error;
+    fs::copy_file(file, file == database ? copy : LogPath(copy), error);
+    if (error && error != std::errc::no_such_file_or_directory) {
+      return Fail(Code::kInternal, "cannot copy {}: {}", file.string(), error.message());
+    }
   }
-
-  Writes writes{.changes = {.counters = counters}};
-  Result<std::vector<core::WorkerRecord>> workers = source.ReadWorkers();
-  salvage.was_damaged |= !workers;
-  if (workers) writes.changes.workers = *std::move(workers);
-  for (core::WorkerRecord& worker : writes.changes.workers) {
-    salvage.was_damaged |=
-        0 < std::erase_if(worker.attempts, [&](const core::AttemptRecord& attempt) {
-          core::TaskSet& open = open_tasks[attempt.job];
-          if (!open.Contains(attempt.task)) return true;
-          open.Erase(core::Only(attempt.task));
-          return false;
-        });
-  }
-  return target.Commit(epoch, writes);
+  return {};
 }
 
 Result<> Move(const fs::path& from, const fs::path& to) {
@@ -100,34 +59,41 @@ Result<> Move(const fs::path& from, const fs::path& to) {
   return FailErrno("move " + from.string());
 }
 
-// Works on a copy, since merely opening and closing a database can change it.
-Result<Salvage> Rebuild(const Options& options, const fs::path& copy, const fs::path& rebuilt) {
-  for (const fs::path& file : {options.path, LogPath(options.path)}) {
-    std::error_code error;
-    fs::copy_file(file, file == options.path ? copy : LogPath(copy), error);
-    if (error && error != std::errc::no_such_file_or_directory) {
-      return Fail(Code::kInternal, "cannot copy {}: {}", file.string(), error.message());
-    }
-  }
+std::unexpected<Error> NothingReadable(const fs::path& database) {
+  return Fail(Code::kDamaged,
+              "no job, queue tree or token can be read from {0}, so nothing was changed. Restore a "
+              "backup, or move {0} and {0}-* away to begin with an empty store",
+              database.string());
+}
+
+// Works on copies, since merely opening and closing a database can change it.
+Result<Salvage> Rebuild(const Options& options, const fs::path& scratch, const fs::path& rebuilt) {
   const Marker marker = ReadMarker(options.path);
-  const Survey survey = SurveyFile(copy);
-  Salvage salvage{.was_damaged = !survey.pages_are_sound,
-                  .commits_lost = marker.batch - std::min(marker.batch, survey.batch)};
-
-  auto source = Open({.path = copy, .partition = options.partition, .check_marker = false});
-  if (!source && source.error().code != Code::kDamaged) return std::unexpected(source.error());
-  const JobId next_job =
-      source ? (*source)->ReadCounters().value_or(marker.counters).next_job : JobId{1};
-  const core::Counters counters{
-      .next_job = std::max(next_job, marker.counters.next_job),
-      .next_attempt = std::max(options.first_attempt, marker.counters.next_attempt)};
-  salvage.jobs_lost = Number(counters.next_job) - Number(next_job);
-
-  MUSTER_ASSIGN(const auto target, Open({.path = rebuilt, .partition = options.partition}));
-  MUSTER_ASSIGN(const Epoch epoch, target->TakeOver());
-  MUSTER_TRY(source ? Copy(**source, *target, epoch, counters, salvage)
-                    : target->Commit(epoch, {.changes = {.counters = counters}}));
-  salvage.was_damaged |= salvage.jobs_lost > 0 || salvage.commits_lost > 0;
+  const fs::path trial = scratch / "trial";
+  MUSTER_TRY(CopyWithLog(options.path, trial));
+  const bool pages_are_sound = Ask(trial, "PRAGMA integrity_check(1)") == "ok";
+  auto source = StoreFile::Open({.path = trial, .salvaging = true});
+  // Only our marker can say that a file which looks like another program's is ours.
+  if (!source && (source.error().code == Code::kConflict ||
+                  (source.error().code == Code::kInvalid && marker.batch == 0))) {
+    return std::unexpected(source.error());
+  }
+  const bool is_sound = source && pages_are_sound;
+  if (!is_sound) {
+    source = nullptr;
+    std::error_code ignored;
+    fs::remove(trial, ignored);
+    const fs::path mended = scratch / "mended";
+    MUSTER_TRY(CopyWithLog(options.path, mended));
+    MUSTER_TRY(MendFirstPage(mended, scratch / "blank"));
+    source = StoreFile::Open({.path = mended, .salvaging = true});
+    if (!source) return NothingReadable(options.path);
+  }
+  MUSTER_ASSIGN(const auto target,
+                StoreFile::Open({.path = rebuilt, .first_attempt = options.first_attempt}));
+  MUSTER_ASSIGN(Salvage salvage, CopyReadable(*source, marker, target));
+  salvage.was_damaged |= !is_sound;
+  if (salvage.was_damaged && !salvage.kept_anything) return NothingReadable(options.path);
   return salvage;
 }
 
@@ -139,7 +105,7 @@ Result<Salvage> Repair(const Options& options, const fs::path& originals) {
   std::error_code ignored;
   fs::remove_all(scratch, ignored);
   MUSTER_TRY(MakeDirectories(scratch));
-  const Result<Salvage> salvage = Rebuild(options, scratch / "copy", rebuilt);
+  const Result<Salvage> salvage = Rebuild(options, scratch, rebuilt);
   if (salvage && salvage->was_damaged) {
     // The marker is replaced last, so that a server refuses to start on a swap that was cut short.
     MUSTER_TRY(MakeDirectories(originals));

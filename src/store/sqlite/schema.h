@@ -27,18 +27,32 @@ constexpr std::int64_t OutputKey(AttemptId attempt, bool is_stderr) {
 // keep their rowid, since SQLite reads a whole row to compare its key in a table without one.
 // Phases: 0 draft, 1 live, 2 parked, 3 done, 4 expired.
 constexpr const char* kSchema = R"sql(
+-- One row. `commits` counts those that belong to no partition. A new partition's ids begin at
+-- `first_job`, which a repair raises past those of any partition that it may have lost.
+CREATE TABLE catalog (commits INTEGER NOT NULL, first_job INTEGER NOT NULL);
+INSERT INTO catalog VALUES (0, 1);
+
+CREATE TABLE tokens (id TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
+
 CREATE TABLE partitions (
   name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, batch INTEGER NOT NULL,
   next_job INTEGER NOT NULL, next_attempt INTEGER NOT NULL) WITHOUT ROWID;
 
+-- The tree in force, and that of the last file.
+CREATE TABLE trees (
+  partition TEXT NOT NULL, is_wanted INTEGER NOT NULL, body BLOB NOT NULL,
+  UNIQUE (partition, is_wanted));
+
 CREATE TABLE queues (
-  partition TEXT, name TEXT, parked_jobs INTEGER NOT NULL, parked_tasks INTEGER NOT NULL,
+  partition TEXT, name TEXT, path TEXT NOT NULL, parked_jobs INTEGER NOT NULL,
+  parked_tasks INTEGER NOT NULL, shielded_below INTEGER NOT NULL,
   PRIMARY KEY (partition, name)) WITHOUT ROWID;
 
 -- With its open attempts: the only rows that are rewritten all the time.
 CREATE TABLE workers (
   partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
 
+-- `queue` is the record's `leaf`: a name in `queues`, whose row has the path if it has changed.
 CREATE TABLE jobs (
   partition TEXT, id INTEGER, phase INTEGER NOT NULL,
   queue TEXT, priority INTEGER, finished_at INTEGER, user TEXT, name TEXT, repeat_key TEXT,
@@ -67,6 +81,12 @@ CREATE TABLE blob_uses (
   partition TEXT, job INTEGER, output INTEGER, digest TEXT NOT NULL,
   PRIMARY KEY (partition, job, output)) WITHOUT ROWID;
 CREATE INDEX blob_uses_by_digest ON blob_uses (digest);
+
+-- `minute` counts from 1970, and for a day is its first. Times are seconds.
+CREATE TABLE usage (
+  partition TEXT, is_day INTEGER, minute INTEGER, queue TEXT, user TEXT, attempts INTEGER NOT NULL,
+  task REAL NOT NULL, cpu REAL NOT NULL, memory_gib REAL NOT NULL, gpu REAL NOT NULL,
+  PRIMARY KEY (partition, is_day, minute, queue, user)) WITHOUT ROWID;
 )sql";
 
 }  // namespace muster::store::sqlite

@@ -4,20 +4,24 @@
 #include <memory>
 #include <string>
 
-#include "store/store.h"
+#include "store/catalog.h"
 
 namespace muster::store::sqlite {
 
 struct Options {
   std::filesystem::path path;
-  std::string partition = "default";
-  // Where a new store's attempt ids begin. Given the time in microseconds, they pass those of any
-  // earlier store, so a worker that outlives a wiped store cannot confuse its attempts with ours.
+  // Where a new partition's attempt ids begin. Given the time in microseconds, they pass those of
+  // any earlier store, so a worker that outlives a wiped store cannot confuse its attempts with
+  // ours.
   AttemptId first_attempt{1};
-  bool check_marker = true;  // Off only to salvage what a damaged store still has.
+  // For a damaged store: the marker is not checked, and a job is read without its leaf's row.
+  bool salvaging = false;
 };
 
 // Creates the store if it does not exist. The caller makes sure that no other process has it open.
+// The file stays open while the catalog or any of its partitions is.
+Result<std::unique_ptr<Catalog>> OpenCatalog(const Options& options);
+// The same, for a caller that wants only the default partition.
 Result<std::unique_ptr<Store>> Open(const Options& options);
 
 }  // namespace muster::store::sqlite

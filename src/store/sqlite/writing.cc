@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "store/codec.h"
 #include "store/sqlite/schema.h"
+#include "store/sqlite/usage.h"
 
 namespace muster::store::sqlite {
 namespace {
@@ -38,14 +39,15 @@ void WriteJob(Database& db, const std::string& partition, const core::JobRecord&
   const auto fresh = writes.new_jobs.find(job.id);
   if (fresh == writes.new_jobs.end()) {
     db.Run(
-        "UPDATE jobs SET phase = ?3, finished_at = ?4, state = ?5 WHERE partition = ?1 AND id = ?2",
-        partition, job.id, job.phase, job.finished_at, Blob{Encode(job)});
+        "UPDATE jobs SET phase = ?3, queue = ?4, finished_at = ?5, state = ?6 "
+        "WHERE partition = ?1 AND id = ?2",
+        partition, job.id, job.phase, job.leaf, job.finished_at, Blob{Encode(job)});
     return;
   }
   const JobInfo& info = fresh->second.info;
   // It replaces the row of its draft, if it had one.
   db.Run("REPLACE INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)", partition,
-         job.id, job.phase, job.queue, std::int64_t{job.priority}, job.finished_at, info.user,
+         job.id, job.phase, job.leaf, std::int64_t{job.priority}, job.finished_at, info.user,
          info.name, info.RepeatKey(), Blob{Encode(job)}, Blob{Encode(info)});
 }
 
@@ -65,12 +67,15 @@ void WriteGroup(Database& db, const std::string& partition, const core::GroupRec
 }
 
 void WritePool(Database& db, const std::string& partition, const core::Changes& changes) {
+  if (changes.tree) {
+    db.Run("REPLACE INTO trees VALUES (?1, 0, ?2)", partition, Blob{Encode(*changes.tree)});
+  }
   for (const core::QueueRecord& queue : changes.queues) {
-    if (queue.parked_jobs == 0) {
-      db.Run("DELETE FROM queues WHERE partition = ?1 AND name = ?2", partition, queue.name);
+    if (queue.IsStored()) {
+      db.Run("REPLACE INTO queues VALUES (?1, ?2, ?3, ?4, ?5, ?6)", partition, queue.name,
+             queue.path, queue.parked_jobs, queue.parked_tasks, queue.shielded_below);
     } else {
-      db.Run("REPLACE INTO queues VALUES (?1, ?2, ?3, ?4)", partition, queue.name,
-             queue.parked_jobs, queue.parked_tasks);
+      db.Run("DELETE FROM queues WHERE partition = ?1 AND name = ?2", partition, queue.name);
     }
   }
   for (const std::string& name : changes.forgotten_workers) {
@@ -83,6 +88,19 @@ void WritePool(Database& db, const std::string& partition, const core::Changes& 
 }
 
 }  // namespace
+
+void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt) {
+  db.Run("INSERT OR IGNORE INTO partitions SELECT ?1, 0, 0, first_job, ?2 FROM catalog", partition,
+         first_attempt);
+}
+
+void WriteWantedTree(Database& db, const std::string& partition, const core::TreeChange& change) {
+  db.Run("REPLACE INTO trees VALUES (?1, 1, ?2)", partition, Blob{Encode(change)});
+}
+
+void WriteToken(Database& db, const TokenRow& token) {
+  db.Run("REPLACE INTO tokens VALUES (?1, ?2)", token.id, Blob{Encode(token)});
+}
 
 void WriteRows(Database& db, const std::string& partition, const Writes& writes) {
   for (const JobId job : writes.new_drafts) {
@@ -106,6 +124,7 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
            OutputKey(use.output.attempt, use.output.is_stderr), use.digest);
   }
   WritePool(db, partition, writes.changes);
+  AddUsage(db, partition, writes.changes.jobs);
 }
 
 std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,

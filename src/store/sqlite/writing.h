@@ -9,6 +9,10 @@
 // The statements of a transaction that the caller has opened.
 namespace muster::store::sqlite {
 
+// Unless it exists.
+void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt);
+void WriteWantedTree(Database& db, const std::string& partition, const core::TreeChange& change);
+void WriteToken(Database& db, const TokenRow& token);
 void WriteRows(Database& db, const std::string& partition, const Writes& writes);
 
 std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace muster::store {
+
+constexpr const char* kDefaultPartition = "default";
+
+// The durable state that belongs to no one partition. Any thread may call anything. Each write is
+// all or nothing, and durable on success.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // In order: those that have had an owner, or been given a tree.
+  virtual Result<std::vector<std::string>> ListPartitions() = 0;
+  virtual std::unique_ptr<Store> OpenPartition(const std::string& name) = 0;
+  // Sets what ReadWantedTree gives in each of these partitions, and creates those that are new.
+  virtual Result<> WantTrees(const std::map<std::string, core::TreeChange>& trees) = 0;
+
+  // Oldest first.
+  virtual Result<std::vector<TokenRow>> ReadTokens() = 0;
+  virtual Result<> AddToken(const TokenRow& token) = 0;
+  virtual Result<> RemoveToken(const std::string& id) = 0;
+};
+
+}  // namespace muster::store

@@ -1,0 +1,386 @@
+#include "store/sqlite/partition_store.h"
+
+#include "base/disk_space.h"
+#include "store/codec.h"
+#include "store/sqlite/schema.h"
+#include "store/sqlite/usage.h"
+#include "store/sqlite/writing.h"
+
+namespace muster::store::sqlite {
+namespace {
+
+template <typename Record>
+Record Decoded(const Rows& rows, int column, std::string_view what, JobId job) {
+  Record record;
+  if (Decode(rows.Bytes(column), record)) return record;
+  throw Failure(Failure::Kind::kDamagedRow,
+                fmt::format("the checksum of {} of job {} is wrong", what, Number(job)));
+}
+
+template <typename Tree>
+std::optional<Tree> FirstTree(Rows rows) {
+  if (!rows.Next()) return std::nullopt;
+  if (Tree tree; Decode(rows.Bytes(0), tree)) return tree;
+  throw Failure(Failure::Kind::kDamagedRow, "the checksum of a queue tree is wrong");
+}
+
+std::vector<JobId> JobIds(Rows rows) {
+  std::vector<JobId> ids;
+  while (rows.Next()) ids.push_back(rows.As<JobId>(0));
+  return ids;
+}
+
+std::optional<JobId> FirstJobId(Rows rows) {
+  if (!rows.Next()) return std::nullopt;
+  return rows.As<JobId>(0);
+}
+
+// id, state, info, and the path in its leaf's row if there is one
+JobRow JobAt(const Rows& rows) {
+  const auto id = rows.As<JobId>(0);
+  JobRow row{.record = Decoded<core::JobRecord>(rows, 1, "the state", id),
+             .info = Decoded<JobInfo>(rows, 2, "the name", id)};
+  row.record.id = id;
+  if (const std::string_view path = rows.Bytes(3); !path.empty()) row.record.queue = path;
+  return row;
+}
+
+// first_task, tasks, policy
+core::GroupRecord GroupAt(const Rows& rows, JobId job) {
+  return {.job = job,
+          .first = static_cast<TaskIndex>(rows.Integer(0)),
+          .count = static_cast<std::uint32_t>(rows.Integer(1)),
+          .policy = Decoded<core::Policy>(rows, 2, "the policy", job)};
+}
+
+void RequireRow(Rows& rows, JobId job) {
+  if (rows.Next()) return;
+  throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
+}
+
+// ordinal, body
+void Visit(Rows rows, JobId job, const EventVisitor& visit) {
+  while (rows.Next()) {
+    std::uint64_t ordinal = rows.Integer(0);
+    for (auto& event : Decoded<std::vector<core::TaskEvent>>(rows, 1, "an outcome", job)) {
+      if (!visit(ordinal++, event)) return;
+    }
+  }
+}
+
+class PartitionStore final : public Store {
+ public:
+  PartitionStore(std::shared_ptr<StoreFile> file, std::string name)
+      : file_(std::move(file)), name_(std::move(name)) {}
+
+  Result<Epoch> TakeOver() override {
+    return file_->Write([&](Database& db) -> Result<Epoch> {
+      db.Run(
+          "UPDATE jobs INDEXED BY jobs_open SET phase = 4 "
+          "WHERE partition = ?1 AND phase != 3 AND phase = 0",
+          name_);
+      AddPartition(db, name_, file_->options().first_attempt);
+      Rows rows = db.Query(
+          "UPDATE partitions SET epoch = epoch + 1 WHERE name = ?1 RETURNING epoch", name_);
+      rows.Next();
+      return rows.As<Epoch>(0);
+    });
+  }
+
+  Result<> Commit(Epoch epoch, const Writes& writes) override {
+    const core::Counters& counters = writes.changes.counters;
+    return file_->WriteAndMark([&](Database& db) -> Result<> {
+      if (db.Run("UPDATE partitions SET batch = batch + 1, next_job = ?3, next_attempt = ?4 "
+                 "WHERE name = ?1 AND epoch = ?2",
+                 name_, epoch, counters.next_job, counters.next_attempt) == 0) {
+        return Fail(Code::kConflict, "partition {} has a newer owner", name_);
+      }
+      WriteRows(db, name_, writes);
+      return {};
+    });
+  }
+
+  Result<> CheckSpace() override { return CheckDiskSpace(file_->options().path); }
+
+  Result<core::Counters> ReadCounters() override {
+    return file_->Read([&](Database& db) {
+      Rows rows = db.Query("SELECT next_job, next_attempt FROM partitions WHERE name = ?1", name_);
+      if (!rows.Next()) return core::Counters();
+      return core::Counters{.next_job = rows.As<JobId>(0), .next_attempt = rows.As<AttemptId>(1)};
+    });
+  }
+
+  Result<core::TreeRecord> ReadTree() override {
+    return file_->Read([&](Database& db) {
+      return FirstTree<core::TreeRecord>(
+                 db.Query("SELECT body FROM trees WHERE partition = ?1 AND is_wanted = 0", name_))
+          .value_or(core::TreeRecord());
+    });
+  }
+
+  Result<std::optional<core::TreeChange>> ReadWantedTree() override {
+    return file_->Read([&](Database& db) {
+      return FirstTree<core::TreeChange>(
+          db.Query("SELECT body FROM trees WHERE partition = ?1 AND is_wanted = 1", name_));
+    });
+  }
+
+  Result<std::vector<core::QueueRecord>> ReadQueues() override {
+    return file_->Read([&](Database& db) {
+      std::vector<core::QueueRecord> queues;
+      Rows rows = db.Query(
+          "SELECT name, path, parked_jobs, parked_tasks, shielded_below FROM queues "
+          "WHERE partition = ?1 ORDER BY name",
+          name_);
+      while (rows.Next()) {
+        queues.push_back({.name = std::string(rows.Bytes(0)),
+                          .path = std::string(rows.Bytes(1)),
+                          .parked_jobs = rows.Integer(2),
+                          .parked_tasks = rows.Integer(3),
+                          .shielded_below = rows.As<AttemptId>(4)});
+      }
+      return queues;
+    });
+  }
+
+  Result<std::vector<core::WorkerRecord>> ReadWorkers() override {
+    return file_->Read([&](Database& db) {
+      std::vector<core::WorkerRecord> workers;
+      Rows rows = db.Query("SELECT body FROM workers WHERE partition = ?1 ORDER BY name", name_);
+      while (rows.Next()) {
+        if (Decode(rows.Bytes(0), workers.emplace_back())) continue;
+        throw Failure(Failure::Kind::kDamagedRow, "the checksum of a worker is wrong");
+      }
+      return workers;
+    });
+  }
+
+  Result<std::vector<JobId>> LiveJobs() override {
+    return file_->Read([&](Database& db) {
+      return JobIds(
+          db.Query("SELECT id FROM jobs INDEXED BY jobs_open "
+                   "WHERE partition = ?1 AND phase != 3 AND phase = 1 ORDER BY id",
+                   name_));
+    });
+  }
+
+  Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) override {
+    return file_->Read([&](Database& db) {
+      std::vector<core::Rank> ranks;
+      const auto collect = [&](const char* sql) {
+        Rows rows = db.Query(sql, name_, query.queue, std::int64_t{query.from.priority},
+                             query.from.job, static_cast<std::int64_t>(query.count - ranks.size()));
+        while (rows.Next()) {
+          ranks.push_back(
+              {.priority = static_cast<std::int32_t>(rows.Integer(0)), .job = rows.As<JobId>(1)});
+        }
+      };
+      // Two searches, since priority and id run in opposite directions. Rows cannot become parked
+      // between them unless the core still has those jobs in memory.
+      collect(
+          "SELECT priority, id FROM jobs INDEXED BY jobs_open WHERE partition = ?1 AND phase != 3 "
+          "AND phase = 2 AND queue = ?2 AND priority = ?3 AND id >= ?4 ORDER BY id LIMIT ?5");
+      collect(
+          "SELECT priority, id FROM jobs INDEXED BY jobs_open WHERE partition = ?1 AND phase != 3 "
+          "AND phase = 2 AND queue = ?2 AND priority < ?3 ORDER BY priority DESC, id LIMIT ?5");
+      return ranks;
+    });
+  }
+
+  Result<std::optional<JobRow>> FindJob(JobId id) override {
+    return file_->Read([&](Database& db) -> std::optional<JobRow> {
+      Rows rows = db.Query(
+          "SELECT id, state, info, iif(?3 OR queue = '', NULL, "
+          "(SELECT path FROM queues WHERE partition = ?1 AND queues.name = queue)) "
+          "FROM jobs WHERE partition = ?1 AND id = ?2 AND phase BETWEEN 1 AND 3",
+          name_, id, std::int64_t{file_->options().salvaging});
+      if (!rows.Next()) return std::nullopt;
+      return JobAt(rows);
+    });
+  }
+
+  Result<std::optional<JobId>> FindByName(const std::string& user,
+                                          const std::string& name) override {
+    return file_->Read([&](Database& db) {
+      return FirstJobId(db.Query(
+          "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE partition = ?1 AND user = ?2 AND "
+          "name = ?3 AND name != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC",
+          name_, user, name));
+    });
+  }
+
+  Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
+                                               const std::string& key) override {
+    return file_->ReadOneRow([&](Database& db) {
+      return FirstJobId(db.Query(
+          "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND user = ?2 AND "
+          "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC",
+          name_, user, key));
+    });
+  }
+
+  Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) override {
+    return file_->Read([&](Database& db) {
+      const char* sql = scan.newest_first
+                            ? "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
+                              "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
+                              "AND id < ?2 AND +phase BETWEEN 1 AND ?3 ORDER BY id DESC LIMIT ?4"
+                            : "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
+                              "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
+                              "AND id > ?2 AND +phase BETWEEN 1 AND ?3 ORDER BY id LIMIT ?4";
+      const JobId after =
+          scan.newest_first && scan.after == JobId{} ? core::kLastRank.job : scan.after;
+      Rows rows = db.Query(sql, name_, after,
+                           scan.unfinished_only ? core::Phase::kParked : core::Phase::kDone,
+                           static_cast<std::int64_t>(scan.limit));
+      std::vector<JobRow> jobs;
+      while (rows.Next()) jobs.push_back(JobAt(rows));
+      return jobs;
+    });
+  }
+
+  Result<std::vector<core::GroupRecord>> ReadGroups(JobId job) override {
+    return file_->Read([&](Database& db) {
+      Rows rows = db.Query(
+          "SELECT first_task, tasks, policy FROM task_groups "
+          "WHERE partition = ?1 AND job = ?2 ORDER BY first_task",
+          name_, job);
+      std::vector<core::GroupRecord> groups;
+      while (rows.Next()) groups.push_back(GroupAt(rows, job));
+      return groups;
+    });
+  }
+
+  Result<GroupRow> ReadGroup(JobId job, TaskIndex task) override {
+    return file_->Read([&](Database& db) {
+      Rows rows = db.Query(
+          "SELECT first_task, tasks, policy, spec FROM task_groups WHERE partition = ?1 "
+          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC",
+          name_, job, std::int64_t{task});
+      RequireRow(rows, job);
+      return GroupRow{.record = GroupAt(rows, job),
+                      .spec = Decoded<Spec>(rows, 3, "the command", job)};
+    });
+  }
+
+  Result<InputChunk> ReadInputs(JobId job, TaskIndex task) override {
+    return file_->Read([&](Database& db) {
+      Rows rows = db.Query(
+          "SELECT first_task, body FROM inputs WHERE partition = ?1 "
+          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC",
+          name_, job, std::int64_t{task});
+      RequireRow(rows, job);
+      InputChunk chunk{.job = job,
+                       .first = static_cast<TaskIndex>(rows.Integer(0)),
+                       .inputs = Decoded<std::vector<std::string>>(rows, 1, "an input", job)};
+      if (task - chunk.first < chunk.inputs.size()) return chunk;
+      throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} lacks an input", Number(job)));
+    });
+  }
+
+  Result<> VisitEvents(JobId job, std::uint64_t from_ordinal, const EventVisitor& visit) override {
+    return file_->Read([&](Database& db) {
+      Visit(db.Query(
+                "SELECT ordinal, body FROM events WHERE partition = ?1 AND job = ?2 AND ordinal >= "
+                "(SELECT max(ordinal) FROM events WHERE partition = ?1 AND job = ?2 "
+                "AND ordinal <= ?3) ORDER BY ordinal",
+                name_, job, static_cast<std::int64_t>(from_ordinal)),
+            job, [&](std::uint64_t ordinal, core::TaskEvent& event) {
+              return ordinal < from_ordinal || visit(ordinal, event);
+            });
+    });
+  }
+
+  Result<> VisitEventsOf(JobId job, core::TaskRange tasks, const EventVisitor& visit) override {
+    return file_->Read([&](Database& db) {
+      // Within a job, ids rise as ordinals do; ordering by id spares a sort of the bodies.
+      Visit(
+          db.Query(
+              "SELECT ordinal, body FROM events WHERE id IN ("
+              "SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span BETWEEN ?3 AND ?4 "
+              "UNION ALL SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span = ?5"
+              ") ORDER BY id",
+              name_, job, std::int64_t{tasks.first / kTasksPerSpan},
+              std::int64_t{(tasks.end - 1) / kTasksPerSpan}, kNoSpan),
+          job, [&](std::uint64_t ordinal, core::TaskEvent& event) {
+            const bool touches = event.first < tasks.end && event.first + event.count > tasks.first;
+            return !touches || visit(ordinal, event);
+          });
+    });
+  }
+
+  Result<std::optional<std::string>> FindOutput(const OutputId& output) override {
+    return file_->Read([&](Database& db) -> std::optional<std::string> {
+      Rows rows =
+          db.Query("SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 AND output = ?3",
+                   name_, output.job, OutputKey(output.attempt, output.is_stderr));
+      if (!rows.Next()) return std::nullopt;
+      return std::string(rows.Bytes(0));
+    });
+  }
+
+  Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) override {
+    return file_->Read([&](Database& db) { return SumUsage(db, name_, query); });
+  }
+
+  Result<bool> FoldUsageBefore(WallTime time) override {
+    Result<bool> any = file_->Read([&](Database& db) { return HasUsageToFold(db, name_, time); });
+    if (!any.value_or(false)) return any;
+    return file_->Write([&](Database& db) -> Result<bool> {
+      FoldUsageSlice(db, name_, time);
+      return true;
+    });
+  }
+
+  Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) override {
+    return file_->Read([&](Database& db) {
+      return JobIds(
+          db.Query("SELECT id FROM jobs INDEXED BY jobs_done WHERE partition = ?1 AND phase = 3 "
+                   "AND finished_at < ?2 LIMIT ?3",
+                   name_, time, static_cast<std::int64_t>(limit)));
+    });
+  }
+
+  Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) override {
+    return file_->Read([&](Database& db) {
+      return JobIds(
+          db.Query("SELECT id FROM jobs INDEXED BY jobs_open WHERE partition = ?1 AND phase != 3 "
+                   "AND phase = 4 LIMIT ?2",
+                   name_, static_cast<std::int64_t>(limit)));
+    });
+  }
+
+  Result<std::vector<std::string>> BlobsToPurge(const std::vector<JobId>& jobs) override {
+    return file_->Read([&](Database& db) { return BlobsOfNextSlice(db, name_, jobs); });
+  }
+
+  Result<bool> IsBlobUsed(const std::string& digest) override {
+    return file_->Read([&](Database& db) {
+      return db
+          .Query(
+              "SELECT 1 FROM blob_uses AS u CROSS JOIN jobs AS j ON j.partition = u.partition "
+              "AND j.id = u.job WHERE u.digest = ?1 AND j.phase != 4",
+              digest)
+          .Next();
+    });
+  }
+
+  Result<> Purge(const std::vector<JobId>& jobs) override {
+    return file_->Write([&](Database& db) -> Result<> {
+      PurgeSlice(db, name_, jobs);
+      return {};
+    });
+  }
+
+ private:
+  const std::shared_ptr<StoreFile> file_;
+  const std::string name_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> PartitionOf(std::shared_ptr<StoreFile> file, std::string name) {
+  return std::make_unique<PartitionStore>(std::move(file), std::move(name));
+}
+
+}  // namespace muster::store::sqlite

@@ -1,0 +1,230 @@
+#include "store/sqlite/salvage.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "store/codec.h"
+#include "store/loading.h"
+#include "store/sqlite/partition_store.h"
+#include "store/sqlite/usage.h"
+#include "store/sqlite/writing.h"
+
+namespace muster::store::sqlite {
+namespace {
+
+using OpenTasks = std::map<JobId, core::TaskSet>;
+
+std::uint64_t Shortfall(std::uint64_t wanted, std::uint64_t found) {
+  return wanted - std::min(wanted, found);
+}
+
+// All of one job, as the writes that would store it.
+Result<Writes> ReadWhole(Store& source, const core::StoredJob& job) {
+  const JobId id = job.record.id;
+  Writes writes;
+  MUSTER_ASSIGN(const std::optional<JobRow> row, source.FindJob(id));
+  if (!row) return NoSuchJob(id);
+  writes.new_jobs[id].info = row->info;
+  writes.changes.groups = job.groups;
+  for (const core::GroupRecord& group : job.groups) {
+    MUSTER_ASSIGN(const GroupRow whole, source.ReadGroup(id, group.first));
+    writes.new_jobs[id].specs[group.first] = whole.spec;
+    for (TaskIndex task = group.first; whole.spec.has_inputs && task < group.first + group.count;) {
+      MUSTER_ASSIGN(InputChunk chunk, source.ReadInputs(id, task));
+      task = chunk.first + static_cast<TaskIndex>(chunk.inputs.size());
+      writes.inputs.push_back(std::make_shared<const InputChunk>(std::move(chunk)));
+    }
+  }
+  core::JobChange& change = writes.changes.jobs.emplace_back(job.record);
+  // The counts of parked jobs may be lost. A core parks these again if it needs to.
+  if (change.record.phase == core::Phase::kParked) change.record.phase = core::Phase::kLive;
+  MUSTER_TRY(source.VisitEvents(id, 0, [&](std::uint64_t, core::TaskEvent& event) {
+    for (const bool is_stderr : {false, true}) {
+      const std::string& digest =
+          is_stderr ? event.outcome.stderr_digest : event.outcome.stdout_digest;
+      if (!digest.empty()) writes.blob_uses.push_back({{id, event.attempt, is_stderr}, digest});
+    }
+    change.events.push_back(std::move(event));
+    return true;
+  }));
+  return writes;
+}
+
+class Copier {
+ public:
+  Copier(std::shared_ptr<StoreFile> source, const Marker& marker, std::shared_ptr<StoreFile> target)
+      : source_(std::move(source)), target_(std::move(target)), marker_(marker) {}
+
+  Result<Salvage> Run() {
+    if (const Result<Marker> found = source_->Read(MarkerOf)) {
+      salvage_.commits_lost = Shortfall(marker_.batch, found->batch);
+      salvage_.jobs_lost = ids_lost_ = Shortfall(marker_.job_ids, found->job_ids);
+    }
+    for (const std::string& name : PartitionNames()) {
+      MUSTER_TRY(CopyPartition(name));
+    }
+    MUSTER_TRY(target_->WriteAndMark([&](Database& db) { return CopyTheRest(db); }));
+    salvage_.kept_anything |= salvage_.jobs_kept > 0;
+    salvage_.was_damaged |= salvage_.jobs_lost > 0 || salvage_.commits_lost > 0;
+    return salvage_;
+  }
+
+ private:
+  void NoteLoss(std::string remark) {
+    salvage_.was_damaged = true;
+    salvage_.remarks.push_back(std::move(remark));
+  }
+
+  std::set<std::string> PartitionNames() {
+    std::set<std::string> names = {kDefaultPartition};
+    const auto collect = [&](const char* sql) {
+      return source_->Read([&](Database& db) {
+        for (Rows rows = db.Query(sql); rows.Next();) names.emplace(rows.Bytes(0));
+      });
+    };
+    // Every other partition was made for a tree.
+    if (!collect("SELECT name FROM partitions"))
+      std::ignore = collect("SELECT partition FROM trees");
+    return names;
+  }
+
+  // The marker does not say which partition gave out the ids that were lost, so each skips them
+  // all.
+  JobId NextJob(Store& from, const std::string& name) {
+    if (const Result<core::Counters> counters = from.ReadCounters()) {
+      return JobId{Number(counters->next_job) + ids_lost_};
+    }
+    const Result<std::uint64_t> highest = source_->Read([&](Database& db) {
+      Rows rows = db.Query("SELECT max(id) FROM jobs WHERE partition = ?1", name);
+      return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
+    });
+    return JobId{std::max(marker_.job_ids, highest.value_or(0)) + 1};
+  }
+
+  Result<> CopyPartition(const std::string& name) {
+    const std::unique_ptr<Store> from = PartitionOf(source_, name);
+    const std::unique_ptr<Store> to = PartitionOf(target_, name);
+    const core::Counters counters{
+        .next_job = NextJob(*from, name),
+        .next_attempt = std::max({target_->options().first_attempt, marker_.next_attempt,
+                                  from->ReadCounters().value_or(core::Counters()).next_attempt})};
+    MUSTER_ASSIGN(const Epoch epoch, to->TakeOver());
+    MUSTER_ASSIGN(OpenTasks open_tasks, CopyJobs(*from, *to, epoch, counters));
+    return to->Commit(epoch, {.changes = {.counters = counters,
+                                          .queues = ReadLeaves(*from, name),
+                                          .tree = ReadTrees(*from, name),
+                                          .workers = ReadWorkers(*from, open_tasks)}});
+  }
+
+  // Jobs are looked up one by one, since a scan would end at the first bad page.
+  Result<OpenTasks> CopyJobs(Store& from, Store& to, Epoch epoch, core::Counters counters) {
+    OpenTasks open_tasks;
+    for (JobId id{1}; Number(id) + ids_lost_ < Number(counters.next_job); TakeNext(id)) {
+      const Result<core::StoredJob> job = LoadJob(from, id);
+      if (!job && job.error().code == Code::kNotFound) continue;
+      Result<Writes> writes = job ? ReadWhole(from, *job) : std::unexpected(job.error());
+      ++(writes ? salvage_.jobs_kept : salvage_.jobs_lost);
+      if (!writes) continue;
+      if (!job->ledger.open.empty()) open_tasks[id] = job->ledger.open;
+      writes->changes.counters = counters;
+      MUSTER_TRY(to.Commit(epoch, *writes));
+    }
+    return open_tasks;
+  }
+
+  std::vector<core::QueueRecord> ReadLeaves(Store& from, const std::string& name) {
+    Result<std::vector<core::QueueRecord>> leaves = from.ReadQueues();
+    if (!leaves) {
+      NoteLoss(
+          fmt::format("in partition {}, jobs that had moved with their queue may be back "
+                      "where they were; see `muster jobs`",
+                      name));
+      return {};
+    }
+    for (core::QueueRecord& leaf : *leaves) leaf.parked_jobs = leaf.parked_tasks = 0;
+    return *std::move(leaves);
+  }
+
+  // Returns the one in force. If only the wanted one is left, the next load applies that.
+  std::optional<core::TreeRecord> ReadTrees(Store& from, const std::string& name) {
+    Result<core::TreeRecord> tree = from.ReadTree();
+    const Result<std::optional<core::TreeChange>> wanted = from.ReadWantedTree();
+    salvage_.was_damaged |= !tree || !wanted;
+    if (wanted && *wanted) wanted_trees_.emplace(name, **wanted);
+    salvage_.kept_anything |= wanted_trees_.contains(name) || (tree && tree->revision > 0);
+    if (tree) return *std::move(tree);
+    const auto catalog_commits = [](Database& db) {
+      return db.QueryInteger("SELECT commits FROM catalog");
+    };
+    if (wanted || source_->Read(catalog_commits) == 0) return std::nullopt;
+    // Its ACLs are lost, and the tree that comes with no file would let everyone in.
+    NoteLoss(
+        fmt::format("the queue tree of partition {} is lost, so it takes no new jobs until "
+                    "you run `muster queue apply`",
+                    name));
+    return core::TreeRecord{.config = core::ClosedTree()};
+  }
+
+  // With only those attempts whose tasks are still open.
+  std::vector<core::WorkerRecord> ReadWorkers(Store& from, OpenTasks& open_tasks) {
+    Result<std::vector<core::WorkerRecord>> workers = from.ReadWorkers();
+    salvage_.was_damaged |= !workers;
+    if (!workers) return {};
+    for (core::WorkerRecord& worker : *workers) {
+      salvage_.was_damaged |=
+          0 < std::erase_if(worker.attempts, [&](const core::AttemptRecord& attempt) {
+            core::TaskSet& open = open_tasks[attempt.job];
+            if (!open.Contains(attempt.task)) return true;
+            open.Erase(core::Only(attempt.task));
+            return false;
+          });
+    }
+    return *std::move(workers);
+  }
+
+  std::vector<TokenRow> ReadTokens() {
+    std::vector<TokenRow> tokens;
+    bool is_whole = true;
+    const Result<> read = source_->Read([&](Database& db) {
+      for (Rows rows = db.Query("SELECT body FROM tokens ORDER BY rowid"); rows.Next();) {
+        if (Decode(rows.Bytes(0), tokens.emplace_back())) continue;
+        tokens.pop_back();
+        is_whole = false;
+      }
+    });
+    if (!read || !is_whole) NoteLoss("tokens may be lost; `muster token list` shows those kept");
+    if (!tokens.empty() && salvage_.commits_lost > 0) {
+      NoteLoss("a token that a lost commit revoked works again; check `muster token list`");
+    }
+    return tokens;
+  }
+
+  Result<> CopyTheRest(Database& to) {
+    const std::vector<TokenRow> tokens = ReadTokens();
+    salvage_.kept_anything |= !tokens.empty();
+    for (const TokenRow& token : tokens) WriteToken(to, token);
+    for (const auto& [name, change] : wanted_trees_) WriteWantedTree(to, name, change);
+    to.Run("UPDATE catalog SET commits = 1, first_job = ?1", JobId{marker_.job_ids + 1});
+    MUSTER_ASSIGN(const bool is_whole,
+                  source_->Read([&](Database& from) { return SalvageUsage(from, to); }));
+    if (!is_whole) NoteLoss("some of what `muster usage` reports may be lost");
+    return {};
+  }
+
+  const std::shared_ptr<StoreFile> source_;
+  const std::shared_ptr<StoreFile> target_;
+  const Marker marker_;
+  std::uint64_t ids_lost_ = 0;
+  std::map<std::string, core::TreeChange> wanted_trees_;
+  Salvage salvage_;
+};
+
+}  // namespace
+
+Result<Salvage> CopyReadable(const std::shared_ptr<StoreFile>& source, const Marker& marker,
+                             const std::shared_ptr<StoreFile>& target) {
+  return Copier(source, marker, target).Run();
+}
+
+}  // namespace muster::store::sqlite

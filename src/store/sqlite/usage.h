@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "store/sqlite/database.h"
+#include "store/store.h"
+
+// The statements on the table `usage`. Those that write need a transaction that is open.
+namespace muster::store::sqlite {
+
+void AddUsage(Database& db, const std::string& partition, const std::vector<core::JobChange>& jobs);
+std::vector<UsageRow> SumUsage(Database& db, const std::string& partition, const UsageQuery& query);
+
+bool HasUsageToFold(Database& db, const std::string& partition, WallTime before);
+void FoldUsageSlice(Database& db, const std::string& partition, WallTime before);
+
+// Of every partition, as far as it can be read. Returns whether that was all.
+bool SalvageUsage(Database& from, Database& to);
+
+}  // namespace muster::store::sqlite

@@ -1,0 +1,102 @@
+#include "store/codec.h"
+
+#include <gtest/gtest.h>
+
+namespace muster::store {
+namespace {
+
+using core::TaskEvent;
+
+template <typename Record>
+void ExpectRoundTrip(const Record& record) {
+  const std::string bytes = Encode(record);
+  Record decoded;
+  ASSERT_TRUE(Decode(bytes, decoded));
+  EXPECT_TRUE(decoded == record);
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    std::string changed = bytes;
+    changed[i] ^= 1;
+    EXPECT_FALSE(Decode(changed, decoded)) << i;
+  }
+}
+
+TEST(Codec, KeepsEveryFieldOfAnEventAndNoticesAnyChangedByte) {
+  const std::vector<TaskEvent> events = {{.kind = TaskEvent::Kind::kClosed,
+                                          .first = 1,
+                                          .count = 2,
+                                          .state = core::TaskState::kFailed,
+                                          .at = WallTime(Duration(3)),
+                                          .retry_at = WallTime(Duration(4)),
+                                          .attempt = AttemptId{5},
+                                          .worker = "w",
+                                          .outcome = {.reason = core::Reason::kSignal,
+                                                      .exit_code = 0,
+                                                      .signal = 9,
+                                                      .ran = Duration(6),
+                                                      .peak_memory_bytes = 7,
+                                                      .message = "m",
+                                                      .result = std::string("\0\xff", 2),
+                                                      .stdout_digest = "o",
+                                                      .stderr_digest = "e"}}};
+  ExpectRoundTrip(events);
+}
+
+TEST(Codec, KeepsWhoOwnsWhatAndWhoIsTrusted) {
+  ExpectRoundTrip(core::JobRecord{.owner = {.user = "ann", .groups = {"b", "a"}, .is_admin = true},
+                                  .queue = "root.q",
+                                  .leaf = "root.l",
+                                  .shielded_below = AttemptId{3}});
+  ExpectRoundTrip(core::Policy{.untrusted = true});
+  ExpectRoundTrip(core::WorkerRecord{.profile = {.takes_users = true}});
+  ExpectRoundTrip(TokenRow{.id = "i",
+                           .secret_digest = "d",
+                           .user = "u",
+                           .groups = {"g"},
+                           .role = Role::kWorker,
+                           .created_at = WallTime(Duration(1))});
+}
+
+TEST(Codec, KeepsEveryFieldOfATree) {
+  const core::QueueSettings settings{.guaranteed = {{"cpu", 1}},
+                                     .max = {{"gpu", 0}, {"memory", 2}},
+                                     .max_jobs = 3,
+                                     .order = core::JobOrder::kFair,
+                                     .priority_first = false,
+                                     .priority_fence = true,
+                                     .priority_offset = -4,
+                                     .preemption = core::PreemptionPolicy::kDisabled,
+                                     .preemption_delay = Duration(5),
+                                     .quota_preemption_delay = Duration(6),
+                                     .weight_millis = 0,
+                                     .max_ready = 7,
+                                     .max_arrivals = 8,
+                                     .start_interval = Duration(9)};
+  const core::QueueConfig queue{
+      .path = "root",
+      .is_parent = true,
+      .origin = core::QueueOrigin::kPreserved,
+      .settings = settings,
+      .submitters = {.everyone = true},
+      .admins = {.users = {"u"}, .groups = {"g"}},
+      .limits = {{.users = {"b", "a"}, .groups = {"*"}, .max = {{"cpu", 10}}, .max_jobs = 11}},
+      .child_template = {.max_jobs = 12}};
+  const core::RuleStep step{.kind = core::RuleStep::Kind::kTag,
+                            .value = "\xff",
+                            .create = true,
+                            .filter = {.denies = true,
+                                       .users = {"u"},
+                                       .groups = {"g"},
+                                       .user_pattern = "u.*",
+                                       .group_pattern = "g.*"}};
+  const core::TreeConfig config{.queues = {queue, {.path = "root.a"}},
+                                .rules = {{step, {}}, {step}},
+                                .preemption = false,
+                                .quota_preemption = true};
+  ExpectRoundTrip(core::TreeRecord{.config = config, .revision = 13});
+  ExpectRoundTrip(core::TreeRecord());
+  ExpectRoundTrip(
+      core::TreeChange{.config = config, .removal = core::Removal::kPreserve, .revision = 14});
+}
+
+}  // namespace
+}  // namespace muster::store

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <gtest/gtest.h>
+
+#include "base/file.h"
+#include "store/sqlite/damage.h"
+#include "store/sqlite/sqlite_store.h"
+#include "support/scratch.h"
+
+namespace muster::store::sqlite {
+
+namespace fs = std::filesystem;
+
+inline const std::string kDigest(64, 'a');
+
+// A job whose tasks have all succeeded, in reverse order.
+inline Writes FinishedJob(std::uint64_t number, std::uint32_t tasks, std::size_t input_bytes = 1) {
+  const JobId id{number};
+  Writes writes{.changes = {.counters = {.next_job = JobId{number + 1}},
+                            .jobs = {{.record = {.id = id,
+                                                 .phase = core::Phase::kDone,
+                                                 .tasks = tasks,
+                                                 .events = tasks}}},
+                            .groups = {{.job = id, .count = tasks}}},
+                .blob_uses = {{.output = {.job = id}, .digest = kDigest}}};
+  writes.new_jobs[id] = {.info = {.name = "it's \"named\"; --", .user = "u"},
+                         .specs = {{0, {.has_inputs = true}}}};
+  writes.inputs.push_back(
+      std::make_shared<const InputChunk>(id, 0, std::vector(tasks, std::string(input_bytes, 'i'))));
+  for (TaskIndex task = tasks; task-- > 0;) {
+    writes.changes.jobs[0].events.push_back({.first = task, .state = core::TaskState::kSucceeded});
+  }
+  return writes;
+}
+
+inline Writes UnfinishedJob(std::uint64_t number, core::Phase phase, const std::string& leaf) {
+  const JobId id{number};
+  Writes writes{
+      .changes = {
+          .counters = {.next_job = JobId{number + 1}},
+          .jobs = {{.record = {.id = id, .queue = leaf, .leaf = leaf, .phase = phase, .tasks = 1}}},
+          .groups = {{.job = id, .count = 1}}}};
+  writes.new_jobs[id] = {.info = {.user = "u"}, .specs = {{0, {}}}};
+  return writes;
+}
+
+// A job of one task that ran for a second, and ended then.
+inline Writes Consuming(std::uint64_t number, const std::string& queue, const std::string& user,
+                        WallTime at) {
+  using std::chrono::seconds;
+  Writes writes = FinishedJob(number, 1);
+  core::JobChange& change = writes.changes.jobs[0];
+  change.record.queue = queue;
+  change.record.owner.user = user;
+  change.events[0].at = at;
+  change.consumed = {.attempts = 1,
+                     .task = seconds(1),
+                     .cpu = seconds(2),
+                     .memory_gib = seconds(3),
+                     .gpu = seconds(4)};
+  return writes;
+}
+
+inline core::TreeChange TreeWith(const std::string& leaf, std::uint64_t revision) {
+  return {.config = {.queues = {{.path = "root", .is_parent = true}, {.path = leaf}}},
+          .revision = revision};
+}
+
+class SqliteTest : public testing::Test {
+ protected:
+  void SetUp() override { Reopen(); }
+
+  void Close() {
+    store_.reset();
+    catalog_.reset();
+  }
+  void Reopen() {
+    Close();
+    catalog_ = OpenCatalog({.path = path_}).value();
+    store_ = catalog_->OpenPartition(kDefaultPartition);
+    epoch_ = store_->TakeOver().value();
+  }
+  void Commit(const Writes& writes) { ASSERT_TRUE(store_->Commit(epoch_, writes)); }
+
+  // The files as a crash would leave them, with the log not folded in.
+  fs::path CopyAsCrashed() {
+    fs::path copy = scratch_ / "crashed.db";
+    fs::copy_file(path_, copy);
+    fs::copy_file(LogPath(path_), LogPath(copy));
+    fs::copy_file(MarkerPath(path_), MarkerPath(copy));
+    return copy;
+  }
+  static void Zero(const fs::path& file, std::uint64_t offset, std::size_t size = 8192) {
+    ASSERT_TRUE(WriteAt(OpenFile(file, O_WRONLY).value(), offset, std::string(size, '\0')));
+  }
+
+  const Scratch scratch_;
+  const fs::path path_ = scratch_ / "muster.db";
+  std::unique_ptr<Catalog> catalog_;
+  std::unique_ptr<Store> store_;
+  Epoch epoch_{};
+};
+
+}  // namespace muster::store::sqlite
