@@ -1,18 +1,17 @@
 #include "server/server.h"
 
 #include <atomic>
-#include <mutex>
 
 #include <fmt/chrono.h>
 
 #include "base/clock.h"
-#include "base/limits.h"
 #include "base/log.h"
 #include "blobs/disk/disk_store.h"
+#include "server/access/keyring.h"
 #include "server/grpc/grpc_door.h"
 #include "server/home.h"
 #include "server/http/http_door.h"
-#include "server/janitor.h"
+#include "server/partitions/queue_applier.h"
 #include "store/sqlite/repair.h"
 
 namespace muster::server {
@@ -20,15 +19,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kPartition = "default";
 constexpr std::uint16_t kUsualGrpcPort = 7420;
 constexpr std::uint16_t kUsualHttpPort = 7421;
-constexpr std::size_t kInputCacheBytes = 32 * kMiB;
 constexpr Duration kShortestLease = 100ms;
 
 store::sqlite::Options StoreOptions(const Home& home) {
   return {.path = home.database(),
-          .partition = kPartition,
           .first_attempt = static_cast<AttemptId>(WallNow().time_since_epoch().count())};
 }
 
@@ -58,28 +54,17 @@ auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
   }
 }
 
-class RunningServer final : public Server, private engine::Outside {
+class RunningServer final : public Server {
  public:
-  RunningServer(Home home, std::unique_ptr<store::Store> store,
-                std::unique_ptr<blobs::BlobStore> blobs, const core::Config& config)
+  RunningServer(Home home, std::unique_ptr<store::Catalog> catalog,
+                std::unique_ptr<blobs::BlobStore> blobs, const core::Config& config,
+                const Options& options)
       : home_(std::move(home)),
-        store_(std::move(store)),
+        queue_file_(options.queues),
+        catalog_(std::move(catalog)),
         blobs_(std::move(blobs)),
-        outputs_(*store_, *blobs_, home_.blobs() / "spool"),
-        switchboard_(*store_, kInputCacheBytes,
-                     [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
-        engine_(*store_, config, *this),
-        backend_{.store = *store_,
-                 .engine = engine_,
-                 .watchers = watchers_,
-                 .outputs = outputs_,
-                 .partition = kPartition} {}
-
-  ~RunningServer() override {
-    janitor_.reset();
-    grpc_.reset();
-    engine_.Stop();
-  }
+        partitions_(*catalog_, *blobs_,
+                    {.config = config, .keep = options.keep, .spools = home_.blobs() / "spool"}) {}
 
   Result<> Serve(const Options& options) {
     MUSTER_ASSIGN(card_, home_.ReadCard());
@@ -96,18 +81,28 @@ class RunningServer final : public Server, private engine::Outside {
                     return HttpDoor::Open(address, tls,
                                           [this](std::string_view path) { return Route(path); });
                   }));
-    MUSTER_TRY(engine_.Start());
+    MUSTER_TRY(keyring_.Load(card_.token));
+    MUSTER_TRY(partitions_.StartStored());
+    if (!queue_file_.empty()) {
+      MUSTER_TRY(applier_.ApplyFile(queue_file_));
+    }
     MUSTER_ASSIGN(grpc_, OpenFirst(for_grpc, [&](const ListenAddress& address) {
-                    return GrpcDoor::Open(
-                        address, tls,
-                        {.backend = backend_, .switchboard = switchboard_, .token = card_.token});
+                    return GrpcDoor::Open(address, tls, site_);
                   }));
-    janitor_ = std::make_unique<Janitor>(backend_, options.keep);
 
-    card_.grpc = backend_.address;
+    card_.grpc = site_.address;
     card_.http = ListenAddress{.ip = for_http.front().ip, .port = http_->port()}.Reachable();
     started_ = true;
     return home_.WriteCard(card_);
+  }
+
+  void ReloadQueues() override {
+    if (queue_file_.empty()) {
+      Log("there is no queue file to reload; use `muster queue apply FILE`, or start with "
+          "--queues");
+    } else if (const Result<> applied = applier_.ApplyFile(queue_file_); !applied) {
+      Log("cannot apply {}:\n{}", queue_file_, applied.error().message);
+    }
   }
 
   [[nodiscard]] const std::string& grpc_address() const override { return card_.grpc; }
@@ -120,51 +115,25 @@ class RunningServer final : public Server, private engine::Outside {
     if (path == "/healthz") return {.body = "ok\n"};
     if (path != "/readyz") return {.status = 404, .body = "there are only /healthz and /readyz\n"};
     if (!started_) return {.status = 503, .body = "loading the store\n"};
-    if (store_failing_)
+    if (partitions_.IsFailing())
       return {.status = 503, .body = "the store is failing; see the server's log\n"};
     return {.body = "ok\n"};
   }
 
-  void Dispatch(const store::Writes& writes) override { switchboard_.Dispatch(writes); }
-  void Publish(const store::Writes& writes) override {
-    watchers_.Publish(writes.changes.jobs);
-    switchboard_.Acknowledge();
-  }
-
-  void Reset(const Error& cause) override {
-    store_failing_ = true;
-    Log("a commit failed, so the state will be reloaded: {}", cause.message);
-    last_fault_ = cause.message;
-    const Error away{.code = Code::kUnavailable, .message = cause.message};
-    switchboard_.Reset(away);
-    watchers_.Reset(away);
-  }
-
-  void Reloaded(const Result<>& outcome) override {
-    store_failing_ = !outcome;
-    if (outcome) {
-      Log("the state is reloaded");
-    } else if (std::exchange(last_fault_, outcome.error().message) != outcome.error().message) {
-      Log("cannot reload yet: {}", last_fault_);
-    }
-  }
-
   const Home home_;
-  const std::unique_ptr<store::Store> store_;
+  const std::string queue_file_;
+  const std::unique_ptr<store::Catalog> catalog_;
   const std::unique_ptr<blobs::BlobStore> blobs_;
-  OutputStore outputs_;
-  Watchers watchers_;
-  Switchboard switchboard_;
-  engine::Engine engine_;
-  Backend backend_;
+  Keyring keyring_{*catalog_};
+  Partitions partitions_;
+  QueueApplier applier_{*catalog_, partitions_};
+  Site site_{.partitions = partitions_, .applier = applier_, .keyring = keyring_};
 
   Card card_;
   std::atomic<bool> started_ = false;
-  std::atomic<bool> store_failing_ = false;
-  std::string last_fault_;
+  // Last, so that no call is left when the partitions stop.
   std::unique_ptr<HttpDoor> http_;
   std::unique_ptr<GrpcDoor> grpc_;
-  std::unique_ptr<Janitor> janitor_;
 };
 
 }  // namespace
@@ -172,11 +141,10 @@ class RunningServer final : public Server, private engine::Outside {
 Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   MUSTER_ASSIGN(const core::Config config, CoreConfig(options));
   MUSTER_ASSIGN(Home home, Home::Claim(options));
-  MUSTER_ASSIGN(auto store, store::sqlite::Open(StoreOptions(home)));
+  MUSTER_ASSIGN(auto catalog, store::sqlite::OpenCatalog(StoreOptions(home)));
   MUSTER_ASSIGN(auto blobs, blobs::OpenDiskStore(home.blobs()));
-  MUSTER_TRY(MakeDirectories(home.blobs() / "spool"));
-  auto server =
-      std::make_unique<RunningServer>(std::move(home), std::move(store), std::move(blobs), config);
+  auto server = std::make_unique<RunningServer>(std::move(home), std::move(catalog),
+                                                std::move(blobs), config, options);
   MUSTER_TRY(server->Serve(options));
   return server;
 }
@@ -193,6 +161,7 @@ Result<RepairReport> Repair(const Options& options) {
       fmt::format("damaged-{:%Y%m%d-%H%M%S}", fmt::gmtime(std::time(nullptr)));
   MUSTER_ASSIGN(const store::sqlite::Salvage salvage,
                 store::sqlite::Repair(StoreOptions(home), originals));
+  for (const std::string& remark : salvage.remarks) LogLine(remark);
   return RepairReport{.was_damaged = salvage.was_damaged,
                       .originals = originals,
                       .jobs_kept = salvage.jobs_kept,

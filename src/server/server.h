@@ -16,9 +16,9 @@ struct Options {
   // last time, so that workers find it again, else the usual one, else any.
   std::string listen;
   std::string http;
-  std::string store;  // "sqlite:PATH"; empty for muster.db in the home.
+  std::string store;   // "sqlite:PATH"; empty for muster.db in the home.
   std::string queues;  // A queue file to apply at the start; empty to keep the stored tree.
-  std::string blobs;  // A directory; empty for blobs/ in the home.
+  std::string blobs;   // A directory; empty for blobs/ in the home.
   Duration lease = std::chrono::seconds(30);
   std::int64_t max_ready = 1'000'000;
   std::int64_t max_arrivals = 10'000'000;

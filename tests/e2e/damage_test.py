@@ -112,6 +112,39 @@ class Damage(PoolTest):
         self.start_server()
         self.assertEqual(self.job_ids(), [job])
 
+    def test_repair_gets_past_a_damaged_header(self):
+        job = self.submit(sh="true")
+        self.server.end(signal.SIGTERM)
+        self.database.write_bytes(b"?" * 100 + self.database.read_bytes()[100:])
+        self.assertEqual(self.reported_offset(self.database), 0)
+        self.assertEqual(pick(self.query("repair")[0], "jobs_kept", "jobs_lost"), (1, 0))
+        self.start_server()
+        self.assertEqual(self.job_ids(), [job])
+
+    def test_a_deleted_database_is_named_with_a_cure_that_works(self):
+        self.submit(sh="true")
+        self.server.end(signal.SIGTERM)
+        self.database.unlink()
+        said = self.muster("server", *FREE_PORTS, code=1).err
+        self.assertIn(f"{self.database} is missing", said)
+        self.assertIn(f"delete {self.database}-last", said)
+        (self.home / "muster.db-last").unlink()
+        self.start_server()
+
+    def test_damaged_output_is_named_and_a_good_copy_mends_it(self):
+        self.start_worker()
+        job = self.submit("--wait", sh="echo precious")
+        (blob,) = self.home.glob("blobs/??/*")
+        for contents in (b"perilous\n", b"pre", b"", None):
+            with self.subTest(contents):
+                if contents is None:
+                    blob.unlink()
+                else:
+                    blob.write_bytes(contents)
+                self.assertIn(str(blob), self.muster("logs", job, code=1).err)
+                self.submit("--wait", sh="echo precious")
+                self.assertEqual(self.muster("logs", job).out, "precious\n")
+
 
 if __name__ == "__main__":
     unittest.main()

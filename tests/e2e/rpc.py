@@ -16,12 +16,10 @@ grpc = import_module("grpc")
 _scratch = tempfile.TemporaryDirectory(prefix="muster-stubs-")
 atexit.register(_scratch.cleanup)
 STUBS = _scratch.name
-subprocess.run(
-    ["protoc", f"-I{ROOT}/proto", f"--python_out={STUBS}", *ROOT.glob("proto/muster/v1/*.proto")],
-    check=True,
-)
+_SOURCES = sorted(ROOT.glob("proto/muster/v1/*.proto"))
+subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={STUBS}", *_SOURCES], check=True)
 sys.path.insert(0, STUBS)
-_FILES = [import_module(f"muster.v1.{name}_pb2") for name in ("jobs", "pool", "work")]
+_FILES = [import_module(f"muster.v1.{file.stem}_pb2") for file in _SOURCES]
 
 METHODS = {
     method.name: method
@@ -42,16 +40,23 @@ def shell(script):
 class Api:
     """Talks to the server that a test is running now. Requests are dicts of their fields."""
 
-    def __init__(self, test):
+    def __init__(self, test, token=None, partition=None):
+        """With no token, it is the administrator."""
         card = test.card()
         self.channel = test.enterContext(
             grpc.insecure_channel(card["grpc"], [("grpc.enable_http_proxy", 0)])
         )
-        self.metadata = [("authorization", f"Bearer {card['token']}")]
+        self.metadata = [("authorization", f"Bearer {token or card['token']}")]
+        if partition:
+            self.metadata.append(("muster-partition", partition))
 
     def call(self, name, *requests):
         """Returns the responses. On the wire, a unary call is a stream of one."""
         return list(self.open(name, iter(requests)))
+
+    def ask(self, method, /, **request):
+        (response,) = self.call(method, request)
+        return response
 
     def open(self, name, requests):
         method = METHODS[name]

@@ -9,24 +9,38 @@
 
 namespace muster::server {
 
+class Keyring;
+class Partitions;
+class QueueApplier;
+class Switchboard;
+
 // What the handlers of one partition work with.
 struct Backend {
   store::Store& store;
   engine::Engine& engine;
+  Switchboard& switchboard;
   Watchers& watchers;
   OutputStore& outputs;
   std::string partition;
-  std::string address;  // Of this server's gRPC port.
+};
+
+// What belongs to the whole server.
+struct Site {
+  Partitions& partitions;
+  QueueApplier& applier;
+  Keyring& keyring;
+  std::string address;  // Of its gRPC port.
 };
 
 // One call, whichever door it came in by. Its handler may block.
 struct Call {
+  Site& site;
   Backend& backend;
   Caller caller;
   std::function<bool()> is_abandoned;
 };
 
-// How often a handler that is waiting looks whether its caller has gone.
+// How often a handler that is waiting looks whether its caller has gone, or lost its token.
 constexpr Duration kAbandonCheck = std::chrono::milliseconds(500);
 
 }  // namespace muster::server

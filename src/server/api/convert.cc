@@ -97,6 +97,7 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_runs_commands(profile.runs_commands);
   wire.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
   wire.set_memory_enforcement(profile.memory_enforcement);
+  wire.set_takes_users(profile.takes_users);
 }
 
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire) {

@@ -4,10 +4,13 @@
 
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
+#include "muster/v1/queues.pb.h"
+#include "muster/v1/tokens.pb.h"
 #include "muster/v1/work.pb.h"
 #include "server/api/backend.h"
 
-// The API, free of any transport. The .proto files describe each call.
+// The API, free of any transport. The .proto files describe each call, and admission.cc
+// says which roles may make it.
 namespace muster::server {
 
 // jobs.cc
@@ -30,5 +33,16 @@ Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRe
 Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request);
 Result<v1::ListPartitionsResponse> Handle(const Call& call,
                                           const v1::ListPartitionsRequest& request);
+
+// queues.cc
+Result<v1::ApplyQueuesResponse> Handle(const Call& call, const v1::ApplyQueuesRequest& request);
+Result<v1::ListQueuesResponse> Handle(const Call& call, const v1::ListQueuesRequest& request);
+Result<v1::MoveJobResponse> Handle(const Call& call, const v1::MoveJobRequest& request);
+Result<v1::GetUsageResponse> Handle(const Call& call, const v1::GetUsageRequest& request);
+
+// tokens.cc
+Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request);
+Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequest& request);
+Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request);
 
 }  // namespace muster::server

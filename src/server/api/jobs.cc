@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "server/access/job_rights.h"
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/submitting.h"
@@ -18,6 +19,7 @@ Result<store::JobRow> AwaitEnd(const Call& call, JobId id, Duration wait) {
   const MonoTime deadline = MonoNow() + std::min(wait, kLongestWait);
   NewsWait news(call.backend.watchers, id, NewsWait::Of::kEnd);
   while (true) {
+    MUSTER_TRY(call.caller.CheckNotRevoked());
     MUSTER_ASSIGN(store::JobRow job, FindJob(call.backend.store, id));
     const Duration left = deadline - MonoNow();
     if (job.record.phase == core::Phase::kDone || left <= Duration(0) || call.is_abandoned())
@@ -34,7 +36,7 @@ bool Matches(const store::JobRow& job, const v1::ListJobsRequest& request,
     return found != job.info.tags.end() && found->second == tag.second;
   };
   return (request.name().empty() || request.name() == job.info.name) &&
-         (job.record.queue == queue || job.record.queue.starts_with(queue + ".")) &&
+         core::IsWithin(job.record.queue, queue) &&
          std::all_of(request.tags().begin(), request.tags().end(), has_tag);
 }
 
@@ -56,6 +58,17 @@ Result<core::RetryChoice> ReadRetryChoice(const v1::RetryRequest& request) {
   return choice;
 }
 
+Result<> WarnIfUnsuited(Backend& backend, JobId job, v1::RetryResponse& response) {
+  MUSTER_ASSIGN(const std::vector<core::GroupRecord> groups, backend.store.ReadGroups(job));
+  return backend.engine.Call([&](engine::Partition& partition) -> Result<> {
+    const auto unsuited = std::ranges::find_if(groups, [&](const core::GroupRecord& group) {
+      return !partition.core().AnyWorkerSuits(group.policy);
+    });
+    if (unsuited != groups.end()) response.add_warnings(NoWorkerWarning(unsuited->policy));
+    return {};
+  });
+}
+
 }  // namespace
 
 Result<v1::SubmitResponse> Handle(const Call& call, const v1::SubmitRequest& request) {
@@ -71,18 +84,20 @@ Result<v1::Job> Handle(const Call& call, const v1::GetJobRequest& request) {
   if (wait > Duration(0) && job.record.phase != core::Phase::kDone) {
     MUSTER_ASSIGN(job, AwaitEnd(call, job.record.id, wait));
   }
-  MUSTER_ASSIGN(const store::GroupRow group, call.backend.store.ReadGroup(job.record.id, 0));
   v1::Job response;
   ToWire(job, response);
-  ToWire(group.record.policy, group.spec, *response.mutable_spec());
+  MUSTER_ASSIGN(const bool controls, JobRights(call.backend.store, call.caller).Controls(job));
+  if (controls) {
+    MUSTER_ASSIGN(const store::GroupRow group, call.backend.store.ReadGroup(job.record.id, 0));
+    ToWire(group.record.policy, group.spec, *response.mutable_spec());
+  } else {
+    response.clear_key();
+  }
   return response;
 }
 
 Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest& request) {
-  std::string queue = "root";
-  if (!request.queue().empty() && request.queue() != queue) {
-    MUSTER_ASSIGN(queue, ReadQueueName(request.queue()));
-  }
+  MUSTER_ASSIGN(const std::string queue, ReadQueueFilter(request.queue()));
   const std::size_t limit = request.limit() == 0 ? kJobsPerPage : request.limit();
   MUSTER_ASSIGN(const std::vector<store::JobRow> jobs,
                 call.backend.store.ScanJobs({.after = JobId{request.cursor()},
@@ -90,12 +105,16 @@ Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest&
                                              .unfinished_only = request.unfinished_only(),
                                              .limit = kJobsPerPage}));
   v1::ListJobsResponse response;
+  JobRights rights(call.backend.store, call.caller);
   std::size_t bytes = 0;
   for (const store::JobRow& job : jobs) {
     response.set_next_cursor(Number(job.record.id));
     if (!Matches(job, request, queue)) continue;
-    ToWire(job, *response.add_jobs());
-    bytes += response.jobs().rbegin()->ByteSizeLong();
+    v1::Job& wire = *response.add_jobs();
+    ToWire(job, wire);
+    MUSTER_ASSIGN(const bool controls, rights.Controls(job));
+    if (!controls) wire.clear_key();
+    bytes += wire.ByteSizeLong();
     if (std::cmp_equal(response.jobs_size(), limit) || bytes >= kFullMessageBytes) return response;
   }
   if (jobs.size() < kJobsPerPage) response.clear_next_cursor();
@@ -103,7 +122,8 @@ Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest&
 }
 
 Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& request) {
-  MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  MUSTER_ASSIGN(const store::JobRow job,
+                FindControlledJob(call.backend.store, call.caller, request.job()));
   std::optional<TaskIndex> task;
   if (request.has_task()) {
     MUSTER_ASSIGN(task, FindTask(job, request.task()));
@@ -121,7 +141,8 @@ Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& req
 
 Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& request) {
   MUSTER_ASSIGN(const core::RetryChoice choice, ReadRetryChoice(request));
-  MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  MUSTER_ASSIGN(const store::JobRow job,
+                FindControlledJob(call.backend.store, call.caller, request.job()));
   v1::RetryResponse response;
   response.set_job(Number(job.record.id));
   const core::TaskCounts& counts = job.record.counts;
@@ -142,6 +163,8 @@ Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& reque
   MUSTER_ASSIGN(const std::uint32_t retried,
                 call.backend.engine.Call(retry, request.ByteSizeLong()));
   response.set_retried(retried);
+  // The retry stands even if this cannot be found out.
+  if (retried > 0) std::ignore = WarnIfUnsuited(call.backend, job.record.id, response);
   return response;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "blobs/digest.h"
 #include "server/api/handlers.h"
 #include "server/api/stories.h"
 
@@ -25,6 +26,7 @@ class LogReader {
     }
     NewsWait news(call_.backend.watchers, job_.record.id, NewsWait::Of::kAnything);
     for (std::uint32_t span = kTasksPerRead; tasks.first < tasks.end;) {
+      MUSTER_TRY(call_.caller.CheckNotRevoked());
       if (call_.is_abandoned()) return Abandoned();
       const core::TaskRange window{.first = tasks.first,
                                    .end = std::min(tasks.end, tasks.first + span)};
@@ -59,6 +61,11 @@ class LogReader {
 
   Result<bool> SendTask(const Story& story) {
     const auto attempts = static_cast<std::uint32_t>(story.attempts.size());
+    const bool is_over = !request_.follow() || core::IsFinal(story.state);
+    if (is_over && request_.has_task() && request_.attempt() > attempts) {
+      return Fail(Code::kNotFound, "task {} of job {} has no attempt {}; it has had {}",
+                  request_.task(), Number(job_.record.id), request_.attempt(), attempts);
+    }
     bool skip_to_tail = false;
     if (position_.attempt() == 0) {
       // Unless it follows, it wants what was printed, and an attempt that has not begun has
@@ -81,7 +88,7 @@ class LogReader {
       position_.clear_stderr_offset();
       skip_to_tail = false;
     }
-    return !request_.follow() || core::IsFinal(story.state);
+    return is_over;
   }
 
   Result<> SendStream(const Story::Attempt& attempt, v1::OutputStream stream, bool skip_to_tail) {
@@ -98,6 +105,9 @@ class LogReader {
     std::uint64_t offset = is_stderr ? position_.stderr_offset() : position_.stdout_offset();
     if (skip_to_tail) offset = advance_to(size - std::min(size, request_.tail_bytes()));
 
+    // Part of a blob cannot be checked.
+    std::optional<blobs::Digester> whole;
+    if (offset == 0 && !digest.empty()) whole.emplace();
     v1::LogChunk chunk;
     chunk.set_stream(stream);
     while (offset < size) {
@@ -107,7 +117,13 @@ class LogReader {
       if (chunk.data().empty()) break;  // The job has just expired.
       offset = advance_to(offset + chunk.data().size());
       *chunk.mutable_next() = position_;
+      if (whole) whole->Add(chunk.data());
+      MUSTER_TRY(call_.caller.CheckNotRevoked());
       if (!send_(chunk)) return Abandoned();
+    }
+    if (whole && whole->Finish() != digest) {
+      return std::unexpected(
+          call_.backend.outputs.Damaged(id, digest, "does not match its digest"));
     }
     return {};
   }
@@ -122,7 +138,8 @@ class LogReader {
 }  // namespace
 
 Result<> Handle(const Call& call, const v1::ReadLogsRequest& request, const LogSink& send) {
-  MUSTER_ASSIGN(const store::JobRow job, FindJob(call.backend.store, call.caller, request.job()));
+  MUSTER_ASSIGN(const store::JobRow job,
+                FindControlledJob(call.backend.store, call.caller, request.job()));
   core::TaskRange tasks{.first = 0, .end = job.record.tasks};
   if (request.has_task()) {
     MUSTER_ASSIGN(const TaskIndex task, FindTask(job, request.task()));

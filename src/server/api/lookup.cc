@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "server/access/job_rights.h"
 #include "server/api/validate.h"
 #include "store/loading.h"
 
@@ -9,6 +10,10 @@ namespace muster::server {
 
 Result<std::optional<JobId>> ReadJobId(const std::string& job) {
   MUSTER_TRY(CheckName("the job's id or name", job));
+  if (const std::size_t colon = job.find(':'); colon != std::string::npos) {
+    return Fail(Code::kInvalid, "this command takes a whole job, not JOB:TASK; leave out {}",
+                job.substr(colon));
+  }
   if (!IsAllDigits(job)) return std::nullopt;
   std::int64_t id = 0;
   if (std::from_chars(job.data(), job.data() + job.size(), id).ec != std::errc()) {
@@ -20,7 +25,7 @@ Result<std::optional<JobId>> ReadJobId(const std::string& job) {
 Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job) {
   MUSTER_ASSIGN(std::optional<JobId> id, ReadJobId(job));
   if (!id) {
-    MUSTER_ASSIGN(id, store.FindByName(caller.user, job));
+    MUSTER_ASSIGN(id, store.FindByName(caller.who.user, job));
   }
   if (!id) return store::NoSuchJob(job);
   return FindJob(store, *id);
@@ -30,6 +35,13 @@ Result<store::JobRow> FindJob(store::Store& store, JobId id) {
   MUSTER_ASSIGN(std::optional<store::JobRow> row, store.FindJob(id));
   if (!row) return store::NoSuchJob(id);
   return *std::move(row);
+}
+
+Result<store::JobRow> FindControlledJob(store::Store& store, const Caller& caller,
+                                        const std::string& job) {
+  MUSTER_ASSIGN(store::JobRow row, FindJob(store, caller, job));
+  MUSTER_TRY(JobRights(store, caller).Require(row));
+  return row;
 }
 
 Result<TaskIndex> FindTask(const store::JobRow& job, std::uint64_t number) {

@@ -1,6 +1,7 @@
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
+#include "server/partitions/partitions.h"
 
 namespace muster::server {
 
@@ -35,15 +36,16 @@ Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& reque
 
 Result<v1::ListPartitionsResponse> Handle(const Call& call,
                                           const v1::ListPartitionsRequest& /*request*/) {
-  MUSTER_ASSIGN(const store::Epoch epoch,
-                call.backend.engine.Call([](engine::Partition& partition) {
-                  return Result<store::Epoch>(partition.epoch());
-                }));
   v1::ListPartitionsResponse response;
-  v1::Partition& partition = *response.add_partitions();
-  partition.set_name(call.backend.partition);
-  partition.set_owner(call.backend.address);
-  partition.set_epoch(Number(epoch));
+  for (Backend* backend : call.site.partitions.All()) {
+    MUSTER_ASSIGN(const store::Epoch epoch, backend->engine.Call([](engine::Partition& partition) {
+      return Result<store::Epoch>(partition.epoch());
+    }));
+    v1::Partition& wire = *response.add_partitions();
+    wire.set_name(backend->partition);
+    wire.set_owner(call.site.address);
+    wire.set_epoch(Number(epoch));
+  }
   return response;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/limits.h"
+#include "server/access/job_rights.h"
 #include "server/api/convert.h"
 #include "server/api/submitting.h"
 
@@ -173,6 +174,8 @@ class Session final : public SessionConversation,
     v1::SessionResponse::Progress progress;
     const auto read = [&]() -> Result<core::JobRecord> {
       MUSTER_ASSIGN(store::JobRow row, FindJob(backend_.store, job));
+      // Any job that the caller did not just submit begins behind, and so passes here.
+      MUSTER_TRY(JobRights(backend_.store, caller_).Require(row));
       if (place.cursor > row.record.events) {
         return Fail(Code::kInvalid, "job {} has not reached cursor {}; follow it from 0",
                     Number(job), place.cursor);

@@ -68,12 +68,13 @@ Result<store::Spec> ReadSpec(const v1::TaskSpec& wire) {
   return spec;
 }
 
-Result<core::Policy> ReadPolicy(const v1::TaskSpec& wire) {
+Result<core::Policy> ReadPolicy(const Caller& caller, const v1::TaskSpec& wire) {
   core::Policy policy{
       .handler = wire.handler(),
       .retries = wire.retries(),
       .lost_retries = wire.has_lost_retries() ? wire.lost_retries() : kDefaultLostRetries,
-      .once = wire.once()};
+      .once = wire.once(),
+      .untrusted = !wire.has_handler() && !caller.who.is_admin};
   if (std::max(policy.retries, policy.lost_retries) > kMaxRetries) {
     return Fail(Code::kInvalid, "a task can have at most {} retries of each kind", kMaxRetries);
   }
@@ -101,7 +102,7 @@ Result<store::JobInfo> ReadInfo(const Caller& caller, const v1::SubmitRequest& r
   MUSTER_TRY(CheckText("the key", request.key()));
   MUSTER_TRY(CheckText("the request's id", request.request_id()));
   store::JobInfo info{.name = request.name(),
-                      .user = caller.user,
+                      .user = caller.who.user,
                       .key = request.key(),
                       .request_id = request.request_id(),
                       .first_task = request.has_first_task() ? request.first_task() : 1};
@@ -147,7 +148,15 @@ Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) 
   return {};
 }
 
+}  // namespace
+
 std::string NoWorkerWarning(const core::Policy& policy) {
+  if (policy.untrusted) {
+    return fmt::format(
+        "no worker in service can run a command with {} for a user who is not an administrator; "
+        "the job waits for one. To allow it, start a worker with --run-as USER, or --trust-users",
+        Describe(policy.resources));
+  }
   if (policy.handler.empty()) {
     return fmt::format("no worker in service can run a command with {}; the job waits for one",
                        Describe(policy.resources));
@@ -156,17 +165,17 @@ std::string NoWorkerWarning(const core::Policy& policy) {
                      policy.handler, Describe(policy.resources));
 }
 
-}  // namespace
-
 Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitRequest& request) {
   engine::Submission submission;
   core::NewJob& job = submission.job;
   MUSTER_ASSIGN(submission.info, ReadInfo(caller, request));
   MUSTER_ASSIGN(submission.specs.emplace_back(), ReadSpec(request.spec()));
-  MUSTER_ASSIGN(job.groups.emplace_back().policy, ReadPolicy(request.spec()));
-  MUSTER_ASSIGN(job.queue, ReadQueueName(request.queue()));
+  MUSTER_ASSIGN(job.groups.emplace_back().policy, ReadPolicy(caller, request.spec()));
+  MUSTER_TRY(CheckText("the queue's name", request.queue()));
   MUSTER_ASSIGN(job.delay, ReadDuration("--in", request.delay_ms()));
   MUSTER_ASSIGN(job.start_within, ReadDuration("--start-within", request.start_within_ms()));
+  job.owner = caller.who;
+  job.queue = request.queue();
   job.priority = request.priority();
 
   if (std::cmp_greater(request.after_size(), kMaxDependencies)) {
@@ -209,6 +218,8 @@ v1::SubmitResponse Acknowledge(const engine::Accepted& accepted) {
   // To its client, the repeat of a request that went unanswered is the first submission.
   response.set_existing(accepted.novelty == engine::Accepted::Novelty::kRepeatedKey);
   response.set_tasks(accepted.tasks);
+  response.set_queue(accepted.placement.queue);
+  if (!accepted.placement.warning.empty()) response.add_warnings(accepted.placement.warning);
   if (accepted.unsuited) response.add_warnings(NoWorkerWarning(*accepted.unsuited));
   return response;
 }
@@ -224,6 +235,7 @@ Upload::~Upload() {
 }
 
 Result<> Upload::Add(v1::SubmitRequest& part) {
+  MUSTER_TRY(caller_.CheckNotRevoked());
   if (!submission_) {
     MUSTER_ASSIGN(submission_, ReadSubmission(caller_, part));
     return {};
@@ -245,7 +257,7 @@ Result<> Upload::StorePending(engine::Submission& submission) {
         }
         if (is_repeat_) return {};
         if (!draft) draft = partition.OpenDraft();
-        return partition.AddToDraft(*draft, submission.job.queue, std::move(inputs));
+        return partition.AddToDraft(*draft, submission, std::move(inputs));
       },
       bytes);
 }

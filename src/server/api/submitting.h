@@ -14,6 +14,7 @@ Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitReques
 // Roughly what a submission takes up while it waits to be committed.
 std::size_t Weigh(const engine::Submission& submission);
 
+std::string NoWorkerWarning(const core::Policy& policy);
 v1::SubmitResponse Acknowledge(const engine::Accepted& accepted);
 
 // A submission that arrives in parts. All but the last part's inputs are stored as they come, under

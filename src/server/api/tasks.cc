@@ -47,7 +47,7 @@ Result<> AddResults(store::Store& store, JobId job, const std::map<TaskIndex, v1
 
 Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksRequest& request) {
   store::Store& store = call.backend.store;
-  MUSTER_ASSIGN(const store::JobRow job, FindJob(store, call.caller, request.job()));
+  MUSTER_ASSIGN(const store::JobRow job, FindControlledJob(store, call.caller, request.job()));
   const JobId id = job.record.id;
   const std::uint64_t first_number = job.info.first_task;
   MUSTER_ASSIGN(TaskIndex task, FindTask(job, std::max(request.from_task(), first_number)));

@@ -7,18 +7,32 @@
 
 #include "base/limits.h"
 #include "client/wire.h"
+#include "core/queues/tree_config.h"
 
 namespace muster::server {
 namespace {
 
-// As in YuniKorn, so that a queue made on demand can later be named in a queue file.
-constexpr std::size_t kMaxQueuePartBytes = 64;
-constexpr std::string_view kQueuePunctuation = "_:#/@-";
+std::string FullPath(std::string_view name) {
+  std::string path = absl::AsciiStrToLower(std::string(name));
+  return core::IsWithin(path, core::kRootQueue) ? path
+                                                : fmt::format("{}.{}", core::kRootQueue, path);
+}
 
-bool IsQueuePart(const std::string& part) {
-  return !part.empty() && part.size() <= kMaxQueuePartBytes &&
-         std::ranges::all_of(
-             part, [](char c) { return absl::ascii_isalnum(c) || kQueuePunctuation.contains(c); });
+std::unexpected<Error> NotAQueue(std::string_view name) {
+  return Fail(
+      Code::kInvalid,
+      "{} is not a queue's name; between dots, use 1 to 64 letters, digits or any of _:#/@-", name);
+}
+
+bool EveryPart(const std::string& path, bool (*is_valid)(std::string_view)) {
+  return std::ranges::all_of(std::vector<std::string>(absl::StrSplit(path, '.')), is_valid);
+}
+
+// A preserved queue whose name was taken is "a~2".
+bool IsNameOrVariant(std::string_view part) {
+  const std::size_t mark = part.find('~');
+  return core::IsQueueName(part.substr(0, mark)) &&
+         (mark == std::string_view::npos || IsAllDigits(part.substr(mark + 1)));
 }
 
 }  // namespace
@@ -86,19 +100,20 @@ Result<std::map<std::string, std::string>> ReadLabels(std::string_view what,
 }
 
 Result<std::string> ReadQueueName(std::string_view name) {
-  if (name.empty()) return "root.default";
-  MUSTER_TRY(CheckText("the queue's name", name));
-  std::string path = absl::AsciiStrToLower(std::string(name));
-  if (path == "root") {
+  MUSTER_TRY(CheckName("the queue's name", name));
+  std::string path = FullPath(name);
+  if (path == core::kRootQueue) {
     return Fail(Code::kInvalid,
                 "root holds no jobs itself; name a queue below it, such as default");
   }
-  if (!path.starts_with("root.")) path.insert(0, "root.");
-  if (!std::ranges::all_of(std::vector<std::string>(absl::StrSplit(path, '.')), IsQueuePart)) {
-    return Fail(Code::kInvalid,
-                "{} is not a queue's name; between dots, use 1 to {} letters, digits or any of {}",
-                name, kMaxQueuePartBytes, kQueuePunctuation);
-  }
+  if (!EveryPart(path, core::IsQueueName)) return NotAQueue(name);
+  return path;
+}
+
+Result<std::string> ReadQueueFilter(std::string_view name) {
+  MUSTER_TRY(CheckText("the queue's name", name));
+  std::string path = FullPath(name.empty() ? core::kRootQueue : name);
+  if (!EveryPart(path, IsNameOrVariant)) return NotAQueue(name);
   return path;
 }
 

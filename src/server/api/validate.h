@@ -28,6 +28,8 @@ Result<std::map<std::string, std::string>> ReadLabels(std::string_view what,
                                                       const WireLabels& wire);
 // The full path, in lower case: "CI.web" is "root.ci.web".
 Result<std::string> ReadQueueName(std::string_view name);
+// The same for any queue that can exist, root and the preserved ones too. Empty is root.
+Result<std::string> ReadQueueFilter(std::string_view name);
 
 // Such a JOB is an id, so it cannot be a name.
 bool IsAllDigits(std::string_view text);

@@ -6,22 +6,15 @@
 
 #include "server/api/backend.h"
 #include "server/listen.h"
-#include "server/workers/switchboard.h"
 
 namespace muster::server {
 
 // Serves the API over gRPC until it is destroyed, which cancels every call and waits for them.
 class GrpcDoor {
  public:
-  struct Rooms {
-    Backend& backend;
-    Switchboard& switchboard;
-    std::string token;
-  };
-
-  // It sets the backend's address before any call can read it.
+  // It sets the site's address before any call can read it.
   static Result<std::unique_ptr<GrpcDoor>> Open(const ListenAddress& address,
-                                                const TlsIdentity& tls, Rooms rooms);
+                                                const TlsIdentity& tls, Site& site);
   virtual ~GrpcDoor() = default;
 };
 

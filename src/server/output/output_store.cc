@@ -8,6 +8,8 @@
 #include "base/disk_space.h"
 #include "base/file.h"
 #include "base/limits.h"
+#include "blobs/digest.h"
+#include "store/loading.h"
 
 namespace muster::server {
 namespace {
@@ -50,8 +52,25 @@ Result<std::string> OutputStore::Seal(
   return digest;
 }
 
+Error OutputStore::Damaged(const OutputId& id, const std::string& digest,
+                           std::string_view finding) {
+  return {.code = Code::kDamaged,
+          .message = fmt::format("the output of job {} is damaged: {} {}. Restore that file from a "
+                                 "backup, or run the command again",
+                                 Number(id.job), blobs_.PlaceOf(digest), finding)};
+}
+
+template <typename T>
+Result<T> OutputStore::DamagedIfMissing(Result<T> result, const OutputId& id,
+                                        const std::string& digest) {
+  if (!IsMissing(result)) return result;
+  MUSTER_ASSIGN(const std::optional<store::JobRow> job, store_.FindJob(id.job));
+  if (!job) return store::NoSuchJob(id.job);  // It has just expired.
+  return std::unexpected(Damaged(id, digest, "is missing"));
+}
+
 Result<std::uint64_t> OutputStore::Size(const OutputId& id, const std::string& digest) {
-  if (!digest.empty()) return blobs_.Size(digest);
+  if (!digest.empty()) return DamagedIfMissing(blobs_.Size(digest), id, digest);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
   if (!IsMissing(file)) return file ? FileSize(*file) : std::unexpected(file.error());
   MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));
@@ -61,7 +80,7 @@ Result<std::uint64_t> OutputStore::Size(const OutputId& id, const std::string& d
 
 Result<std::string> OutputStore::Read(const OutputId& id, const std::string& digest,
                                       std::uint64_t offset, std::size_t size) {
-  if (!digest.empty()) return blobs_.Read(digest, offset, size);
+  if (!digest.empty()) return DamagedIfMissing(blobs_.Read(digest, offset, size), id, digest);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
   if (!IsMissing(file)) return file ? ReadAt(*file, offset, size) : std::unexpected(file.error());
   MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));

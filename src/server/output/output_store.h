@@ -19,8 +19,10 @@ using store::OutputId;
 // becomes a blob. The spool of an attempt whose worker was lost is kept as long as its job.
 class OutputStore {
  public:
-  OutputStore(store::Store& store, blobs::BlobStore& blobs, std::filesystem::path spool)
-      : store_(store), blobs_(blobs), spool_(std::move(spool)) {}
+  // Partitions share their blobs, and so must share `removal`.
+  OutputStore(store::Store& store, blobs::BlobStore& blobs, std::shared_mutex& removal,
+              std::filesystem::path spool)
+      : store_(store), blobs_(blobs), removal_(removal), spool_(std::move(spool)) {}
 
   // Returns the stream's size. It writes nothing if that would leave a gap.
   Result<std::uint64_t> Append(const OutputId& id, std::uint64_t offset, std::string_view data);
@@ -32,6 +34,8 @@ class OutputStore {
   Result<std::uint64_t> Size(const OutputId& id, const std::string& digest);
   Result<std::string> Read(const OutputId& id, const std::string& digest, std::uint64_t offset,
                            std::size_t size);
+  // The error for a blob that an outcome names. `finding` is such as "is missing".
+  Error Damaged(const OutputId& id, const std::string& digest, std::string_view finding);
 
   // A use is recorded before its blob is adopted, and no blob is adopted during this call. So a
   // blob that a new job shares with an expired one is either seen to be used, or is put back.
@@ -40,11 +44,13 @@ class OutputStore {
 
  private:
   [[nodiscard]] std::filesystem::path PathOf(const OutputId& id) const;
+  template <typename T>
+  Result<T> DamagedIfMissing(Result<T> result, const OutputId& id, const std::string& digest);
 
   store::Store& store_;
   blobs::BlobStore& blobs_;
+  std::shared_mutex& removal_;
   const std::filesystem::path spool_;
-  std::shared_mutex removal_;
 };
 
 }  // namespace muster::server

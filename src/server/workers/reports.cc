@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "blobs/blob_store.h"
+#include "blobs/digest.h"
 #include "client/wire.h"
 #include "server/api/validate.h"
 
@@ -38,7 +38,8 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
                                 .incarnation = wire.incarnation(),
                                 .runs_commands = wire.runs_commands(),
                                 .handlers = {wire.handlers().begin(), wire.handlers().end()},
-                                .memory_enforcement = wire.memory_enforcement()},
+                                .memory_enforcement = wire.memory_enforcement(),
+                                .takes_users = wire.takes_users()},
                     .connection = wire.connection(),
                     .held = ReadIds(wire.held())};
   MUSTER_ASSIGN(hello.profile.labels, ReadLabels("label", wire.labels()));

@@ -9,6 +9,7 @@ namespace muster::server {
 
 // Retention. A job that ended more than `keep` ago first becomes expired, in one commit, and so
 // vanishes whole. Its rows and output are then deleted in slices, which a crash may interrupt.
+// It also folds old usage into days.
 class Janitor {
  public:
   Janitor(Backend& backend, Duration keep);
@@ -18,6 +19,7 @@ class Janitor {
   // Each returns whether it found anything to do.
   Result<bool> ExpireSome();
   Result<bool> PurgeSome();
+  Result<bool> FoldSome();
 
   Backend& backend_;
   const Duration keep_;

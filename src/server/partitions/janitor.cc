@@ -1,4 +1,4 @@
-#include "server/janitor.h"
+#include "server/partitions/janitor.h"
 
 #include <algorithm>
 
@@ -24,17 +24,16 @@ void Janitor::Run(const std::stop_token& stop) {
   std::string last_fault;
   for (Duration rest{0}; SleepUnlessStopped(rest, stop);) {
     const MonoTime began = MonoNow();
-    const Result<bool> expired = ExpireSome();
-    const Result<bool> purged = PurgeSome();
-    const std::string fault = !expired  ? expired.error().message
-                              : !purged ? purged.error().message
-                                        : "";
+    bool has_more = false;
+    std::string fault;
+    for (const Result<bool>& chore : {ExpireSome(), PurgeSome(), FoldSome()}) {
+      has_more |= chore.value_or(false);
+      if (!chore && fault.empty()) fault = chore.error().message;
+    }
     if (!fault.empty() && fault != last_fault) Log("cannot delete old jobs: {}", fault);
     last_fault = fault;
     // With more to do it rests as long as it worked, which leaves commits half of the store's time.
-    rest = expired.value_or(false) || purged.value_or(false)
-               ? MonoNow() - began
-               : std::clamp(keep_ / 4, kShortestRest, kLongestRest);
+    rest = has_more ? MonoNow() - began : std::clamp(keep_ / 4, kShortestRest, kLongestRest);
   }
 }
 
@@ -63,6 +62,10 @@ Result<bool> Janitor::PurgeSome() {
   backend_.outputs.RemoveSpools({jobs.begin(), jobs.end()});
   MUSTER_TRY(store.Purge(jobs));
   return true;
+}
+
+Result<bool> Janitor::FoldSome() {
+  return backend_.store.FoldUsageBefore(WallNow() - store::kFineUsageAge);
 }
 
 }  // namespace muster::server

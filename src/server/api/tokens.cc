@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "config/queue_file.h"
+#include "server/access/keyring.h"
+#include "server/api/handlers.h"
+#include "server/api/validate.h"
+
+namespace muster::server {
+namespace {
+
+constexpr int kMaxGroups = 64;
+constexpr std::string_view kWorkerUser = "worker";
+
+static_assert(Number(Role::kUser) == v1::ROLE_USER && Number(Role::kWorker) == v1::ROLE_WORKER &&
+              Number(Role::kAdmin) == v1::ROLE_ADMIN);
+
+void ToWire(const store::TokenRow& token, v1::Token& wire) {
+  wire.set_id(token.id);
+  wire.set_user(token.user);
+  wire.mutable_groups()->Assign(token.groups.begin(), token.groups.end());
+  wire.set_role(static_cast<v1::Role>(token.role));
+  wire.set_created_unix_ms(ToUnixMillis(token.created_at));
+}
+
+std::unexpected<Error> BadName(std::string_view what, std::string_view name) {
+  return Fail(Code::kInvalid,
+              "no queue file could name the {} {}; begin with a letter or _, and go on with "
+              "letters, digits or any of _.-",
+              what, name);
+}
+
+Result<store::TokenRow> ReadToken(const v1::CreateTokenRequest& request) {
+  if (!v1::Role_IsValid(request.role())) {
+    return Fail(Code::kInvalid, "the role must be user, worker or admin");
+  }
+  store::TokenRow token{.user = request.user()};
+  if (request.role() != v1::ROLE_UNSPECIFIED) token.role = static_cast<Role>(request.role());
+  if (token.user.empty() && token.role == Role::kWorker) token.user = kWorkerUser;
+  MUSTER_TRY(CheckName("the user's name", token.user));
+  if (!config::IsUserName(token.user)) return BadName("user", token.user);
+  // Any other role would own the administrator's jobs.
+  if (token.user == kAdminUser && token.role != Role::kAdmin) {
+    return Fail(
+        Code::kInvalid,
+        "the user {} is the server's administrator; add --role admin, or choose another name",
+        kAdminUser);
+  }
+  if (request.groups_size() > kMaxGroups) {
+    return Fail(Code::kInvalid, "a token can have at most {} groups", kMaxGroups);
+  }
+  for (const std::string& group : request.groups()) {
+    MUSTER_TRY(CheckName("a group's name", group));
+    if (!config::IsGroupName(group)) return BadName("group", group);
+    if (std::ranges::count(token.groups, group) == 0) token.groups.push_back(group);
+  }
+  return token;
+}
+
+}  // namespace
+
+Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request) {
+  MUSTER_ASSIGN(store::TokenRow token, ReadToken(request));
+  MUSTER_ASSIGN(const Keyring::Created created, call.site.keyring.Create(std::move(token)));
+  v1::CreateTokenResponse response;
+  ToWire(created.token, *response.mutable_token());
+  response.set_secret(created.secret);
+  return response;
+}
+
+Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequest& /*request*/) {
+  MUSTER_ASSIGN(const std::vector<store::TokenRow> tokens, call.site.keyring.List());
+  v1::ListTokensResponse response;
+  for (const store::TokenRow& token : tokens) ToWire(token, *response.add_tokens());
+  return response;
+}
+
+Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request) {
+  MUSTER_TRY(CheckName("the token's id", request.token()));
+  MUSTER_ASSIGN(const store::TokenRow token, call.site.keyring.Revoke(request.token()));
+  v1::Token response;
+  ToWire(token, response);
+  return response;
+}
+
+}  // namespace muster::server

@@ -1,0 +1,207 @@
+#pragma once
+
+#include <latch>
+#include <string>
+#include <string_view>
+
+#include "muster/v1/jobs.grpc.pb.h"
+#include "muster/v1/pool.grpc.pb.h"
+#include "muster/v1/queues.grpc.pb.h"
+#include "muster/v1/tokens.grpc.pb.h"
+#include "muster/v1/work.grpc.pb.h"
+#include "server/api/admission.h"
+#include "server/api/handlers.h"
+#include "server/api/submitting.h"
+#include "server/grpc/duplex.h"
+
+// From gRPC's methods to their handlers. It is a header, and only the door includes it, because
+// every file that includes gRPC is slow to compile.
+namespace muster::server::services {
+
+using grpc::ServerContext;
+using grpc::Status;
+
+// Every call passes through here.
+class Reception {
+ public:
+  explicit Reception(Site& site) : site_(site) {}
+
+  void OpenAt(std::string address) {
+    site_.address = std::move(address);
+    opened_.count_down();
+  }
+
+  template <typename Request>
+  Result<Call> Admit(ServerContext& context) const {
+    opened_.wait();
+    MUSTER_ASSIGN(Call call,
+                  server::Admit(site_, {.request = Request::descriptor()->name(),
+                                        .authorization = Header(context, "authorization"),
+                                        .partition = Header(context, "muster-partition")}));
+    call.is_abandoned = [&context] { return context.IsCancelled(); };
+    return call;
+  }
+
+  template <typename Request, typename Handler>
+  Status Serve(ServerContext& context, Handler handler) const {
+    const Result<Call> call = Admit<Request>(context);
+    return ToStatus(call ? handler(*call) : std::unexpected(call.error()), context);
+  }
+
+  template <typename Request, typename Response>
+  Status Unary(ServerContext* context, const Request* request, Response* response) const {
+    return Serve<Request>(*context, [&](const Call& call) -> Result<> {
+      MUSTER_ASSIGN(*response, Handle(call, *request));
+      return {};
+    });
+  }
+
+ private:
+  static std::string_view Header(const ServerContext& context, const char* name) {
+    const auto found = context.client_metadata().find(name);
+    if (found == context.client_metadata().end()) return "";
+    return {found->second.data(), found->second.size()};
+  }
+
+  Site& site_;
+  std::latch opened_{1};
+};
+
+class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Service> {
+ public:
+  explicit JobsService(const Reception& reception) : reception_(reception) {}
+
+  Status Submit(ServerContext* context, const v1::SubmitRequest* request,
+                v1::SubmitResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status GetJob(ServerContext* context, const v1::GetJobRequest* request,
+                v1::Job* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
+                  v1::ListJobsResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListTasks(ServerContext* context, const v1::ListTasksRequest* request,
+                   v1::ListTasksResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status Cancel(ServerContext* context, const v1::CancelRequest* request,
+                v1::CancelResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status Retry(ServerContext* context, const v1::RetryRequest* request,
+               v1::RetryResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+  Status SubmitStream(ServerContext* context, grpc::ServerReader<v1::SubmitRequest>* reader,
+                      v1::SubmitResponse* response) override {
+    return reception_.Serve<v1::SubmitRequest>(*context, [&](const Call& call) -> Result<> {
+      Upload upload(call.backend.engine, call.caller);
+      for (v1::SubmitRequest part; !part.last();) {
+        if (!reader->Read(&part)) {
+          return Fail(Code::kInvalid,
+                      "the stream ended before a message set `last`; nothing was added");
+        }
+        MUSTER_TRY(upload.Add(part));
+      }
+      MUSTER_ASSIGN(*response, upload.Finish());
+      return {};
+    });
+  }
+
+  Status ReadLogs(ServerContext* context, const v1::ReadLogsRequest* request,
+                  grpc::ServerWriter<v1::LogChunk>* writer) override {
+    return reception_.Serve<v1::ReadLogsRequest>(*context, [&](const Call& call) {
+      return Handle(call, *request,
+                    [&](const v1::LogChunk& chunk) { return writer->Write(chunk); });
+    });
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class PoolService final : public v1::Pool::Service {
+ public:
+  explicit PoolService(const Reception& reception) : reception_(reception) {}
+
+  Status ListPartitions(ServerContext* context, const v1::ListPartitionsRequest* request,
+                        v1::ListPartitionsResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListWorkers(ServerContext* context, const v1::ListWorkersRequest* request,
+                     v1::ListWorkersResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ChangeWorker(ServerContext* context, const v1::ChangeWorkerRequest* request,
+                      v1::Worker* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class WorkService final : public v1::Work::WithAsyncMethod_Sync<v1::Work::Service> {
+ public:
+  explicit WorkService(const Reception& reception) : reception_(reception) {}
+
+  Status AppendOutput(ServerContext* context, const v1::AppendOutputRequest* request,
+                      v1::AppendOutputResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class QueuesService final : public v1::Queues::Service {
+ public:
+  explicit QueuesService(const Reception& reception) : reception_(reception) {}
+
+  Status ApplyQueues(ServerContext* context, const v1::ApplyQueuesRequest* request,
+                     v1::ApplyQueuesResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListQueues(ServerContext* context, const v1::ListQueuesRequest* request,
+                    v1::ListQueuesResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status MoveJob(ServerContext* context, const v1::MoveJobRequest* request,
+                 v1::MoveJobResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status GetUsage(ServerContext* context, const v1::GetUsageRequest* request,
+                  v1::GetUsageResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class TokensService final : public v1::Tokens::Service {
+ public:
+  explicit TokensService(const Reception& reception) : reception_(reception) {}
+
+  Status CreateToken(ServerContext* context, const v1::CreateTokenRequest* request,
+                     v1::CreateTokenResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListTokens(ServerContext* context, const v1::ListTokensRequest* request,
+                    v1::ListTokensResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status RevokeToken(ServerContext* context, const v1::RevokeTokenRequest* request,
+                     v1::Token* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+}  // namespace muster::server::services

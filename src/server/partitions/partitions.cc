@@ -1,0 +1,135 @@
+#include "server/partitions/partitions.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "server/partitions/janitor.h"
+#include "server/workers/switchboard.h"
+#include "server/workers/worker_log.h"
+
+namespace muster::server {
+namespace {
+
+constexpr std::size_t kInputCacheBytes = 32 * kMiB;
+
+}  // namespace
+
+// One partition's engine, and all that hears of its commits.
+class Partitions::Host final : private engine::Outside {
+ public:
+  Host(Partitions& owner, const std::string& name, const std::filesystem::path& spool)
+      : store_(owner.catalog_.OpenPartition(name)),
+        outputs_(*store_, owner.blobs_, owner.blob_removal_, spool),
+        switchboard_(*store_, kInputCacheBytes,
+                     [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
+        // If they cannot be read, the load will say so.
+        worker_log_(name, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>())),
+        engine_(*store_, owner.config(), *this),
+        backend_{.store = *store_,
+                 .engine = engine_,
+                 .switchboard = switchboard_,
+                 .watchers = watchers_,
+                 .outputs = outputs_,
+                 .partition = name} {}
+
+  ~Host() override {
+    janitor_.reset();
+    engine_.Stop();
+  }
+
+  Result<> Start(Duration keep) {
+    MUSTER_TRY(engine_.Start());
+    janitor_.emplace(backend_, keep);
+    return {};
+  }
+
+  Backend& backend() { return backend_; }
+  [[nodiscard]] bool is_failing() const { return is_failing_; }
+
+ private:
+  void Dispatch(const store::Writes& writes) override { switchboard_.Dispatch(writes); }
+  void Publish(const store::Writes& writes) override {
+    watchers_.Publish(writes.changes.jobs);
+    switchboard_.Acknowledge();
+    worker_log_.Note(writes.changes);
+  }
+
+  void Reset(const Error& cause) override {
+    is_failing_ = true;
+    Log("a commit failed, so the state will be reloaded (partition {}): {}", backend_.partition,
+        cause.message);
+    last_fault_ = cause.message;
+    const Error away{.code = Code::kUnavailable, .message = cause.message};
+    switchboard_.Reset(away);
+    watchers_.Reset(away);
+  }
+
+  void Reloaded(const Result<>& outcome) override {
+    is_failing_ = !outcome;
+    if (outcome) {
+      Log("the state is reloaded (partition {})", backend_.partition);
+    } else if (std::exchange(last_fault_, outcome.error().message) != outcome.error().message) {
+      Log("cannot reload yet (partition {}): {}", backend_.partition, last_fault_);
+    }
+  }
+
+  const std::unique_ptr<store::Store> store_;
+  OutputStore outputs_;
+  Watchers watchers_;
+  Switchboard switchboard_;
+  WorkerLog worker_log_;
+  engine::Engine engine_;
+  Backend backend_;
+  std::atomic<bool> is_failing_ = false;
+  std::string last_fault_;
+  std::optional<Janitor> janitor_;
+};
+
+Partitions::Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Options options)
+    : catalog_(catalog), blobs_(blobs), options_(std::move(options)) {}
+
+Partitions::~Partitions() = default;
+
+Result<> Partitions::StartStored() {
+  MUSTER_TRY(Start(store::kDefaultPartition));
+  MUSTER_ASSIGN(const std::vector<std::string> names, catalog_.ListPartitions());
+  for (const std::string& name : names) {
+    MUSTER_TRY(Start(name));
+  }
+  return {};
+}
+
+Result<> Partitions::Start(const std::string& name) {
+  if (Find(name) != nullptr) return {};
+  const std::filesystem::path spool = options_.spools / name;
+  MUSTER_TRY(MakeDirectories(spool));
+  auto host = std::make_unique<Host>(*this, name, spool);
+  MUSTER_TRY(host->Start(options_.keep));
+  const std::scoped_lock lock(hosts_mutex_);
+  hosts_.emplace(name, std::move(host));
+  return {};
+}
+
+Backend* Partitions::Find(const std::string& name) const {
+  const std::shared_lock lock(hosts_mutex_);
+  const auto host = hosts_.find(name);
+  return host == hosts_.end() ? nullptr : &host->second->backend();
+}
+
+std::vector<Backend*> Partitions::All() const {
+  const std::shared_lock lock(hosts_mutex_);
+  std::vector<Backend*> backends;
+  backends.reserve(hosts_.size());
+  for (const auto& [name, host] : hosts_) backends.push_back(&host->backend());
+  return backends;
+}
+
+bool Partitions::IsFailing() const {
+  const std::shared_lock lock(hosts_mutex_);
+  return std::ranges::any_of(hosts_, [](const auto& host) { return host.second->is_failing(); });
+}
+
+}  // namespace muster::server

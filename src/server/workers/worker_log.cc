@@ -1,0 +1,34 @@
+#include "server/workers/worker_log.h"
+
+#include "base/log.h"
+#include "store/catalog.h"
+
+namespace muster::server {
+
+WorkerLog::Known WorkerLog::StandingOf(const core::WorkerRecord& worker) {
+  return {.incarnation = worker.profile.incarnation, .is_lost = worker.status.lost_at.has_value()};
+}
+
+WorkerLog::WorkerLog(const std::string& partition, const std::vector<core::WorkerRecord>& stored)
+    : where_(partition == store::kDefaultPartition ? "" : " of partition " + partition) {
+  for (const core::WorkerRecord& worker : stored) known_[worker.profile.name] = StandingOf(worker);
+}
+
+void WorkerLog::Note(const core::Changes& changes) {
+  for (const std::string& name : changes.forgotten_workers) {
+    const auto gone = known_.extract(name);
+    if (gone && !gone.mapped().is_lost) Log("worker {}{} has left", name, where_);
+  }
+  for (const core::WorkerRecord& worker : changes.workers) {
+    const core::WorkerProfile& profile = worker.profile;
+    const Known now = StandingOf(worker);
+    if (std::exchange(known_[profile.name], now) == now) continue;
+    if (now.is_lost) {
+      Log("worker {}{} is lost: its lease ran out", profile.name, where_);
+    } else {
+      Log("worker {}{} has joined, with {}", profile.name, where_, Describe(profile.capacity));
+    }
+  }
+}
+
+}  // namespace muster::server

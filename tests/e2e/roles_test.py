@@ -1,0 +1,271 @@
+"""Who may make which call, and the calls that reach across partitions."""
+
+import queue
+import signal
+import unittest
+
+from harness import FREE_PORTS, PoolTest, until
+from rpc import METHODS, Api, grpc, shell
+
+Code = grpc.StatusCode
+
+# Beside administrators, who may make every call.
+ROLE_OF = {
+    **dict.fromkeys(["Submit", "SubmitStream", "Session", "GetJob", "ListJobs"], "user"),
+    **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "MoveJob"], "user"),
+    **dict.fromkeys(["ListPartitions", "ListWorkers", "ListQueues", "GetUsage"], "user"),
+    **dict.fromkeys(["Sync", "AppendOutput"], "worker"),
+    **dict.fromkeys(["ChangeWorker", "ApplyQueues"], "admin"),
+    **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
+}
+
+
+def queue_file(**partitions):
+    """Each partition has these leaves. Anyone may submit, and the group ops administers root.a."""
+    lines = ["partitions:"]
+    for name, leaves in partitions.items():
+        lines += [f"- name: {name}", "  queues:", "  - name: root", "    submitacl: '*'"]
+        lines += ["    queues:"]
+        for leaf in leaves:
+            lines += [f"    - name: {leaf}", *(["      adminacl: ' ops'"] if leaf == "a" else [])]
+    return "\n".join(lines).encode()
+
+
+class RolesTest(PoolTest):
+    def setUp(self):
+        super().setUp()
+        self.start_server()
+        self.admin = Api(self)
+
+    def restart_server(self):
+        super().restart_server()
+        self.admin = Api(self)
+
+    def token(self, user, role="user", groups=()):
+        return self.admin.ask("CreateToken", user=user, role=f"ROLE_{role.upper()}", groups=groups)
+
+    def api(self, *arguments, **options):
+        return Api(self, self.token(*arguments, **options).secret)
+
+    def apply(self, **partitions):
+        return self.admin.ask("ApplyQueues", text=queue_file(**partitions))
+
+    def assert_refused(self, code, api, method, /, **request):
+        error = api.refusal(method, request)
+        self.assertEqual(error.code(), code, f"{method}: {error.details()}")
+        return error.details()
+
+    def hold_open(self, api, method, first):
+        """The responses of a stream whose caller never closes its side."""
+        outbox = queue.Queue()
+        self.addCleanup(outbox.put, None)
+        outbox.put(first)
+        return api.open(method, iter(outbox.get, None))
+
+
+class Roles(RolesTest):
+    def test_every_call_is_for_one_role_and_for_administrators(self):
+        self.assertEqual(set(ROLE_OF), set(METHODS))
+        callers = {role: self.api("ann", role) for role in ("user", "worker", "admin")}
+        callers[None] = Api(self)
+        callers[None].metadata = []
+        for method, wanted in ROLE_OF.items():
+            for role, api in callers.items():
+                with self.subTest(method, role=role):
+                    try:
+                        api.call(method, {})
+                        code = Code.OK
+                    except grpc.RpcError as error:
+                        code = error.code()
+                    self.assertEqual(code == Code.UNAUTHENTICATED, role is None)
+                    is_wrong = role not in (None, wanted, "admin")
+                    self.assertEqual(code == Code.PERMISSION_DENIED, is_wrong)
+
+    def test_a_job_is_for_its_owner_and_its_queues_admins(self):
+        self.apply(default=["a", "b"])
+        owner, keeper, stranger = self.api("ann"), self.api("kim", groups=["ops"]), self.api("sam")
+        calls = {"ListTasks": {}, "ReadLogs": {}, "Cancel": {}, "Retry": {"cancelled": True}}
+        calls["MoveJob"] = {"queue": "b"}
+        cases = [(owner, "a", True), (keeper, "a", True), (self.admin, "a", True)]
+        cases += [(stranger, "a", False), (keeper, "b", False)]
+        for number, (api, leaf, is_allowed) in enumerate(cases):
+            with self.subTest(number):
+                job = owner.submit(queue=leaf, key=f"key{number}", spec=shell("true"))
+                got = api.ask("GetJob", job=str(job), wait_ms=1)
+                listed = api.ask("ListJobs").jobs[-1]
+                self.assertEqual((got.user, listed.id), ("ann", job))
+                seen = [got.HasField("spec"), bool(got.key), bool(listed.key)]
+                self.assertEqual(seen, [is_allowed] * 3)
+                for method, fields in calls.items():
+                    request = fields | {"job": str(job)}
+                    if is_allowed:
+                        api.call(method, request)
+                    else:
+                        self.assert_refused(Code.PERMISSION_DENIED, api, method, **request)
+                after = owner.ask("GetJob", job=str(job))
+                self.assertEqual(
+                    (after.queue, after.counts.queued),
+                    ("root.b" if is_allowed else f"root.{leaf}", 1),
+                )
+
+                ended = owner.submit(queue=leaf, spec=shell("true"))
+                owner.ask("Cancel", job=str(ended))
+                (progress,) = api.ask("Session", follows=[{"job": ended}]).progress
+                self.assertEqual(bool(progress.results), is_allowed)
+                self.assertEqual(
+                    progress.refused.code, 0 if is_allowed else Code.PERMISSION_DENIED.value[0]
+                )
+
+    def test_a_users_command_waits_for_a_worker_that_takes_users(self):
+        ann = self.api("ann")
+        self.start_worker("wary", env={"MUSTER_TOKEN": self.token("", "worker").secret})
+        self.server.await_remark("worker wary has joined")
+        self.assertFalse(self.admin.ask("Submit", spec=shell("true")).warnings)
+        answer = ann.ask("Submit", spec=shell("true"))
+        job = str(answer.job)
+        self.assertEqual(answer.queue, "root.default")
+        self.assertRegex(answer.warnings[0], "--run-as USER.*--trust-users")
+        self.assertEqual(ann.ask("Cancel", job=job).cancelled, 1)
+        self.assertEqual(ann.ask("Retry", job=job, cancelled=True).warnings, answer.warnings)
+
+        trusting = self.start_worker("trusting", "--trust-users")
+        until("it has run", lambda: ann.ask("GetJob", job=job, wait_ms=1000).counts.succeeded)
+        self.assertEqual(ann.ask("ListTasks", job=job).tasks[0].worker, "trusting")
+        self.assertEqual(
+            [each.takes_users for each in ann.ask("ListWorkers").workers], [True, False]
+        )
+        rows = ann.ask("GetUsage", since_ms=3_600_000, by_user=True).rows
+        self.assertIn(("ann", 1), [(row.user, row.attempts) for row in rows])
+        trusting.end(signal.SIGTERM)
+        self.server.await_remark("worker trusting has left")
+
+    def test_what_a_job_does_not_have_is_named(self):
+        job = str(self.admin.submit(spec=shell("true")))
+        self.assert_refused(Code.NOT_FOUND, self.admin, "ReadLogs", job=job, task=1, attempt=2)
+        said = self.assert_refused(Code.INVALID_ARGUMENT, self.admin, "GetJob", job=f"{job}:1")
+        self.assertIn("whole job", said)
+        self.assertFalse(self.admin.ask("ListJobs", queue="root.preserved.a~2").jobs)
+
+
+class Tokens(RolesTest):
+    def test_names_are_checked(self):
+        many = [f"g{number}" for number in range(65)]
+        wrong = [{}, {"user": "a b"}, {"user": "admin"}, {"user": "admin", "role": "ROLE_WORKER"}]
+        wrong += [{"user": "ann", "groups": groups} for groups in (["a,b"], [""], many)]
+        for request in [*wrong, {"user": "ann", "role": 9}]:
+            self.assert_refused(Code.INVALID_ARGUMENT, self.admin, "CreateToken", **request)
+        self.assertFalse(self.admin.ask("ListTokens").tokens)
+        self.assertEqual(self.token("", "worker").token.user, "worker")
+        self.token("admin", "admin")
+
+    def test_they_outlast_a_crash_and_no_secret_is_written_down(self):
+        kept, revoked = self.token("ann", groups=["ops"]), self.token("bob")
+        self.assertEqual(self.admin.ask("RevokeToken", token=revoked.secret), revoked.token)
+        self.assert_refused(Code.NOT_FOUND, self.admin, "RevokeToken", token=revoked.token.id)
+        self.assert_refused(
+            Code.FAILED_PRECONDITION, self.admin, "RevokeToken", token=self.card()["token"]
+        )
+        files = [*self.home.glob("muster.db*"), self.server.out, self.server.err]
+        written = b"".join(file.read_bytes() for file in files)
+        self.assertIn(kept.token.id.encode(), written)
+        for secret in (kept.secret, revoked.secret, self.card()["token"]):
+            self.assertFalse(secret.encode() in written)
+
+        self.restart_server()
+        self.assertEqual(list(self.admin.ask("ListTokens").tokens), [kept.token])
+        Api(self, kept.secret).ask("ListJobs")
+        for wrong in (revoked.secret, kept.token.id):
+            self.assert_refused(Code.UNAUTHENTICATED, Api(self, wrong), "ListJobs")
+
+    def test_revoking_ends_the_calls_that_are_open(self):
+        self.server_flags = ("--lease", "3s")
+        self.restart_server()
+        tokens = [self.token("ann"), self.token("", "worker")]
+        ann, worker = (Api(self, token.secret) for token in tokens)
+        self.start_worker("w1", "--trust-users")
+        job = ann.submit(spec=shell("echo begun; until [ -e go ]; do sleep 0.02; done"))
+        wait = ann.open("GetJob", iter([{"job": str(job), "wait_ms": 60_000}]))
+        hello = {"name": "w2", "incarnation": 1, "connection": 1, "handlers": ["h"]}
+        hello["capacity"] = {"cpu_millis": 1000}
+        streams = [
+            ann.open("ReadLogs", iter([{"job": str(job), "follow": True}])),
+            self.hold_open(ann, "Session", {"submissions": [{"job": {"spec": shell("true")}}]}),
+            self.hold_open(worker, "Sync", {"sequence": 1, "hello": hello}),
+        ]
+        for stream in streams:
+            next(stream)
+        for token in tokens:
+            self.admin.ask("RevokeToken", token=token.token.id)
+        for stream in [*streams, wait]:
+            with self.assertRaises(grpc.RpcError):
+                list(stream)
+            self.assertEqual(stream.code(), Code.UNAUTHENTICATED)
+        self.server.await_remark("worker w2 is lost")
+
+
+class Partitions(RolesTest):
+    def trees(self):
+        names = [each.name for each in self.admin.ask("ListPartitions").partitions]
+        listings = {name: Api(self, partition=name).ask("ListQueues").queues for name in names}
+        return {name: [each.path for each in queues] for name, queues in listings.items()}
+
+    def test_they_are_apart_and_outlast_a_crash(self):
+        self.assert_refused(Code.NOT_FOUND, Api(self, partition="gpu"), "ListJobs")
+        changes = self.apply(default=["a"], gpu=["b"]).changes
+        self.assertIn(("gpu", "root.b"), [(each.partition, each.path) for each in changes])
+        self.assertEqual(self.admin.submit(queue="a", spec=shell("echo plain")), 1)
+        self.assertEqual(Api(self, partition="gpu").submit(queue="b", spec=shell("echo fast")), 1)
+
+        self.restart_server()
+        self.assertEqual(self.trees(), {"default": ["root", "root.a"], "gpu": ["root", "root.b"]})
+        self.start_worker("g1", "--partition", "gpu")
+        self.assertEqual(self.muster("logs", "-f", 1, "--partition", "gpu").out, "fast\n")
+        self.assertEqual(self.counts(1), {"queued": 1})
+        self.assertEqual(self.query("workers"), [])
+
+    def test_one_that_a_file_leaves_out_drains(self):
+        self.apply(default=["a"], gpu=["b"])
+        gpu = Api(self, partition="gpu")
+        job = gpu.submit(queue="b", spec=shell("true"))
+        self.apply(default=["a"])
+        gpu.refusal("Submit", {"queue": "b", "spec": shell("true")})
+        self.start_worker("g1", "--partition", "gpu")
+        self.muster("wait", job, "--partition", "gpu")
+
+    def test_a_refusal_or_a_dry_run_changes_nothing(self):
+        self.apply(default=["a"])
+        before = self.trees()
+        bad = queue_file(default=["b"], gpu=[f"é {number}" for number in range(500)])
+        said = self.assert_refused(
+            Code.INVALID_ARGUMENT, self.admin, "ApplyQueues", text=bad, file_name="q.yaml"
+        )
+        self.assertRegex(said, r"\A(q\.yaml:\d+: .*\n)+and \d+ more")
+        plan = self.admin.ask(
+            "ApplyQueues", text=queue_file(default=["b"], gpu=["c"]), dry_run=True
+        )
+        self.assertLessEqual({"root.a", "root.b", "root.c"}, {each.path for each in plan.changes})
+        self.assertEqual(self.trees(), before)
+        self.restart_server()
+        self.assertEqual(self.trees(), before)
+
+    def test_the_servers_own_file_is_applied_at_the_start_and_on_a_hangup(self):
+        file = self.dir / "q.yaml"
+        self.server.end()
+        file.write_bytes(queue_file(default=["a b"]))
+        self.assertIn("q.yaml:7", self.muster("server", *FREE_PORTS, "--queues", file, code=1).err)
+        file.write_bytes(queue_file(default=["a"]))
+        self.start_server("--queues", file)
+        self.admin = Api(self)
+
+        file.write_bytes(queue_file(default=["a b"]))
+        self.server.send_signal(signal.SIGHUP)
+        self.server.await_remark("q.yaml:7")
+        self.assertEqual(self.trees(), {"default": ["root", "root.a"]})
+        file.write_bytes(queue_file(default=["b"]))
+        self.server.send_signal(signal.SIGHUP)
+        self.server.await_remark("add root.b")
+        self.assertEqual(self.trees(), {"default": ["root", "root.b"]})
+
+
+if __name__ == "__main__":
+    unittest.main()
