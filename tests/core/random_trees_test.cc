@@ -119,6 +119,66 @@ TEST(RandomTrees, RestartNoTaskStrandNoneAndEqualAFreshStart) {
   EXPECT_GT(moves, 300);
 }
 
+// The rule of the order in plain arithmetic, for tasks of one CPU and one priority. Lower is first.
+double Need(const QueueView& queue, std::int64_t used, std::int64_t capacity) {
+  const auto guaranteed =
+      static_cast<double>(queue.guaranteed.contains("cpu") ? queue.guaranteed.at("cpu") : 0);
+  const double beyond = static_cast<double>(used) - guaranteed;
+  if (beyond < 0) return beyond / guaranteed;
+  if (queue.weight_millis == 0) return 1e6 + beyond;
+  return beyond / static_cast<double>(capacity * queue.weight_millis) * 1000;
+}
+
+// By brute force: whether a leaf at or below the queue has a task that every maximum there allows.
+bool CanTakeMore(const std::vector<QueueView>& queues, const QueueView& queue,
+                 std::map<std::string, std::int64_t>& used) {
+  const Quota& max = queue.config.settings.max;
+  if (max.contains("cpu") && used[queue.config.path] + 1000 > max.at("cpu")) return false;
+  return !queue.config.is_parent || std::ranges::any_of(queues, [&](const QueueView& child) {
+    return ParentOf(child.config.path) == queue.config.path && CanTakeMore(queues, child, used);
+  });
+}
+
+TEST(RandomTrees, EveryGrantGoesToTheNeediestSiblingAtEveryLevel) {
+  constexpr std::int64_t kCpus = 40;
+  std::size_t compared = 0;
+  for (std::uint64_t seed = 1; seed <= 200; ++seed) {
+    Dice dice(seed);
+    TreeChange change = RandomTreeChange(dice, 1);
+    for (QueueConfig& queue : change.config.queues) {
+      const QueueSettings drawn = queue.settings;
+      queue.settings = {
+          .guaranteed = drawn.guaranteed, .max = drawn.max, .weight_millis = drawn.weight_millis};
+      queue.limits.clear();
+    }
+    Pool pool;
+    pool.core.ApplyTree(change);
+    for (const QueueConfig& queue : change.config.queues) {
+      if (!queue.is_parent) pool.SubmitTo(queue.path, kCpus);
+    }
+    pool.Join("w", kCpus);
+    const std::vector<QueueView> queues = pool.core.Queues().queues;
+    std::map<std::string, std::int64_t> used;
+    for (const Pool::Given& given : pool.Step()) {
+      for (std::string path = pool.QueueOf(given.job); path != kRootQueue;
+           path = std::string(ParentOf(path))) {
+        const double need = Need(pool.View(path), used[path], 1000 * kCpus);
+        for (const QueueView& other : queues) {
+          if (ParentOf(other.config.path) != ParentOf(path) || !CanTakeMore(queues, other, used))
+            continue;
+          ASSERT_LE(need, Need(other, used[other.config.path], 1000 * kCpus) + 1e-8)
+              << "seed " << seed;
+          ++compared;
+        }
+      }
+      for (std::string path = pool.QueueOf(given.job); !path.empty();
+           path = std::string(ParentOf(path)))
+        used[path] += 1000;
+    }
+  }
+  EXPECT_GT(compared, 10'000);
+}
+
 TEST(RandomTrees, WithNoNewInputEvictionsStop) {
   std::size_t evictions = 0;
   for (std::uint64_t seed = 1; seed <= 400; ++seed) {

@@ -95,7 +95,7 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
 void Referee::NoteJobs(const store::Writes& writes) {
   for (const core::GroupRecord& group : writes.changes.groups)
     jobs_[group.job].policies[group.first] = group.policy;
-  for (const auto& [record, events] : writes.changes.jobs) {
+  for (const auto& [record, events, consumed] : writes.changes.jobs) {
     Job& job = jobs_[record.id];
     Require(job.record.phase != Phase::kExpired, kAcknowledgedWorkExists,
             "an expired job was written");

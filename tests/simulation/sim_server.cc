@@ -134,7 +134,9 @@ void SimServer::Sabotage(core::Core& core) {
 
 void SimServer::Sabotage(store::Writes& writes) {
   core::Changes& changes = writes.changes;
-  if (stage_.bug == Bug::kForgetAWrite) changes.queues.clear();
+  for (core::QueueRecord& leaf : changes.queues) {
+    if (stage_.bug == Bug::kForgetAWrite) leaf.parked_tasks = 0;
+  }
   for (core::WorkerRecord& worker : changes.workers) {
     worker.status.disabled |=
         stage_.bug == Bug::kGrantToADisabledWorker && !worker.attempts.empty();
