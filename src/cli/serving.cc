@@ -17,7 +17,7 @@ constexpr auto kParseWidth = ParseBetween<unsigned, 1, kMaxStageWidth>;
 
 // The server checks these too, but there they would not count as wrong usage.
 Result<Duration> ParseLease(std::string_view text) {
-  MUSTER_ASSIGN(const Duration lease, ParseLease(text));
+  MUSTER_ASSIGN(const Duration lease, ParseDuration(text));
   if (lease >= std::chrono::milliseconds(100)) return lease;
   return Fail(Code::kInvalid, "'{}' is too short; the least is 100ms", text);
 }
@@ -73,7 +73,7 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--queues", "FILE", "A queue file to apply now, and again on SIGHUP",
                  Into(options.queues, ParseRaw));
   command.Option("--lease", "D", "How long a silent worker keeps its tasks (30s)",
-                 Into(options.lease, ParseDuration));
+                 Into(options.lease, ParseLease));
   command.Option("--max-ready", "N", "Tasks ready to run in each queue; more wait on disk (1M)",
                  Into(options.max_ready, ParseMaxReady));
   command.Option("--max-arrivals", "N",

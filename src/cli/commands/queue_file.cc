@@ -116,6 +116,10 @@ Result<int> Apply(const Context& context, const Arguments& arguments) {
   Request request = arguments.request;
   request.set_file_name(arguments.file_name());
   MUSTER_ASSIGN(*request.mutable_text(), ReadText(arguments));
+  // An empty file is a valid tree, but an empty pipe is usually a command that failed.
+  if (arguments.path == "-" && request.text().empty()) {
+    return Fail(Code::kInvalid, "stdin is empty, so nothing was applied");
+  }
   // The server would refuse it too, but a status has no room for a long list of errors.
   const std::vector<config::Finding> errors = config::ParseQueueFile(request.text()).errors;
   if (!errors.empty()) return Refuse(context, request.file_name(), errors);

@@ -106,7 +106,7 @@ Result<int> Revoke(const Context& context, const v1::RevokeTokenRequest& request
 Command TokenRevokeCommand() {
   Command command{.name = "revoke",
                   .summary = "End a token, and the calls that are using it",
-                  .examples = R"(muster token revoke 3f9c2a71
+                  .examples = R"(muster token revoke 3f9c2a71716617c6
 muster token revoke "$LEAKED")"};
   command.Argument("TOKEN", "An id from `muster token list`, or the token itself",
                    Into(*command.Runs(Revoke).mutable_token(), ParseName));
@@ -120,7 +120,7 @@ Command TokenCommand() {
                 .summary = "Create, list and revoke the tokens of users and workers",
                 .examples = R"(muster token create --user ana --group web
 muster token list
-muster token revoke 3f9c2a71)"};
+muster token revoke 3f9c2a71716617c6)"};
   for (const auto make : {TokenCreateCommand, TokenListCommand, TokenRevokeCommand}) {
     group.Add(make());
   }
