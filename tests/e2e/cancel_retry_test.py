@@ -67,7 +67,9 @@ class CancelAndRetry(PoolTest):
         script = "echo trouble in {task} >&2; [ {task} = 4 ] && kill -TERM $$; exit 3"
         job = self.submit("--array", "1-4", sh=script)
         summary = self.muster("wait", job, code=1).err
-        self.assertRegex(summary, r"(?s)3 exit 3.*trouble in 1.*1 signal 15.*trouble in 4")
+        self.assertRegex(
+            summary, r"(?s)3 tasks: exit 3.*trouble in 1.*1 task: signal 15.*trouble in 4"
+        )
         groups = self.query("tasks", job, "--group")
         self.assertEqual([pick(group, "count", "task") for group in groups], [(3, 1), (1, 4)])
 

@@ -69,6 +69,23 @@ class WithoutAServer(PoolTest):
             ("submit", "--mem", "lots", "--", "true"),
             ("submit", "--array", "5-1", "--", "true"),
             ("submit", "--once", "--retries", "1", "--", "true"),
+            ("submit", "--time", "0s", "--", "true"),
+            ("submit", "--start-within", "0s", "--", "true"),
+            ("submit", "--mem", "512", "--", "true"),
+            ("submit", "--max-output", "1023", "--", "true"),
+            ("submit", "-n", "123", "--", "true"),
+            ("submit", "--resource", "cpu=1", "--", "true"),
+            ("retry", "1", "--failed", "--mem", "512"),
+            ("server", "--lease", "50ms"),
+            ("server", "--store", "x.db"),
+            ("server", "--max-ready", "0"),
+            ("server", "--listen", "nowhere"),
+            ("queue",),
+            ("queue", "apply", "queues.yaml", "--removed", "drop"),
+            ("usage", "--by", "job"),
+            ("token", "create"),
+            ("token", "create", "--user", "two words"),
+            ("token", "create", "--user", "ana", "--role", "owner"),
         ]:
             with self.subTest(arguments):
                 result = self.muster(*arguments, code=2)

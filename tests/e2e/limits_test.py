@@ -41,7 +41,6 @@ NONSENSE = [
     {"spec": TRUE | {"once": True, "retries": 1}},
     {"name": "123"},
     {"name": "two\nlines"},
-    {"queue": "root"},
     {"queue": "a..b"},
     {"count": 2, "inputs": [b"a"]},
 ]
@@ -72,6 +71,10 @@ class Limits(PoolTest):
         for fields in NONSENSE:
             with self.subTest(fields):
                 self.assert_invalid(api, fields)
+
+    def test_root_holds_no_jobs(self):
+        self.assertIn("parent", self.muster("submit", "-q", "root", sh="true", code=1).err)
+        self.assertEqual(self.job_ids(), [])
 
     def test_the_longest_line_really_runs(self):
         self.start_worker()
