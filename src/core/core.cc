@@ -60,10 +60,25 @@ Result<> Core::Move(JobId id, const std::string& queue, const Owner& mover) {
   }
   MUSTER_TRY(CheckEntry(parts.tree, queue, mover));
   MUSTER_TRY(parts.jobs.CheckMove(job, queue));
+
+  // Only the new queue's admins may overfill it, or put tasks out of preemption's reach.
+  const bool is_admin = Administers(parts.tree.Record().config, queue, mover);
+  const Account held{.resources = job.used, .jobs = job.attempts > 0 ? 1 : 0};
   parts.roster.ChargeAll(job, -1);
-  parts.jobs.Move(job, queue);
+  const Queue& target = parts.tree.Nearest(queue);
+  const bool is_allowed =
+      is_admin || held.jobs == 0 ||
+      (Tree::MaxAllows(target, held.resources) &&
+       Tree::LimitsAllow(target, job.record.owner, held.resources, /*adds_job=*/true));
+  if (is_allowed) parts.jobs.Move(job, queue);
   parts.roster.ChargeAll(job, +1);
-  job.record.shielded_below = parts.counters.next_attempt;
+  if (!is_allowed) {
+    return Fail(Code::kConflict,
+                "job {} holds {}, which would take {} past a maximum or a limit; wait, or ask one "
+                "of its admins",
+                Number(id), Describe(held.resources), queue);
+  }
+  if (is_admin) job.record.shielded_below = parts.counters.next_attempt;
   parts.preemptor.RecallBeyondMaxima();
   return {};
 }

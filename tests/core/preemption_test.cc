@@ -183,6 +183,50 @@ TEST_F(Preemption, ATaskThatIsPrefetchedBehindABorrowerPreemptsToo) {
   EXPECT_EQ(pool_.Running("root.a"), 1);
 }
 
+TEST_F(Preemption, NoVictimIsWastedWhateverTheOrderInWhichTheyEnd) {
+  std::vector<int> order = {0, 1, 2, 3};
+  do {
+    Pool pool;
+    pool.Apply(TreeOf({Owed("root.a", 4, {.max_jobs = 2}), {.path = "root.b"}}));
+    pool.SubmitTo("root.b", 4);
+    pool.Join("w", 4);
+    pool.Step();
+    pool.SubmitTo("root.b", 9, Needing(1), {.priority = 1});
+    pool.SubmitTo("root.a", 1, Needing(2));
+    pool.SubmitTo("root.a", 2, Needing(1));
+    pool.Pass(5s, {"w"});
+    const std::vector<Pool::Given> victims = std::exchange(pool.stopping, {});
+    for (const int victim : order) {
+      pool.Finish(victims.at(victim));
+      pool.Step();
+    }
+    EXPECT_EQ(pool.Running("root.a"), 3);
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_F(Preemption, AHighPriorityPreemptsFromTheBackOfALeafThatIgnoresPriority) {
+  pool_.Apply(TreeOf({Owed("root.a", 1, {.priority_first = false}), {.path = "root.b"}}));
+  pool_.SubmitTo("root.b", 1, Needing(1), {.priority = 5});
+  Fill("w", 1);
+  pool_.SubmitTo("root.a", 1);
+  const JobId urgent = pool_.SubmitTo("root.a", 1, Needing(1), {.priority = 10});
+  EXPECT_EQ(Victims().size(), 1);
+  EXPECT_EQ(pool_.Counts(urgent).assigned, 1);
+}
+
+TEST_F(Preemption, AUserCannotMoveAJobPastAMaximumOrOutOfReach) {
+  pool_.Apply(TreeOf({Owed("root.a", 2),
+                      {.path = "root.b"},
+                      {.path = "root.c"},
+                      {.path = "root.small", .settings = {.max = Cpus(1)}}}));
+  const JobId job = pool_.SubmitTo("root.b", 2);
+  Fill("w", 2);
+  EXPECT_EQ(pool_.core.Move(job, "root.small", {.user = "ann"}).error().code, Code::kConflict);
+  ASSERT_TRUE(pool_.core.Move(job, "root.c", {.user = "ann"}));
+  pool_.SubmitTo("root.a", 2);
+  EXPECT_EQ(Victims().size(), 2);
+}
+
 TEST_F(Preemption, ACancelledTaskGivesUpItsClaim) {
   pool_.Apply(TreeOf({Owed("root.a", 1), {.path = "root.b"}}));
   const JobId borrower = pool_.SubmitTo("root.b", 1);
@@ -199,7 +243,7 @@ TEST_F(Preemption, TasksThatWereRunningWhenTheyMovedAreNotEvicted) {
   pool_.SubmitTo("root.a", 2);
   const JobId by_hand = pool_.SubmitTo("root.c", 1);
   Fill("w", 3);
-  ASSERT_TRUE(pool_.core.Move(by_hand, "root.d", {}));
+  ASSERT_TRUE(pool_.core.Move(by_hand, "root.d", {.is_admin = true}));
   pool_.Apply(TreeOf({{.path = "root.a"}, Owed("root.a.new", 3), {.path = "root.d"}}));
   pool_.SubmitTo("root.a.new", 3);
   EXPECT_TRUE(Victims().empty());

@@ -115,6 +115,19 @@ TEST(Reshaping, ADynamicQueueFollowsTheTemplateAndGoesWithItsLastJob) {
   EXPECT_EQ(pool.core.Queues().queues.size(), 1);
 }
 
+TEST(Reshaping, AStoredJobWhoseQueueIsNoLeafIsPreservedAtLoad) {
+  Pool pool;
+  const JobId job = pool.SubmitTo("root.a.b", 1);
+  pool.Step();
+  Snapshot repaired = Audit::DurableState(pool.core);
+  repaired.tree.config = TreeOf({{.path = "root.a"}});
+  Core core({}, repaired, pool.now);
+  core.Step();
+  EXPECT_EQ(core.TakeChanges().queues.at(0).path, core.FindJob(job)->queue);
+  EXPECT_TRUE(IsWithin(core.FindJob(job)->queue, kPreservedQueue));
+  EXPECT_TRUE(Audit::Recount(core));
+}
+
 TEST(Reshaping, ALoweredMaximumRecallsPrefetchedWork) {
   Pool pool;
   pool.Apply(TreeOf({{.path = "root.a"}}));
@@ -139,7 +152,7 @@ TEST(Reshaping, AJobMovesByHandWithAllThatItHolds) {
   pool.Step();
   EXPECT_EQ(pool.core.Move(job, "root.b", {.user = "bob"}).error().code, Code::kPermissionDenied);
   EXPECT_EQ(pool.core.Move(job, "root.c", {.is_admin = true}).error().code, Code::kNotFound);
-  EXPECT_EQ(pool.core.Move(job, "root", {.is_admin = true}).error().code, Code::kConflict);
+  EXPECT_EQ(pool.core.Move(job, "root", {.is_admin = true}).error().code, Code::kInvalid);
   ASSERT_TRUE(pool.core.Move(job, "root.b", {.user = "ann"}));
   pool.Step();
   EXPECT_EQ(pool.View("root.a").counts, QueueCounts());

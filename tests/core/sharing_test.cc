@@ -98,11 +98,31 @@ TEST(Sharing, AGuaranteeOfATypeThatItsTasksDoNotUseGivesAQueueNoLead) {
   Pool pool;
   pool.Apply(
       TreeOf({{.path = "root.a", .settings = {.guaranteed = {{"gpu", 4}}}}, {.path = "root.b"}}));
+  const JobId owed = pool.SubmitTo("root.a", 1, Needing(1, {.resources = {.named = {{"gpu", 1}}}}));
   pool.SubmitTo("root.a", 100);
   pool.SubmitTo("root.b", 100);
-  pool.Join("w", 8);
+  pool.Join("w", 9);
   pool.Step();
   EXPECT_EQ(pool.Running("root.b"), 4);
+  pool.Join({.name = "gpu",
+             .capacity = {.cpu_millis = 1000, .named = {{"gpu", 1}}},
+             .runs_commands = true});
+  EXPECT_EQ(pool.Step().at(0).job, owed);
+}
+
+TEST(Sharing, QueuesDoNotRecallEachOthersTasksForEver) {
+  Pool pool;
+  pool.Apply(TreeOf({{.path = "root.a", .settings = {.guaranteed = Cpus(1)}},
+                     {.path = "root.b", .settings = {.guaranteed = Cpus(1)}},
+                     {.path = "root.c"}}));
+  pool.Join("w", 1, /*prefetch=*/8);
+  for (const char* queue : {"root.c", "root.b", "root.a"}) {
+    pool.SubmitTo(queue, 3);
+    pool.Step();
+    pool.Obey();
+    pool.Step();
+    EXPECT_TRUE(pool.recalled.empty()) << queue;
+  }
 }
 
 TEST(Sharing, OffsetsAddToPrioritiesAndAFenceHidesThem) {

@@ -91,8 +91,7 @@ Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
     MUSTER_AUDIT(sums.line == leaf.line && sums.parking == leaf.parking);
     MUSTER_AUDIT(std::ranges::includes(leaf.line, leaf.parkable));
     MUSTER_AUDIT(leaf.parking.empty() || *leaf.parking.begin() >= leaf.parked_from);
-    MUSTER_AUDIT(book.backed_up_.contains(leaf.id) ||
-                 (leaf.line.empty() && leaf.record.parked_jobs == 0));
+    MUSTER_AUDIT(book.backed_up_.contains(leaf.id) || !leaf.CouldAdmit());
   }
   return {};
 }

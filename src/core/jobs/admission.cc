@@ -20,6 +20,7 @@ void JobBook::Recount(Job& job, const Group& group, Before before) {
     newcomers_.push_back(job.EntryOf(group));
   }
   if (group.arriving() != before.arriving) UpdateLine(job);
+  if (group.ready < before.ready && leaf.CouldAdmit()) backed_up_.emplace(leaf.id, &leaf);
 }
 
 void JobBook::UpdateLine(const Job& job) {
@@ -37,8 +38,7 @@ bool JobBook::Admit() {
   for (auto entry = backed_up_.begin(); entry != backed_up_.end();) {
     Leaf& leaf = *entry->second;
     admitted |= Admit(leaf);
-    const bool cleared = leaf.line.empty() && leaf.record.parked_jobs == 0;
-    entry = cleared ? backed_up_.erase(entry) : std::next(entry);
+    entry = leaf.CouldAdmit() ? std::next(entry) : backed_up_.erase(entry);
   }
   return admitted;
 }

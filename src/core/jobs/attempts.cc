@@ -52,7 +52,10 @@ void JobBook::Requeue(Job& job, TaskIndex task) {
 void JobBook::GiveBack(JobId id, TaskIndex task, bool cancelled) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
+  // It is no newcomer, or two queues could recall each other's tasks for ever.
+  const std::size_t newcomers = newcomers_.size();
   Requeue(job, task);
+  newcomers_.resize(newcomers);
   if (cancelled) {
     Close(job, Only(task), TaskState::kCancelled, {});
   } else if (job.too_late_to_start) {

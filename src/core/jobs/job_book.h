@@ -153,7 +153,7 @@ class JobBook {
 
   absl::node_hash_map<JobId, Job> jobs_;  // Never iterated: its order would differ between runs.
 
-  std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks in their arrival lines.
+  std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks to admit, or jobs to park.
   std::vector<LaneEntry> newcomers_;
   std::uint64_t turns_ = 0;
   Timers<WallTime, Timer> timers_;

@@ -100,7 +100,8 @@ std::vector<PlanStep> JobBook::ApplyTree(const TreeChange& change, AttemptId nex
 
   // Only a change of a leaf's own order has to visit its jobs.
   std::vector<JobId> reordered;
-  for (auto before = orders.begin(); const auto& [name, leaf] : tree_.leaves()) {
+  for (auto before = orders.begin(); auto& [name, leaf] : tree_.leaves()) {
+    if (leaf.CouldAdmit()) backed_up_.emplace(leaf.id, &leaf);
     if (*before++ == order_of(leaf)) continue;
     for (const auto& [key, lane] : leaf.lanes.all()) {
       for (const LaneEntry& entry : lane) reordered.push_back(entry.job);

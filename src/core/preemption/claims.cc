@@ -6,15 +6,9 @@
 namespace muster::core {
 
 void Preemptor::Stake(Claim claim, const Victims& victims) {
-  // What is prefetched there would take the room as it came free.
-  Worker& worker = roster_[claim.worker];
-  roster_.RecallBeyond(worker, 0);
   for (const Victim& victim : victims)
     roster_.Stop(roster_[victim.worker], victim.attempt, StopCause::kPreempt);
-  for (const auto& [id, attempt] : worker.attempts) {
-    if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone)
-      claim.awaited.push_back({worker.id, id});
-  }
+  AwaitRoom(claim);
   AwaitQuota(claim);
 
   shapes_.Acquire(claim.lane.shape);
@@ -22,6 +16,16 @@ void Preemptor::Stake(Claim claim, const Victims& victims) {
   tree_.NoteGrant(*claim.leaf);
   Hold(claim, +1);
   claims_.push_back(std::move(claim));
+}
+
+// What is prefetched there would take the room as it came free, so it goes back.
+void Preemptor::AwaitRoom(Claim& claim) {
+  Worker& worker = roster_[claim.worker];
+  roster_.RecallBeyond(worker, 0);
+  for (const auto& [id, attempt] : worker.attempts) {
+    if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone)
+      claim.awaited.push_back({worker.id, id});
+  }
 }
 
 // Under the highest maximum that is in the way, prefetched work goes back, and what is ending is
@@ -52,6 +56,7 @@ void Preemptor::Hold(const Claim& claim, int sign) {
                {.resources = resources, .jobs = claim.lane.job_is_active ? 0 : 1}, sign);
   Tree::Mark(*claim.leaf, &Load::claimed, resources, sign);
   Count(claimed_, {claim.job, claim.group}, sign);
+  if (!claim.lane.job_is_active) Count(counted_jobs_, claim.job, sign);
   if (Worker* worker = roster_.Find(claim.worker)) roster_.Claim(*worker, resources, sign);
 }
 
@@ -85,10 +90,17 @@ bool Preemptor::Serve(Claim& claim, AttemptId& next_attempt, std::size_t& budget
   while (!claim.awaited.empty() && is_settled(claim.awaited.back())) claim.awaited.pop_back();
   const bool fits = stands && worker->free.Covers(shape.resources) &&
                     Tree::MaxAllows(queue, shape.resources, Tree::Claims::kIgnore);
+  if (stands && !fits && claim.awaited.empty()) {
+    // A later claim may have been served from its room, and that one's victims then make up for it.
+    AwaitRoom(claim);
+    AwaitQuota(claim);
+  }
   if (stands && !fits && !claim.awaited.empty()) return false;
 
   Hold(claim, -1);
-  if (fits && tree_.LimitsAllow(queue, job->LaneOf(*group))) {
+  LaneKey lane = claim.lane;
+  lane.job_is_active = counted_jobs_.contains(claim.job) || (fits && job->attempts > 0);
+  if (fits && tree_.LimitsAllow(queue, lane)) {
     roster_.Assign(*worker, *job, *group, TakeNext(next_attempt), /*prefetch=*/false);
     --budget;
   }

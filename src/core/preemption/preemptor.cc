@@ -71,8 +71,13 @@ bool Preemptor::Reclaim(Leaf& leaf) {
   if (RecallToReclaim(leaf)) return true;
   const std::size_t claims = claims_.size();
   for (const auto& [head, lane] : leaf.lanes.heads()) {
+    // Where one fails, only a higher priority can succeed, and not every leaf puts those first.
+    std::optional<std::int32_t> failed;
     for (const LaneEntry& entry : leaf.lanes.all().at(lane)) {
-      if (!ReclaimFor(leaf, lane, entry)) break;
+      if (entry.priority > failed && !ReclaimFor(leaf, lane, entry)) failed = entry.priority;
+      if (--visits_left_ <= 0 || (failed && (leaf.queue->settings().priority_first ||
+                                             failed >= leaf.lanes.priorities().rbegin()->first)))
+        break;
     }
   }
   return claims_.size() > claims;
@@ -85,7 +90,7 @@ bool Preemptor::ReclaimFor(Leaf& leaf, const LaneKey& lane, const LaneEntry& ent
     const auto claimed = claimed_.find({entry.job, entry.group});
     if (claimed != claimed_.end() && claimed->second >= ready) return true;
     LaneKey charged = lane;
-    charged.job_is_active |= claimed != claimed_.end();
+    charged.job_is_active |= counted_jobs_.contains(entry.job);
 
     if (visits_left_ <= 0 || IsPaused(*leaf.queue) || !tree_.LimitsAllow(*leaf.queue, charged))
       return false;

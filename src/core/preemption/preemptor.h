@@ -70,6 +70,7 @@ class Preemptor {
 
   // claims.cc
   void Stake(Claim claim, const Victims& victims);
+  void AwaitRoom(Claim& claim);
   void AwaitQuota(Claim& claim);
   void Hold(const Claim& claim, int sign);
   // Returns whether the claim is over.
@@ -87,6 +88,7 @@ class Preemptor {
 
   std::vector<Claim> claims_;
   Tally<std::pair<JobId, TaskIndex>> claimed_;  // By group.
+  Tally<JobId> counted_jobs_;  // Those that a claim makes count against limits on jobs.
   MonoTime next_round_;
   std::uint64_t round_ = 1;
   std::int64_t visits_left_ = 0;  // To attempts, in this round.

@@ -94,11 +94,13 @@ bool Tree::MaxAllows(const Queue& queue, const Resources& more, Claims claims) {
 }
 
 bool Tree::LimitsAllow(const Queue& queue, const LaneKey& lane) const {
-  if (!queue.has_bounds) return true;
-  const Owner& owner = owners_[lane.owner];
-  const Resources& more = shapes_[lane.shape].resources;
+  return !queue.has_bounds || LimitsAllow(queue, owners_[lane.owner], shapes_[lane.shape].resources,
+                                          !lane.job_is_active);
+}
+
+bool Tree::LimitsAllow(const Queue& queue, const Owner& owner, const Resources& more,
+                       bool adds_job) {
   const std::string_view group = ChargedGroup(queue, owner);
-  const bool adds_job = !lane.job_is_active;
   for (const Queue* step = &queue; step != nullptr; step = step->parent) {
     const std::int64_t max_jobs = step->settings().max_jobs;
     if ((adds_job && max_jobs > 0 && step->load.used.jobs >= max_jobs) ||

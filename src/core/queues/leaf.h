@@ -58,6 +58,9 @@ struct Leaf {
   [[nodiscard]] bool IsUnused() const {
     return jobs == 0 && record.parked_jobs == 0 && accounts.empty();
   }
+  [[nodiscard]] bool CouldAdmit() const {
+    return ready < max_ready && (!line.empty() || record.parked_jobs > 0);
+  }
   // A parked job might be next in line.
   [[nodiscard]] bool NeedsParked() const {
     return record.parked_jobs > 0 && (line.empty() || *line.begin() >= parked_from);

@@ -124,9 +124,9 @@ void Tree::Refresh() {
   }
 }
 
-ShapeId Tree::NextShapeOf(const Queue& queue) {
-  return queue.leaf != nullptr ? queue.leaf->lanes.heads().begin()->second.shape
-                               : queue.order.begin()->second->next_shape;
+void Tree::SetDemoted(Queue& queue, bool demoted) {
+  queue.demoted = demoted;
+  MarkStale(queue);
 }
 
 std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
@@ -142,8 +142,11 @@ std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
     return std::nullopt;
 
   std::optional<std::int64_t> share;
-  if (!queue.guaranteed.empty())
-    share = ShareOfGuarantee(queue, shapes_[NextShapeOf(queue)].resources);
+  for (const auto& [shape, lanes] : queue.shapes) {
+    if (share || queue.demoted || queue.guaranteed.empty()) break;
+    share = ShareOfGuarantee(queue, shapes_[shape].resources);
+  }
+  const bool by_guarantee = share.has_value();
   if (!share) {
     const std::int64_t borrowed = DominantShare(used, capacity_, queue.guaranteed);
     share = queue.weight_millis == 0
@@ -155,12 +158,13 @@ std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
   return Standing{.precedence = Precedence::Of(priority, *share,
                                                queue.parent->settings().priority_first, queue.turn),
                   .queue = queue.id,
-                  .priority = priority};
+                  .priority = priority,
+                  .by_guarantee = by_guarantee};
 }
 
 void Tree::Restand(Queue& queue) {
   const std::optional<Standing> standing = StandingOf(queue);
-  if (standing) queue.next_shape = NextShapeOf(queue);
+
   const std::optional<Standing> before = std::exchange(queue.standing, standing);
   if (before == standing) return;
   Queue& parent = *queue.parent;

@@ -18,6 +18,7 @@ struct Standing {
   Precedence precedence;
   QueueId queue{};
   std::int32_t priority = 0;
+  bool by_guarantee = false;
 
   auto operator<=>(const Standing&) const = default;
 };
@@ -57,7 +58,7 @@ struct Queue {
   absl::btree_map<Standing, Queue*> order;
   Tally<std::int32_t> priorities;    // Of those.
   std::optional<Standing> standing;  // In its parent's order.
-  ShapeId next_shape{};              // Of the task that it would offer first.
+  bool demoted = false;              // In the present Walk its guarantee counts for nothing.
   bool stale = false;
   // Ties go by turns, which come round in proportion to weight.
   std::uint64_t turn = 0;

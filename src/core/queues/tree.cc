@@ -90,7 +90,7 @@ Result<> Tree::CheckOpen(std::string_view path) const {
   if (nearest.draining)
     return Fail(Code::kConflict, "{} is draining, and takes no new jobs", nearest.path());
   if (exists && nearest.config.is_parent) {
-    return Fail(Code::kConflict, "{} is a parent, and only the leaves below it hold jobs", path);
+    return Fail(Code::kInvalid, "{} is a parent, and only the leaves below it hold jobs", path);
   }
   if (!exists && !nearest.config.is_parent) {
     return Fail(Code::kConflict, "{} is a leaf, so there can be no {} below it", nearest.path(),

@@ -53,6 +53,8 @@ class Tree {
   [[nodiscard]] static bool MaxAllows(const Queue& queue, const Resources& more,
                                       Claims claims = Claims::kCount);
   // By every limit on jobs, users and groups on the path.
+  [[nodiscard]] static bool LimitsAllow(const Queue& queue, const Owner& owner,
+                                        const Resources& more, bool adds_job);
   [[nodiscard]] bool LimitsAllow(const Queue& queue, const LaneKey& lane) const;
 
   // Whose turn it is (order.cc).
@@ -64,6 +66,7 @@ class Tree {
   void Refresh();
   void FireTimers();
   [[nodiscard]] MonoTime NextTimer() const { return pauses_.Next(); }
+  void SetDemoted(Queue& queue, bool demoted);
   std::uint64_t BeginWalk() { return ++walks_; }
 
   // For people (view.cc).
@@ -106,7 +109,7 @@ class Tree {
   void MarkStale(Queue& queue);
   void Pause(Queue& queue);
   [[nodiscard]] std::optional<Standing> StandingOf(const Queue& queue) const;
-  [[nodiscard]] static ShapeId NextShapeOf(const Queue& queue);
+
   void Restand(Queue& queue);
 
   const Config& config_;

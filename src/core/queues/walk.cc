@@ -4,9 +4,26 @@
 
 namespace muster::core {
 
+Walk::~Walk() {
+  for (Queue* queue : demoted_) tree_.SetDemoted(*queue, false);
+}
+
 std::optional<LaneEntry> Walk::Next() {
-  tree_.Refresh();
-  return tree_.root().paused ? std::nullopt : Search(tree_.root());
+  while (true) {
+    tree_.Refresh();
+    const std::optional<Offer> offer = tree_.root().paused ? std::nullopt : Search(tree_.root());
+    if (!offer) return std::nullopt;
+    // A queue that is owed GPUs must not lead with a task that wants only CPUs.
+    const std::size_t demotions = demoted_.size();
+    for (Queue* queue = offer->leaf; queue->parent != nullptr; queue = queue->parent) {
+      if (!queue->standing->by_guarantee ||
+          ShareOfGuarantee(*queue, shapes_[offer->shape].resources))
+        continue;
+      tree_.SetDemoted(*queue, true);
+      demoted_.push_back(queue);
+    }
+    if (demoted_.size() == demotions) return offer->entry;
+  }
 }
 
 bool Walk::CanTake(const Queue& queue, ShapeId shape) {
@@ -17,7 +34,7 @@ bool Walk::CanTake(const Queue& queue, ShapeId shape) {
   return false;
 }
 
-std::optional<LaneEntry> Walk::Search(Queue& queue) {
+std::optional<Walk::Offer> Walk::Search(Queue& queue) {
   const bool is_first_visit = std::exchange(queue.walk, number_) != number_;
   if (Leaf* leaf = queue.leaf) {
     const auto& heads = leaf->lanes.heads();
@@ -25,14 +42,14 @@ std::optional<LaneEntry> Walk::Search(Queue& queue) {
          head != heads.end(); ++head) {
       leaf->cursor = head->first;
       if (CanTake(queue, head->second.shape) && tree_.LimitsAllow(queue, head->second))
-        return head->first;
+        return Offer{.leaf = &queue, .entry = head->first, .shape = head->second.shape};
     }
     return std::nullopt;
   }
   for (auto child = is_first_visit ? queue.order.begin() : queue.order.lower_bound(queue.cursor);
        child != queue.order.end(); ++child) {
     queue.cursor = child->first;
-    if (const std::optional<LaneEntry> head = Search(*child->second)) return head;
+    if (std::optional<Offer> offer = Search(*child->second)) return offer;
     // When the pool or this queue is full, the other children need not be asked.
     if (std::ranges::none_of(queue.shapes,
                              [&](const auto& entry) { return CanTake(queue, entry.first); }))

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include <absl/container/flat_hash_set.h>
 
@@ -20,11 +21,21 @@ class Walk {
   Walk(Tree& tree, const Shapes& shapes, HasRoom has_room)
       : tree_(tree), shapes_(shapes), has_room_(std::move(has_room)), number_(tree.BeginWalk()) {}
 
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk();
+
   // It offers the same again, unless that task has since been granted or has lost its room.
   std::optional<LaneEntry> Next();
 
  private:
-  std::optional<LaneEntry> Search(Queue& queue);
+  struct Offer {
+    Queue* leaf = nullptr;
+    LaneEntry entry;
+    ShapeId shape{};
+  };
+
+  std::optional<Offer> Search(Queue& queue);
   bool CanTake(const Queue& queue, ShapeId shape);
 
   Tree& tree_;
@@ -32,6 +43,7 @@ class Walk {
   const HasRoom has_room_;
   const std::uint64_t number_;
   absl::flat_hash_set<ShapeId> without_room_;
+  std::vector<Queue*> demoted_;
 };
 
 }  // namespace muster::core
