@@ -192,5 +192,23 @@ TEST(Prefetch, IsBoundedInBytes) {
   EXPECT_EQ(pool.Step().size(), 1 + (kMaxPrefetchedInputBytes >> 20));
 }
 
+TEST(Workers, ALateHelloFromADeadProcessCostsItsSuccessorNothing) {
+  Pool pool;
+  WorkerProfile profile{
+      .name = "w", .incarnation = 1, .capacity = {.cpu_millis = 1000}, .runs_commands = true};
+  pool.Join(profile);
+  pool.Disconnect("w");
+  profile.incarnation = 2;
+  pool.Join(profile);
+  const JobId job = pool.Submit(1);
+  pool.Step();
+  pool.Disconnect("w");
+  profile.incarnation = 1;
+  pool.Join(profile);
+  pool.Step();
+  EXPECT_EQ(pool.core.Workers("w").at(0).profile.incarnation, 2);
+  EXPECT_EQ(pool.core.FindJob(job)->events, 0);
+}
+
 }  // namespace
 }  // namespace muster::core

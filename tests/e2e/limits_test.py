@@ -41,6 +41,7 @@ NONSENSE = [
     {"spec": TRUE | {"once": True, "retries": 1}},
     {"name": "123"},
     {"name": "two\nlines"},
+    {"queue": "root"},
     {"queue": "a..b"},
     {"count": 2, "inputs": [b"a"]},
 ]

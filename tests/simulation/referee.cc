@@ -72,7 +72,8 @@ void Referee::CheckLosses(const core::Changes& changes, MonoTime now) const {
   for (const core::JobChange& change : changes.jobs) {
     for (const TaskEvent& event : change.events) {
       Require(event.outcome.reason != Reason::kWorkerLost || gone.contains(event.worker),
-              kNoLeaseEndsEarly, "a task was taken from a worker that is there");
+              kNoLeaseEndsEarly,
+              "a task was taken from a worker that is there: " + event.outcome.message);
     }
   }
 }

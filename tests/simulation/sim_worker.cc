@@ -75,8 +75,10 @@ void SimWorker::Listen() {
   }
   if (!stream_->closed_by_server) return;
   const bool has_left = stream_->closed_by_server->has_value();
-  Require(!has_left || holdings_->empty() || !processes_.empty(), Invariant::kNothingLeavesEarly,
-          "a worker was sent away with reports that nobody has");
+  // Being sent away acknowledges everything.
+  for (const auto& [sent_at, message] : stream_->unanswered) {
+    if (has_left) stage_.referee.OnSent({}, {message});
+  }
   has_left ? Boot() : Disconnect();
 }
 

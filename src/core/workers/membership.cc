@@ -91,7 +91,10 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
   if (!is_new) {
     MUSTER_TRY(CheckClaim(worker, hello));
     Hangup(worker, Fail(Code::kUnavailable, "the worker has opened a newer stream"));
-    if (worker.profile.incarnation != hello.profile.incarnation) Lose(worker, "was restarted");
+    if (worker.profile.incarnation != hello.profile.incarnation) {
+      worker.former_incarnation = worker.profile.incarnation;
+      Lose(worker, "was restarted");
+    }
   }
   if (const auto lost_at = std::exchange(worker.status.lost_at, std::nullopt)) {
     timers_.Cancel(*lost_at + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
@@ -119,6 +122,12 @@ Result<> Roster::CheckClaim(Worker& worker, const Hello& hello) const {
     // A hello that was overtaken would disown attempts that the worker has been granted since.
     if (hello.connection > worker.status.connection) return {};
     return Fail(Code::kUnavailable, "the worker has opened a newer stream");
+  }
+  // A hello that a dead process sent long ago must not cost its successor any task.
+  if (hello.profile.incarnation == worker.former_incarnation && !worker.session &&
+      !worker.status.lost_at) {
+    return Fail(Code::kUnavailable, "a newer worker named {} still has its lease",
+                worker.profile.name);
   }
   if (!worker.session) return {};
 

@@ -43,6 +43,7 @@ struct Worker {
   MonoTime lease_check_at;
   std::uint32_t prefetch_depth = 0;
   bool leaving = false;
+  std::uint64_t former_incarnation = 0;
   // Another process that asked for this name, and when it first did.
   std::uint64_t rival_incarnation = 0;
   MonoTime rival_since;
