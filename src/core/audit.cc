@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #define MUSTER_AUDIT(condition) \
-  if (!(condition)) return Fail(Code::kInternal, #condition)
+  if (const bool holds = (condition); !holds) return Fail(Code::kInternal, #condition)
 
 namespace muster::core {
 namespace {

@@ -28,12 +28,12 @@ void WriteIds(const std::vector<AttemptId>& ids,
 
 }  // namespace
 
-void OrderWriter::Remember(std::shared_ptr<const GroupSpec> spec) {
+void OrderWriter::Remember(const std::shared_ptr<const GroupSpec>& spec) {
   const auto& [key, first_task, body] = *spec;
   specs_.Put(key, spec, SizeOf(body.argv) + SizeOf(body.env));
 }
 
-void OrderWriter::Remember(std::shared_ptr<const store::InputChunk> chunk) {
+void OrderWriter::Remember(const std::shared_ptr<const store::InputChunk>& chunk) {
   inputs_.Put({chunk->job, chunk->first}, chunk, SizeOf(chunk->inputs));
 }
 

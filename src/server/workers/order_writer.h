@@ -42,8 +42,8 @@ class OrderWriter {
   Result<> Append(const core::Assignment& assignment, Written& written, std::size_t& bytes);
   Result<std::shared_ptr<const GroupSpec>> SpecOf(Key group);
   Result<std::shared_ptr<const store::InputChunk>> ChunkOf(Key task);
-  void Remember(std::shared_ptr<const GroupSpec> spec);
-  void Remember(std::shared_ptr<const store::InputChunk> chunk);
+  void Remember(const std::shared_ptr<const GroupSpec>& spec);
+  void Remember(const std::shared_ptr<const store::InputChunk>& chunk);
 
   store::Store& store_;
   LruCache<Key, GroupSpec> specs_;
