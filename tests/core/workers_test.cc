@@ -192,19 +192,15 @@ TEST(Prefetch, IsBoundedInBytes) {
   EXPECT_EQ(pool.Step().size(), 1 + (kMaxPrefetchedInputBytes >> 20));
 }
 
-TEST(Workers, ALateHelloFromADeadProcessCostsItsSuccessorNothing) {
+TEST(Leases, ALateHelloFromADeadProcessCostsItsSuccessorNothing) {
   Pool pool;
-  WorkerProfile profile{
-      .name = "w", .incarnation = 1, .capacity = {.cpu_millis = 1000}, .runs_commands = true};
-  pool.Join(profile);
+  pool.Join(OneCpu(1));
   pool.Disconnect("w");
-  profile.incarnation = 2;
-  pool.Join(profile);
+  pool.Join(OneCpu(2));
   const JobId job = pool.Submit(1);
   pool.Step();
   pool.Disconnect("w");
-  profile.incarnation = 1;
-  pool.Join(profile);
+  pool.Join(OneCpu(1));
   pool.Step();
   EXPECT_EQ(pool.core.Workers("w").at(0).profile.incarnation, 2);
   EXPECT_EQ(pool.core.FindJob(job)->events, 0);
