@@ -27,6 +27,8 @@ constexpr std::size_t kMaxOutcomeMessageBytes = 4 * kKiB;
 constexpr std::size_t kMaxNameBytes = 255;
 // Tags, labels, or named resources on one job or worker.
 constexpr std::size_t kMaxEntries = 64;
+constexpr std::int64_t kMaxGpus = 64;  // On one worker.
+constexpr std::uint32_t kMaxGangMembers = 10'000;
 constexpr std::size_t kMaxDependencies = 1000;
 constexpr std::size_t kMaxHandlers = 1000;
 constexpr std::uint32_t kMaxRetries = 1000;

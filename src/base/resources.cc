@@ -28,13 +28,15 @@ void Resources::Set(std::string_view name, std::int64_t amount) {
 
 bool Resources::Covers(const Resources& need) const {
   return cpu_millis >= need.cpu_millis && memory_bytes >= need.memory_bytes &&
-         std::ranges::all_of(need.named,
-                             [&](const auto& entry) { return Get(entry.first) >= entry.second; });
+         gpu_millis >= need.gpu_millis && std::ranges::all_of(need.named, [&](const auto& entry) {
+           return Get(entry.first) >= entry.second;
+         });
 }
 
 Resources& Resources::operator+=(const Resources& other) {
   cpu_millis += other.cpu_millis;
   memory_bytes += other.memory_bytes;
+  gpu_millis += other.gpu_millis;
   for (const auto& [name, amount] : other.named) Set(name, Get(name) + amount);
   return *this;
 }
@@ -42,6 +44,7 @@ Resources& Resources::operator+=(const Resources& other) {
 Resources& Resources::operator-=(const Resources& other) {
   cpu_millis -= other.cpu_millis;
   memory_bytes -= other.memory_bytes;
+  gpu_millis -= other.gpu_millis;
   for (const auto& [name, amount] : other.named) Set(name, Get(name) - amount);
   return *this;
 }
@@ -49,6 +52,7 @@ Resources& Resources::operator-=(const Resources& other) {
 std::string Describe(const Resources& resources) {
   std::string text = "cpu " + FormatCpu(resources.cpu_millis);
   if (resources.memory_bytes != 0) text += ", mem " + FormatBytes(resources.memory_bytes);
+  if (resources.gpu_millis != 0) text += ", gpu " + FormatCpu(resources.gpu_millis);
   for (const auto& [name, amount] : resources.named) text += fmt::format(", {} {}", name, amount);
   return text;
 }

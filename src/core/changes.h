@@ -15,6 +15,13 @@ struct Grant {
   AttemptId attempt{};
   TaskIndex task = 0;
   std::uint32_t start = 1;  // Which start of the task this would be.
+  CardSet cards = 0;
+};
+
+// How the members of a gang find each other. A member's rank is its TaskIndex.
+struct Rendezvous {
+  std::vector<std::string> peers;  // The address of each member's worker, by rank.
+  std::uint16_t port = 0;          // For rank 0 to listen on.
 };
 
 // Grants from one group.
@@ -24,6 +31,7 @@ struct Assignment {
   std::shared_ptr<const Policy> policy;
   bool prefetched = false;
   std::vector<Grant> grants;
+  std::shared_ptr<const Rendezvous> gang;
 };
 
 // What to tell one worker. work.proto explains each field.
@@ -65,12 +73,13 @@ struct Changes {
   std::optional<TreeRecord> tree;
   std::vector<WorkerRecord> workers;
   std::vector<std::string> forgotten_workers;  // Delete these before writing `workers`.
+  std::optional<std::vector<Cordon>> cordons;  // All of them.
 
   std::vector<Orders> orders;
 
   [[nodiscard]] bool HasRecords() const {
     return !jobs.empty() || !groups.empty() || !queues.empty() || tree || !workers.empty() ||
-           !forgotten_workers.empty();
+           !forgotten_workers.empty() || cordons;
   }
 };
 

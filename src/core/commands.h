@@ -45,6 +45,7 @@ struct NewJob {
   Duration delay{0};
   Duration start_within{0};
   std::vector<Dependency> after;
+  std::optional<GangRules> gang;
 };
 
 struct Cancellation {
@@ -59,6 +60,7 @@ struct RetryChoice {
   std::optional<std::int64_t> memory_bytes;
   std::map<std::string, std::int64_t> named;
   std::optional<Duration> time_limit;
+  std::optional<std::int64_t> gpu_millis;
 };
 
 // A job as the store has it.
@@ -103,6 +105,7 @@ struct Sync {
 struct WorkerChange {
   bool disabled = false;
   std::optional<Duration> drain_deadline;  // Without one, an earlier drain keeps its own.
+  std::optional<Duration> expiry;          // Without one, it stays disabled until it is enabled.
 };
 
 enum class WorkerState : std::uint8_t {
@@ -120,6 +123,56 @@ struct WorkerView {
   Resources used;
   std::uint32_t with_slot = 0;
   std::uint32_t prefetched = 0;
+  std::optional<WallTime> disabled_until;
+  std::optional<Cordon> cordon;  // One that disables it.
+};
+
+// Ready tasks that have no worker, under the class of workers that suits them best.
+struct Demand {
+  // With no workers, no class suits them: these are then what each of them asks for.
+  Resources capacity;
+  std::string size;
+  std::string generation;
+  Labels labels;  // Several values are joined by '|'.
+  std::int64_t workers = 0;
+
+  std::int64_t tasks = 0;  // Every member of a waiting gang is one.
+  Resources resources;     // Their sum.
+};
+
+struct PoolView {
+  // A worker that is not lost is registered, and counts in exactly one of the next four.
+  std::int64_t registered = 0;
+  std::int64_t idle = 0;
+  std::int64_t assigned = 0;  // It holds tasks, and has reported the start of none.
+  std::int64_t busy = 0;
+  std::int64_t disabled = 0;  // Draining too.
+  std::int64_t lost = 0;
+  std::vector<Demand> demand;
+  std::vector<Cordon> cordons;
+};
+
+// Why a task is not running.
+struct Explanation {
+  enum class Cause : std::uint8_t {
+    kNotWaiting = 1,  // It runs, or has ended.
+    kDependency = 2,
+    kDelay = 3,         // Its --in, or the backoff before a retry.
+    kArrival = 4,       // Its queue's ready queue is full.
+    kQuota = 5,         // A queue's maximum.
+    kLimit = 6,         // On jobs, a user, a group or a rate.
+    kNoFit = 7,         // No worker that takes work could hold it, even if empty.
+    kShare = 8,         // The pool is full, and other queues go first.
+    kBusy = 9,          // The pool is full, and it is next or behind jobs of its own queue.
+    kReservation = 10,  // Room is held for it, or room that it could use is held for another.
+    kWorker = 11,       // A worker holds it, and has not started it.
+  };
+  Cause cause = Cause::kNotWaiting;
+  std::optional<TaskIndex> task;  // The one that it is about, if not the whole job.
+  std::string sentence;           // In lower case and with no subject: "wants cpu 8, but ..."
+  std::string fix;                // Empty if there is nothing to do but wait.
+  // How many workers fail on what, such as {"too little cpu", 31}. Each counts once.
+  std::vector<std::pair<std::string, std::int64_t>> obstacles;
 };
 
 // Sums over a subtree. queues.proto explains the fields of these three.

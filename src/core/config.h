@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/time.h"
+#include "core/records.h"
 
 namespace muster::core {
 
@@ -19,6 +20,10 @@ struct Config {
   // Work in one step. What is left over waits for the next, so that commits keep flowing.
   std::size_t grants_per_step = 16'384;
   std::size_t timers_per_step = 4096;
+  // For a worker that lacks the label, and for a task that does not speak of it.
+  Labels label_defaults;
+  // How long a task finds no room before any is held for it.
+  Duration reservation_delay = std::chrono::seconds(2);
 };
 
 // Submissions that would pass these are refused, since a placement pass visits every lane.
@@ -27,6 +32,8 @@ constexpr std::size_t kMaxShapes = 10'000;
 
 constexpr Duration kMaxBackoff = std::chrono::minutes(10);
 constexpr Duration kLostWorkerMemory = std::chrono::hours(1);
+constexpr std::size_t kMaxLostWorkers = 10'000;
+constexpr std::size_t kMaxCordons = 100;
 constexpr std::size_t kMaxPrefetchedInputBytes = std::size_t{32} << 20;
 
 }  // namespace muster::core

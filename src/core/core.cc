@@ -200,6 +200,13 @@ std::vector<WorkerView> Core::Workers(const std::string& name) const {
   return parts_->roster.Views(name);
 }
 
+Result<std::vector<WorkerView>> Core::ChangeWorkers(const Labels&, const WorkerChange&) {
+  return {};
+}
+PoolView Core::Overview() const { return {}; }
+std::optional<Explanation> Core::FindMisfit(JobId) const { return {}; }
+Explanation Core::Explain(JobId, std::optional<TaskIndex>) const { return {}; }
+
 void Core::Step() {
   Parts& parts = *parts_;
   parts.roster.FireTimers();

@@ -20,6 +20,7 @@ struct Snapshot {
   std::vector<QueueRecord> queues;
   std::vector<StoredJob> live_jobs;
   std::vector<WorkerRecord> workers;
+  std::vector<Cordon> cordons;
 
   bool operator==(const Snapshot&) const = default;
 };
@@ -51,13 +52,19 @@ class Core {
   Result<JobId> Submit(NewJob job);
   // Whether a worker that takes work now could ever run such a task.
   [[nodiscard]] bool AnyWorkerSuits(const Policy& policy) const;
+  // If some task of the job, which must be in memory, could not start even on an empty pool: why.
+  [[nodiscard]] std::optional<Explanation> FindMisfit(JobId id) const;
+  // The job must be in memory. With no task given, it speaks of the first that waits.
+  [[nodiscard]] Explanation Explain(JobId id, std::optional<TaskIndex> task) const;
 
   // A job that is not in memory is up to date in the store. Restore it to cancel or retry it.
   [[nodiscard]] std::optional<JobRecord> FindJob(JobId id) const;
   void Restore(StoredJob job);
+  // To cancel one member of a gang cancels them all.
   Cancellation Cancel(JobId id, std::optional<TaskIndex> task);
   // `waiting_on` gives the standing of each job that its record names. A finished job whose queue
-  // will not have it back is placed anew, which may need its tags.
+  // will not have it back is placed anew, which may need its tags. A gang is retried whole, and
+  // only once it has finished.
   Result<std::uint32_t> Retry(JobId id, const RetryChoice& choice,
                               const std::vector<Dependency>& waiting_on,
                               const std::map<std::string, std::string>& tags = {});
@@ -79,6 +86,10 @@ class Core {
   Result<WorkerView> ChangeWorker(const std::string& name, const WorkerChange& change);
   // All of them if the name is empty.
   [[nodiscard]] std::vector<WorkerView> Workers(const std::string& name) const;
+  // Sets or lifts the cordon of exactly these labels, and returns the workers that have them. It
+  // takes no drain deadline.
+  Result<std::vector<WorkerView>> ChangeWorkers(const Labels& labels, const WorkerChange& change);
+  [[nodiscard]] PoolView Overview() const;
 
   // Fires timers and places tasks, within the budgets of the Config.
   void Step();

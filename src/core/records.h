@@ -40,6 +40,27 @@ enum class Reason : std::uint8_t {
   kDependency = 8,
   kDrained = 9,
   kPreempted = 10,
+  kGang = 11,  // Another member of its gang ended the run.
+};
+
+// Placement ignores case, so whatever it compares is in lower case, but for a WorkerProfile.
+using Labels = std::map<std::string, std::string>;
+
+// Which workers a task wants, besides their having room.
+struct Constraints {
+  std::string size;
+  std::map<std::string, std::set<std::string>> where;  // Each label must have one of its values.
+  bool exclusive = false;
+
+  auto operator<=>(const Constraints&) const = default;
+};
+
+// How the members of a gang must stand to each other.
+struct GangRules {
+  bool spread = false;  // No two on one node.
+  std::string same;     // A label whose value all their workers must share, or empty.
+
+  auto operator<=>(const GangRules&) const = default;
 };
 
 // The part of a task's specification that decisions depend on. Commands and inputs stay outside.
@@ -53,6 +74,7 @@ struct Policy {
   bool once = false;
   std::uint32_t largest_input_bytes = 0;
   bool untrusted = false;  // A command from a user who is not an administrator.
+  Constraints constraints;
 
   bool operator==(const Policy&) const = default;
 };
@@ -87,6 +109,30 @@ struct TaskCounts {
   bool operator==(const TaskCounts&) const = default;
 };
 
+// What earlier attempts have used up.
+struct Tries {
+  std::uint32_t starts = 0;  // Over all runs; the rest is about this run.
+  std::uint32_t failures = 0;
+  std::uint32_t losses = 0;
+  bool has_started = false;
+  std::optional<WallTime> retry_at;
+
+  bool operator==(const Tries&) const = default;
+};
+
+// A gang's tasks start in one commit. Once one ends badly the others are stopped, and each gets a
+// final event. If the gang may retry, a kReopened event for them all follows in the same commit as
+// the last of those, and the job is never done in between. Its first group's budgets count.
+struct GangRecord {
+  GangRules rules;
+  Tries tries;                       // Of the whole gang. They have no `retry_at`.
+  Reason broken_by = Reason::kNone;  // Why its members are being stopped.
+  bool cancelled = false;
+  std::uint16_t port = 0;  // Of its latest start.
+
+  bool operator==(const GangRecord&) const = default;
+};
+
 struct JobRecord {
   JobId id{};
   Owner owner;
@@ -107,6 +153,11 @@ struct JobRecord {
   Duration start_within{0};
   std::optional<WallTime> start_deadline;  // Set once nothing holds the job.
   AttemptId shielded_below{};  // Attempts that it had when it was moved, which are not preempted.
+  // Its place in the order `smallest`: it never overtakes a job of an earlier round, and within its
+  // round it counts as having arrived this much later.
+  JobId round{};
+  Duration handicap{0};
+  std::optional<GangRecord> gang;
 
   bool operator==(const JobRecord&) const = default;
 };
@@ -161,7 +212,7 @@ struct QueueRecord {
 };
 
 // Why the server wants an attempt to end. A later cause overrides an earlier one.
-enum class StopCause : std::uint8_t { kNone = 0, kPreempt = 1, kDrain = 2, kCancel = 3 };
+enum class StopCause : std::uint8_t { kNone = 0, kGang = 1, kPreempt = 2, kDrain = 3, kCancel = 4 };
 
 struct AttemptStatus {
   bool has_slot = false;  // Its resources are counted against the worker; else it is prefetched.
@@ -178,6 +229,8 @@ struct AttemptRecord {
   TaskIndex task = 0;
   Resources resources;
   AttemptStatus status;
+  CardSet cards = 0;
+  WallTime since;  // When it last got a slot.
 
   bool operator==(const AttemptRecord&) const = default;
 };
@@ -188,11 +241,14 @@ struct WorkerProfile {
   std::string node;
   std::uint64_t incarnation = 0;
   Resources capacity;
-  std::map<std::string, std::string> labels;
+  Labels labels;
   bool runs_commands = false;
   std::set<std::string> handlers;
   std::string memory_enforcement;
   bool takes_users = false;
+  std::string size;
+  std::string generation;
+  std::string address;  // The host at which the other members of a gang reach it.
 
   bool operator==(const WorkerProfile&) const = default;
 };
@@ -202,6 +258,7 @@ struct WorkerStatus {
   bool disabled = false;
   std::optional<WallTime> drain_deadline;
   std::optional<WallTime> lost_at;
+  std::optional<WallTime> disabled_until;
 
   bool operator==(const WorkerStatus&) const = default;
 };
@@ -212,6 +269,14 @@ struct WorkerRecord {
   std::vector<AttemptRecord> attempts;  // In order of id.
 
   bool operator==(const WorkerRecord&) const = default;
+};
+
+// Disables every worker that has all of these labels, also those that join later.
+struct Cordon {
+  Labels labels;
+  std::optional<WallTime> until;
+
+  bool operator==(const Cordon&) const = default;
 };
 
 struct Counters {

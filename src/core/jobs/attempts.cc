@@ -17,7 +17,7 @@ void Consume(Consumption& sum, const Resources& resources, Duration ran) {
   add(sum.task, 1, 1);
   add(sum.cpu, resources.cpu_millis, 1000);
   add(sum.memory_gib, resources.memory_bytes, kGiB);
-  add(sum.gpu, resources.Get(kGpu), 1);
+  add(sum.gpu, resources.gpu_millis, kWholeGpu);
 }
 
 }  // namespace

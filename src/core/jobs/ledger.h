@@ -10,17 +10,6 @@
 
 namespace muster::core {
 
-// What a task's earlier attempts have used up.
-struct Tries {
-  std::uint32_t starts = 0;  // Over all runs; the rest is about this run.
-  std::uint32_t failures = 0;
-  std::uint32_t losses = 0;
-  bool has_started = false;
-  std::optional<WallTime> retry_at;
-
-  bool operator==(const Tries&) const = default;
-};
-
 // The sum of a job's events. A running core and the loader both build it through Apply, which is
 // why a reloaded job cannot differ from the one that was running.
 struct Ledger {

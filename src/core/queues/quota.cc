@@ -16,6 +16,8 @@ void SetAmount(Resources& resources, std::string_view type, std::int64_t amount)
     resources.cpu_millis = amount;
   } else if (type == kMemory) {
     resources.memory_bytes = amount;
+  } else if (type == kGpu) {
+    resources.gpu_millis = amount;
   } else {
     resources.Set(type, amount);
   }
@@ -83,9 +85,9 @@ std::int64_t DominantShare(const Resources& used, const Resources& capacity,
 std::string Describe(const Quota& quota) {
   std::string text;
   for (const auto& [type, amount] : quota) {
-    const std::string number = type == kCpu      ? FormatCpu(amount)
-                               : type == kMemory ? FormatBytes(amount)
-                                                 : std::to_string(amount);
+    const std::string number = type == kCpu || type == kGpu ? FormatCpu(amount)
+                               : type == kMemory            ? FormatBytes(amount)
+                                                            : std::to_string(amount);
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", type, number);
   }
   return text.empty() ? "none" : text;

@@ -12,6 +12,7 @@ namespace muster::core {
 
 inline std::int64_t AmountOf(const Resources& resources, std::string_view type) {
   if (type == kCpu) return resources.cpu_millis;
+  if (type == kGpu) return resources.gpu_millis;
   return type == kMemory ? resources.memory_bytes : resources.Get(type);
 }
 
@@ -19,6 +20,7 @@ inline std::int64_t AmountOf(const Resources& resources, std::string_view type) 
 void ForEachType(const Resources& resources, const auto& visit) {
   if (resources.cpu_millis != 0) visit(kCpu, resources.cpu_millis);
   if (resources.memory_bytes != 0) visit(kMemory, resources.memory_bytes);
+  if (resources.gpu_millis != 0) visit(kGpu, resources.gpu_millis);
   for (const auto& [name, amount] : resources.named) visit(name, amount);
 }
 

@@ -23,9 +23,9 @@ constexpr std::string_view kPreservedQueue = "root.preserved";
 
 constexpr std::string_view kCpu = "cpu";  // In thousandths.
 constexpr std::string_view kMemory = "memory";
-constexpr std::string_view kGpu = "gpu";
-// Amounts by type: kCpu, kMemory, or a named resource. Unlike in Resources, a type that is absent
-// is not spoken of, and 0 means none.
+constexpr std::string_view kGpu = "gpu";  // In thousandths.
+// Amounts by type: kCpu, kMemory, kGpu, or a named resource. Unlike in Resources, a type that is
+// absent is not spoken of, and 0 means none.
 using Quota = std::map<std::string, std::int64_t, std::less<>>;
 
 // Whoever submitted a job, as their token had it.
@@ -127,12 +127,23 @@ struct RuleStep {
 // A rule, then its parent rule, then that one's, and so on.
 using PlacementRule = std::vector<RuleStep>;
 
+// Orders workers by how much of them is in use, in place of the best fit.
+struct NodeSort {
+  enum class Kind : std::uint8_t { kFair = 0, kBinPacking = 1 };  // Least used first, or most.
+  Kind kind = Kind::kFair;
+  // By type, in thousandths, from 0 to kMaxWeightMillis. Use is the mean that they weight.
+  Quota weights = {{std::string(kCpu), 1000}, {std::string(kMemory), 1000}};
+
+  bool operator==(const NodeSort&) const = default;
+};
+
 struct TreeConfig {
   std::vector<QueueConfig> queues;  // Root first, and each after its parent.
   std::vector<PlacementRule> rules;
   bool preemption = true;
   bool quota_preemption = false;
   bool from_file = true;
+  std::optional<NodeSort> node_sort;
 
   bool operator==(const TreeConfig&) const = default;
 };
