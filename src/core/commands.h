@@ -171,7 +171,7 @@ struct Explanation {
   std::optional<TaskIndex> task;  // The one that it is about, if not the whole job.
   std::string sentence;           // In lower case and with no subject: "wants cpu 8, but ..."
   std::string fix;                // Empty if there is nothing to do but wait.
-  // How many workers fail on what, such as {"too little cpu", 31}. Each counts once.
+  // How many workers fail on what, such as {"have no gpu", 31}. Each counts once.
   std::vector<std::pair<std::string, std::int64_t>> obstacles;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/explain/explain.h"
 #include "core/parts.h"
+#include "core/placement/demand.h"
 #include "core/placement/matcher.h"
 #include "core/queues/placement_rules.h"
 #include "core/queues/plan.h"
@@ -20,9 +22,13 @@ Core::Core(const Config& config, Snapshot snapshot, Now now)
   for (QueueRecord& queue : snapshot.queues) parts_->jobs.RestoreQueue(std::move(queue));
   for (StoredJob& job : snapshot.live_jobs) {
     const auto tasks = placed.extract(job.record.id);
+    for (const GroupRecord& group : job.groups)
+      parts_->roster.index().Observe(group.policy, group.count);
     parts_->jobs.Restore(std::move(job), tasks ? tasks.mapped() : std::vector<TaskIndex>());
   }
   MUSTER_CHECK(placed.empty());
+  parts_->roster.index().SetNodeSort(parts_->tree.policy().node_sort);
+  parts_->roster.RestoreCordons(std::move(snapshot.cordons));
   for (WorkerRecord& worker : snapshot.workers) parts_->roster.Restore(std::move(worker));
 }
 
@@ -37,6 +43,7 @@ std::vector<PlanStep> Core::PlanTree(const TreeChange& change) const {
 std::vector<PlanStep> Core::ApplyTree(const TreeChange& change) {
   if (change.revision <= parts_->tree.revision()) return {};
   std::vector<PlanStep> steps = parts_->jobs.ApplyTree(change, parts_->counters.next_attempt);
+  parts_->roster.index().SetNodeSort(parts_->tree.policy().node_sort);
   parts_->preemptor.RecallBeyondMaxima();
   return steps;
 }
@@ -90,7 +97,10 @@ Result<> Core::CheckRoomFor(const std::string& queue, std::int64_t tasks) {
 }
 
 Result<JobId> Core::Submit(NewJob job) {
-  return parts_->jobs.Submit(std::move(job), parts_->counters.next_job);
+  MUSTER_ASSIGN(const JobId id, parts_->jobs.Submit(std::move(job), parts_->counters.next_job));
+  for (const Group& group : parts_->jobs[id].groups)
+    parts_->roster.index().Observe(*group.policy, group.tasks.size());
+  return id;
 }
 
 bool Core::AnyWorkerSuits(const Policy& policy) const {
@@ -107,7 +117,7 @@ void Core::Restore(StoredJob job) { parts_->jobs.Restore(std::move(job)); }
 
 Cancellation Core::Cancel(JobId id, std::optional<TaskIndex> task) {
   Job& job = parts_->jobs[id];
-  const TaskRange tasks = task ? Only(*task) : job.all();
+  const TaskRange tasks = task && !job.record.gang ? Only(*task) : job.all();
   Cancellation result{.cancelled = parts_->jobs.Close(job, tasks, TaskState::kCancelled, {})};
   for (auto entry = job.placed.lower_bound(tasks.first);
        entry != job.placed.end() && entry->first < tasks.end; ++entry) {
@@ -200,12 +210,24 @@ std::vector<WorkerView> Core::Workers(const std::string& name) const {
   return parts_->roster.Views(name);
 }
 
-Result<std::vector<WorkerView>> Core::ChangeWorkers(const Labels&, const WorkerChange&) {
-  return {};
+Result<std::vector<WorkerView>> Core::ChangeWorkers(const Labels& labels,
+                                                    const WorkerChange& change) {
+  return parts_->roster.Change(labels, change);
 }
-PoolView Core::Overview() const { return {}; }
-std::optional<Explanation> Core::FindMisfit(JobId) const { return {}; }
-Explanation Core::Explain(JobId, std::optional<TaskIndex>) const { return {}; }
+
+PoolView Core::Overview() const {
+  PoolView view = parts_->roster.Census();
+  view.demand = DemandByClass(parts_->jobs, parts_->roster.index(), parts_->shapes);
+  return view;
+}
+
+std::optional<Explanation> Core::FindMisfit(JobId id) const {
+  return core::FindMisfit(*parts_, parts_->jobs[id]);
+}
+
+Explanation Core::Explain(JobId id, std::optional<TaskIndex> task) const {
+  return core::Explain(*parts_, parts_->jobs[id], task);
+}
 
 void Core::Step() {
   Parts& parts = *parts_;
@@ -213,12 +235,13 @@ void Core::Step() {
   parts.tree.FireTimers();
   // Nothing is placed while a start deadline that has passed might not have been noticed.
   parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) || !Matcher(parts).Run();
+  parts.work_left |= parts.jobs.EndStep();
 }
 
 std::optional<Duration> Core::TimeToNextStep() const {
   const Parts& parts = *parts_;
   if (parts.work_left || WantedParked()) return Duration(0);
-  std::optional<Duration> wait;
+  std::optional<Duration> wait = parts.reserver.TimeToNextLook();
   const auto consider = [&]<typename Time>(Time at, Time now) {
     if (at != Time::max()) wait = std::min(wait.value_or(Duration::max()), at - std::min(at, now));
   };

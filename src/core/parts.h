@@ -3,6 +3,7 @@
 #include "core/core.h"
 #include "core/jobs/job_book.h"
 #include "core/preemption/preemptor.h"
+#include "core/reservation/reserver.h"
 #include "core/workers/roster.h"
 
 namespace muster::core {
@@ -24,6 +25,7 @@ struct Core::Parts {
   JobBook jobs{config, now, shapes, owners, tree};
   Roster roster{config, now, shapes, tree, jobs};
   Preemptor preemptor{now, shapes, owners, tree, jobs, roster};
+  Reserver reserver{config, now, shapes, tree, jobs, roster};
   bool work_left = true;  // The last step ran out of budget.
 };
 

@@ -29,9 +29,7 @@ std::string InConfigMap(std::string_view text, const std::string& key = "queues.
   return "kind: ConfigMap\ndata:\n  " + key + ": |\n    " + Replace(text, '\n', "\n    ") + "\n";
 }
 
-std::filesystem::path SourceRoot() {
-  return std::filesystem::path(__FILE__).parent_path().parent_path().parent_path();
-}
+std::filesystem::path SourceRoot() { return MUSTER_CHECKOUT; }
 
 std::vector<std::string> Split(const std::string& text, char separator) {
   std::vector<std::string> parts;

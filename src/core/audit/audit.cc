@@ -22,6 +22,8 @@ Result<> RecountTasks(const Job& job) {
   MUSTER_AUDIT(open == job.ledger.open && places == open.size());
   MUSTER_AUDIT(ready == job.ready && arriving == job.arriving);
   MUSTER_AUDIT(open.empty() == (job.record.phase >= Phase::kDone));
+  MUSTER_AUDIT(!job.record.gang || ready + arriving == 0 ||
+               std::max(ready, arriving) == job.record.tasks);
   MUSTER_AUDIT(!job.held() || (ready == 0 && job.placed.empty()));
   return {};
 }
@@ -36,7 +38,7 @@ void AddToLeaf(const Job& job, Leaf& leaf) {
 }
 
 Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBook& jobs) {
-  Worker sums{.free = worker.profile.capacity};
+  Worker sums{.free = worker.profile.capacity, .cards = Cards(worker.profile.capacity)};
   for (const auto& [id, attempt] : worker.attempts) {
     const Job* job = jobs.Find(attempt.job);
     MUSTER_AUDIT(job != nullptr && job->placed.contains(attempt.task));
@@ -44,6 +46,8 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
     MUSTER_AUDIT(placed.attempt == id && placed.worker == worker.id);
     MUSTER_AUDIT(attempt.status.has_slot || !attempt.status.started);
     Count(attempt.status.has_slot ? sums.slotted_shapes : sums.prefetched_shapes, attempt.shape, 1);
+    sums.cards.Add(attempt.cards, shapes[attempt.shape].resources.gpu_millis, -1);
+    sums.started += attempt.status.started ? 1 : 0;
     if (attempt.status.has_slot) {
       sums.free -= shapes[attempt.shape].resources;
     } else {
@@ -51,7 +55,8 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
       sums.recalled += attempt.recalled ? 1 : 0;
     }
   }
-  MUSTER_AUDIT(sums.free == worker.free);
+  MUSTER_AUDIT(sums.free == worker.free && sums.cards == worker.cards);
+  MUSTER_AUDIT(sums.started == worker.started);
   MUSTER_AUDIT(sums.prefetched == worker.prefetched && sums.recalled == worker.recalled);
   MUSTER_AUDIT(sums.slotted_shapes == worker.slotted_shapes);
   MUSTER_AUDIT(sums.prefetched_shapes == worker.prefetched_shapes);
@@ -63,14 +68,18 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
 Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
   using Kind = JobBook::Timer::Kind;
   std::map<std::string, Leaf> leaves;
-
+  Tally<ShapeId> backlog;
   Timers<WallTime, JobBook::Timer> timers;
   absl::btree_set<std::pair<JobId, JobId>> dependants;
   for (const auto& [id, job] : book.jobs_) {
     MUSTER_TRY(RecountTasks(job));
     MUSTER_AUDIT((job.leaf == nullptr) == (job.record.phase >= Phase::kDone));
     if (job.leaf != nullptr) AddToLeaf(job, leaves[job.record.leaf]);
-    for (const Group& group : job.groups) ++uses[group.shape];
+    if (job.record.gang) ++uses[job.gang_shape];
+    for (const Group& group : job.groups) {
+      ++uses[group.shape];
+      Count(backlog, job.ShapeOf(group), group.ready);
+    }
     if (job.record.phase != Phase::kLive) continue;
     for (const JobId dependency : job.record.waiting_on) dependants.emplace(dependency, id);
     if (job.record.not_before) timers.Set(*job.record.not_before, {Kind::kDelay, id});
@@ -82,6 +91,8 @@ Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
     }
   }
 
+  for (const auto& [shape, waiting] : book.backlog_) Count(backlog, shape, -waiting.tasks);
+  MUSTER_AUDIT(backlog.empty());
   MUSTER_AUDIT(timers == book.timers_);
   MUSTER_AUDIT(dependants == book.dependants_);
   for (const auto& [name, leaf] : book.tree_.leaves()) {
@@ -97,7 +108,9 @@ Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
 }
 
 Result<> Audit::RecountWorkers(const Roster& roster, ShapeUses& uses) {
-  WorkerIndex index;
+  WorkerIndex index(roster.shapes_);
+  index.SetNodeSort(roster.tree_.policy().node_sort);
+  Tally<ShapeId> prefetched;
   absl::btree_set<WorkerId> prefetchers;
   Tally<std::int32_t> priorities;
   Tally<JobId> placed;
@@ -115,11 +128,14 @@ Result<> Audit::RecountWorkers(const Roster& roster, ShapeUses& uses) {
       ++uses[attempt.shape];
       ++placed[attempt.job];
       if (attempt.status.started) ++running[attempt.job];
-      if (!attempt.status.has_slot) ++priorities[attempt.priority];
+      if (attempt.status.has_slot) continue;
+      ++priorities[attempt.priority];
+      ++prefetched[attempt.shape];
     }
   }
   MUSTER_AUDIT(index.classes() == roster.index_.classes());
   MUSTER_AUDIT(prefetchers == roster.prefetchers_ && priorities == roster.prefetched_priorities_);
+  MUSTER_AUDIT(prefetched == roster.prefetched_shapes_);
   MUSTER_AUDIT(leases == roster.leases_.size() && sessions == roster.by_session_.size());
   MUSTER_AUDIT(roster.by_name_.size() == roster.workers_.size());
   for (const auto& [id, job] : roster.jobs_.jobs_) {
@@ -134,6 +150,7 @@ Result<> Audit::Recount(const Core& core) {
   MUSTER_TRY(RecountJobs(parts.jobs, uses));
   MUSTER_TRY(RecountWorkers(parts.roster, uses));
   MUSTER_TRY(RecountTree(parts, uses));
+  MUSTER_TRY(RecountStates(parts));
   MUSTER_AUDIT(uses.size() == parts.shapes.size());
   for (const auto& [shape, count] : uses) {
     MUSTER_AUDIT(parts.shapes.Uses(shape) == count);
@@ -143,7 +160,8 @@ Result<> Audit::Recount(const Core& core) {
 
 Snapshot Audit::DurableState(const Core& core) {
   const Core::Parts& parts = core.parts();
-  Snapshot snapshot{.counters = parts.counters, .tree = parts.tree.Record()};
+  Snapshot snapshot{
+      .counters = parts.counters, .tree = parts.tree.Record(), .cordons = parts.roster.cordons()};
   for (const auto& [name, leaf] : parts.tree.leaves()) {
     if (leaf.record.IsStored()) snapshot.queues.push_back(leaf.record);
   }
@@ -165,38 +183,12 @@ Snapshot Audit::DurableState(const Core& core) {
   return snapshot;
 }
 
-std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
-  const Core::Parts& parts = core.parts();
-  for (const auto& [id, job] : parts.jobs.jobs_) {
-    if (job.leaf == nullptr) continue;
-    const Queue& queue = *job.leaf->queue;
-    const bool could_be_ready =
-        job.record.phase == Phase::kLive && !job.held() && job.leaf->ready < job.leaf->max_ready;
-    for (const Group& group : job.groups) {
-      if (group.ready == 0 && (!could_be_ready || group.pending.empty())) continue;
-      const Shape& shape = parts.shapes[group.shape];
-      const LaneKey lane{
-          .shape = group.shape, .owner = job.owner, .job_is_active = !job.placed.empty()};
-      if (IsPaused(queue) || !Tree::MaxAllows(queue, shape.resources) ||
-          !parts.tree.LimitsAllow(queue, lane))
-        continue;
-      for (const auto& [worker_id, worker] : parts.roster.workers_) {
-        if (worker.TakesWork() && Suits(worker.profile, shape) &&
-            worker.Unclaimed().Covers(shape.resources)) {
-          return fmt::format("a task of job {} fits {}", Number(id), worker.profile.name);
-        }
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 bool Audit::HoldsNoWork(const Core& core) {
   const Core::Parts& parts = core.parts();
   return parts.jobs.jobs_.empty() && parts.tree.leaves().empty() &&
-         parts.preemptor.claims_.empty() && parts.owners.size() == 0 &&
-         parts.jobs.timers_.size() == 0 && parts.jobs.evictions_.empty() &&
-         parts.shapes.size() == 0;
+         parts.preemptor.claims_.empty() && parts.jobs.backlog_.empty() &&
+         parts.owners.size() == 0 && parts.jobs.timers_.size() == 0 &&
+         parts.jobs.evictions_.empty() && parts.shapes.size() == 0;
 }
 
 }  // namespace muster::core

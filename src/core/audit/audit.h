@@ -16,8 +16,8 @@ class Audit {
   static Result<> Recount(const Core& core);
   // What the store must give back once the changes taken so far are committed.
   static Snapshot DurableState(const Core& core);
-  // By brute force: a ready task that fits its quotas and a worker's free room, in words, if there
-  // is one.
+  // By brute force: a ready task that fits its quotas and room that is free and not held, in
+  // words, if there is one. Gangs count if their members are alike.
   static std::optional<std::string> FindUnusedFit(const Core& core);
   // With no unfinished job, nothing of any job may be left.
   static bool HoldsNoWork(const Core& core);
@@ -27,6 +27,7 @@ class Audit {
   static Result<> RecountJobs(const JobBook& book, ShapeUses& uses);
   static Result<> RecountWorkers(const Roster& roster, ShapeUses& uses);
   static Result<> RecountTree(const Core::Parts& parts, ShapeUses& uses);
+  static Result<> RecountStates(const Core::Parts& parts);
   static Result<> RecountOrder(const Tree& tree, const Queue& queue);
 };
 

@@ -41,7 +41,7 @@ Result<> AddJob(const Core::Parts& parts, const Job& job, Tree& fresh) {
   }
   fresh.Charge(leaf, job.owner, {.resources = used, .jobs = job.placed.empty() ? 0 : 1}, +1);
   for (const Group& group : job.groups) {
-    if (group.ready > 0) fresh.List(leaf, job.LaneOf(group), job.EntryOf(group));
+    if (job.IsListed(group)) fresh.List(leaf, job.LaneOf(group), job.EntryOf(group));
   }
   MUSTER_AUDIT(used == job.used && job.attempts == std::ssize(job.placed));
   MUSTER_AUDIT(job.ready == 0 || job.listing.is_active == !job.placed.empty());
@@ -93,7 +93,10 @@ Result<> Audit::RecountTree(const Core::Parts& parts, ShapeUses& uses) {
     fresh.Charge(leaf, claim.lane.owner,
                  {.resources = resources, .jobs = claim.lane.job_is_active ? 0 : 1}, +1);
     Tree::Mark(leaf, &Load::claimed, resources, +1);
-    claimed[claim.worker] += resources;
+    for (const Seat& seat : claim.seats) {
+      claimed[seat.worker] += parts.shapes[seat.shape].resources;
+      ++uses[seat.shape];
+    }
     ++uses[claim.lane.shape];
     ++owners[claim.lane.owner];
   }

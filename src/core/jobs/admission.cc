@@ -12,15 +12,23 @@ void JobBook::Recount(Job& job, const Group& group, Before before) {
   leaf.arriving += std::int64_t{group.arriving()} - before.arriving;
   job.ready += group.ready - before.ready;
   job.arriving += group.arriving() - before.arriving;
+  CountBacklog(job.ShapeOf(group), std::int64_t{group.ready} - before.ready);
 
   if (before.ready > 0 && group.ready == 0) SetListed(job, group, false);
   if (before.ready == 0 && group.ready > 0) {
     // If it has other groups in the lanes, its listing is up to date.
     job.ready == group.ready ? SetListed(job, true) : SetListed(job, group, true);
-    newcomers_.push_back(job.EntryOf(group));
+    if (job.IsListed(group)) newcomers_.push_back(job.EntryOf(group));
   }
   if (group.arriving() != before.arriving) UpdateLine(job);
   if (group.ready < before.ready && leaf.CouldAdmit()) backed_up_.emplace(leaf.id, &leaf);
+}
+
+void JobBook::CountBacklog(ShapeId shape, std::int64_t change) {
+  if (change == 0) return;
+  const auto entry = backlog_.try_emplace(shape, Backlog{.unserved_since = now_.mono}).first;
+  entry->second.tasks += change;
+  if (entry->second.tasks == 0) backlog_.erase(entry);
 }
 
 void JobBook::UpdateLine(const Job& job) {
@@ -49,8 +57,9 @@ bool JobBook::Admit(Leaf& leaf) {
     Job& job = jobs_.at(leaf.line.begin()->job);
     for (Group& group : job.groups) {
       const Before before(group);
-      group.ready += static_cast<std::uint32_t>(
-          std::min<std::int64_t>(group.arriving(), leaf.max_ready - leaf.ready));
+      // A gang enters whole, even if that overfills the ready queue.
+      const std::int64_t room = job.record.gang ? group.arriving() : leaf.max_ready - leaf.ready;
+      group.ready += static_cast<std::uint32_t>(std::min<std::int64_t>(group.arriving(), room));
       Recount(job, group, before);
     }
     TouchCounts(job);

@@ -22,7 +22,8 @@ void Consume(Consumption& sum, const Resources& resources, Duration ran) {
 
 }  // namespace
 
-Grant JobBook::Take(Job& job, Group& group, Placed placed) {
+TaskIndex JobBook::Take(Job& job, Group& group, Placed placed) {
+  backlog_.at(job.ShapeOf(group)).unserved_since = now_.mono;
   const Before before(group);
   const TaskIndex task = group.pending.PopFirst();
   --group.ready;
@@ -30,7 +31,7 @@ Grant JobBook::Take(Job& job, Group& group, Placed placed) {
   job.placed.emplace_hint(job.placed.end(), task, placed);
   ++job.leaf->granted;
   Touch(job);
-  return {.attempt = placed.attempt, .task = task, .start = job.ledger.TriesOf(task).starts + 1};
+  return task;
 }
 
 void JobBook::NoteStarted(JobId id) {
@@ -58,6 +59,12 @@ void JobBook::GiveBack(JobId id, TaskIndex task, bool cancelled) {
   newcomers_.resize(newcomers);
   if (cancelled) {
     Close(job, Only(task), TaskState::kCancelled, {});
+  } else if (job.record.gang) {
+    // Unless the gang is being stopped anyway, only a worker that is going gives a member back.
+    const bool is_cause = job.record.gang->broken_by == Reason::kNone;
+    const Reason reason = is_cause ? Reason::kDrained : Reason::kGang;
+    Break(job, reason);
+    Close(job, Only(task), TaskState::kFailed, {.reason = reason});
   } else if (job.too_late_to_start) {
     CloseUnstarted(job, Only(task));
   }
@@ -67,10 +74,14 @@ void JobBook::End(JobId id, TaskIndex task, Ending ending) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
   if (ending.was_running) --job.running;
-  Consume(job.newly_consumed, job.GroupOf(task).policy->resources, ending.outcome.ran);
+  Consume(job.newly_consumed, ending.resources, ending.outcome.ran);
 
-  const Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
-                                ending.outcome.reason, ending.cancelled);
+  Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
+                          ending.outcome.reason, ending.cancelled);
+  if (job.record.gang) {
+    Break(job, ending.outcome.reason);
+    if (!IsFinal(verdict.state)) verdict = {.state = TaskState::kFailed};
+  }
   TaskEvent event{.kind = TaskEvent::Kind::kAttemptEnded,
                   .first = task,
                   .state = verdict.state,

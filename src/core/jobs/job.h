@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -41,6 +42,7 @@ struct Job {
   absl::btree_map<TaskIndex, Placed> placed;
   Leaf* leaf = nullptr;  // While it is unfinished.
   OwnerId owner{};
+  ShapeId gang_shape{};  // If it is a gang.
 
   // Its attempts, as the tree is charged for them.
   Resources used;
@@ -59,6 +61,7 @@ struct Job {
   std::uint32_t arriving = 0;
   std::uint32_t running = 0;  // Of `placed`.
   bool too_late_to_start = false;
+  std::uint64_t released_in_step = 0;
 
   bool dirty = false;            // To be looked at by the next flush,
   bool changed = false;          // and written even if its counts are as they were.
@@ -77,14 +80,37 @@ struct Job {
     return groups[&std::as_const(*this).GroupOf(task) - groups.data()];
   }
 
+  // A gang waits as one task, in the name of its first group.
+  [[nodiscard]] bool IsListed(const Group& group) const {
+    return group.ready > 0 && (!record.gang || group.tasks.first == 0);
+  }
+  [[nodiscard]] ShapeId ShapeOf(const Group& group) const {
+    return record.gang ? gang_shape : group.shape;
+  }
+  // 0 for no limit.
+  [[nodiscard]] Duration TimeLimitOf(const Group& group) const {
+    if (!record.gang) return group.policy->time_limit;
+    const auto [least, most] = std::ranges::minmax_element(
+        groups, {}, [](const Group& g) { return g.policy->time_limit; });
+    return least->policy->time_limit == Duration(0) ? Duration(0) : most->policy->time_limit;
+  }
   [[nodiscard]] LaneKey LaneOf(const Group& group) const {
-    return {.shape = group.shape, .owner = owner, .job_is_active = listing.is_active};
+    const auto micros = static_cast<std::uint64_t>(TimeLimitOf(group).count());
+    return {.shape = ShapeOf(group),
+            .owner = owner,
+            .job_is_active = listing.is_active,
+            .time_class = static_cast<std::uint8_t>(std::bit_width(micros))};
   }
   [[nodiscard]] LaneEntry EntryOf(const Group& group) const {
     return {.precedence = listing.precedence,
             .job = record.id,
             .group = group.tasks.first,
             .priority = record.priority};
+  }
+
+  // Which start of the task its next would be.
+  [[nodiscard]] std::uint32_t NextStartOf(TaskIndex task) const {
+    return 1 + (record.gang ? record.gang->tries : ledger.TriesOf(task)).starts;
   }
 
   // With what is only brought up to date when it is written.

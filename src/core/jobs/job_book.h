@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
 #include "core/changes.h"
@@ -19,6 +20,12 @@
 #include "core/timers.h"
 
 namespace muster::core {
+
+// The ready tasks of one shape, over all queues.
+struct Backlog {
+  std::int64_t tasks = 0;
+  MonoTime unserved_since;  // When one was last granted, or else when the first came.
+};
 
 // The jobs in memory, whose tasks it lines up in the tree. It knows nothing of
 // workers beyond where each task is placed.
@@ -50,9 +57,12 @@ class JobBook {
   void TellDependants(JobId id, bool succeeded);
   // Returns false if the budget ran out first.
   bool FireTimers(std::size_t budget);
+  // However short its start deadline, a job gets one pass of the matcher. Call this after that.
+  // Returns whether it closed any, which may make room in a ready queue.
+  bool EndStep();
 
   // Attempts (attempts.cc).
-  Grant Take(Job& job, Group& group, Placed placed);
+  TaskIndex Take(Job& job, Group& group, Placed placed);
   void NoteStarted(JobId id);
   // The attempt never started.
   void GiveBack(JobId id, TaskIndex task, bool cancelled);
@@ -60,10 +70,17 @@ class JobBook {
     AttemptId attempt{};
     std::string worker;
     Outcome outcome;
+    Resources resources;
     bool was_running = false;  // NoteStarted was called for it.
     bool cancelled = false;
   };
   void End(JobId id, TaskIndex task, Ending ending);
+
+  // Gangs (gangs.cc).
+  // For a gang that is about to be granted.
+  void ChoosePort(Job& job);
+  // Notes why its members are to be stopped.
+  void Break(Job& job, Reason reason);
 
   // The tree (queueing.cc).
   // For each attempt, as it comes and goes.
@@ -85,6 +102,7 @@ class JobBook {
   [[nodiscard]] const Job* Find(JobId id) const;
   Job& operator[](JobId id) { return jobs_.at(id); }
 
+  [[nodiscard]] const absl::flat_hash_map<ShapeId, Backlog>& backlog() const { return backlog_; }
   [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
   // The groups that have entered a lane since this was last called.
@@ -103,7 +121,6 @@ class JobBook {
   };
 
   // residence.cc
-
   void Touch(Job& job);
   void TouchCounts(Job& job);
   void Evict(Job& job);
@@ -119,6 +136,12 @@ class JobBook {
   void Unwatch(const Job& job);
   void ReleaseIfFree(Job& job);
   void FinishIfDone(Job& job);
+  void Reopen(Job& job, const TaskSet& tasks);
+
+  // gangs.cc
+  void AcquireGangShape(Job& job);
+  // For a gang whose members have all ended. Returns whether it runs again.
+  bool RestartGang(Job& job);
 
   // queueing.cc
   void Attach(Job& job, Leaf& leaf);
@@ -140,6 +163,7 @@ class JobBook {
     std::uint32_t arriving;
   };
   void Recount(Job& job, const Group& group, Before before);
+  void CountBacklog(ShapeId shape, std::int64_t change);
   void UpdateLine(const Job& job);
   bool Admit(Leaf& leaf);
   void Park(Job& job);
@@ -155,10 +179,15 @@ class JobBook {
 
   std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks to admit, or jobs to park.
   std::vector<LaneEntry> newcomers_;
+  absl::flat_hash_map<ShapeId, Backlog> backlog_;
   std::uint64_t turns_ = 0;
+  // It starts anywhere, so that two servers on one machine are unlikely to agree.
+  std::uint64_t ports_ = now_.wall.time_since_epoch().count();
   Timers<WallTime, Timer> timers_;
   absl::btree_set<std::pair<JobId, JobId>> dependants_;  // (dependency, job that waits on it)
-  std::deque<JobId> finished_;                           // Whose dependants are yet to be told.
+  std::uint64_t step_ = 1;
+  std::vector<JobId> on_last_chance_;
+  std::deque<JobId> finished_;  // Whose dependants are yet to be told.
 
   std::uint64_t batch_ = 1;  // The one that is filling.
   std::vector<JobId> dirty_jobs_;

@@ -7,22 +7,6 @@
 namespace muster::core {
 namespace {
 
-// Stops that Muster chose cost a task nothing.
-bool IsFree(Reason reason) { return reason == Reason::kDrained || reason == Reason::kPreempted; }
-
-void CountAttempt(Tries& tries, const TaskEvent& event) {
-  const Reason reason = event.outcome.reason;
-  ++tries.starts;
-  tries.has_started = true;
-  if (reason == Reason::kWorkerLost) {
-    ++tries.losses;
-  } else if (!IsFree(reason)) {
-    ++tries.failures;
-  }
-  tries.retry_at.reset();
-  if (event.state == TaskState::kWaiting) tries.retry_at = event.retry_at;
-}
-
 Duration Backoff(Duration first, std::uint32_t earlier_failures) {
   const Duration longest = std::max(first, kMaxBackoff);
   Duration backoff = first;
@@ -31,6 +15,17 @@ Duration Backoff(Duration first, std::uint32_t earlier_failures) {
 }
 
 }  // namespace
+
+void CountAttempt(Tries& tries, Reason reason) {
+  ++tries.starts;
+  tries.has_started = true;
+  if (reason == Reason::kWorkerLost) {
+    ++tries.losses;
+  } else if (!IsFree(reason)) {
+    ++tries.failures;
+  }
+  tries.retry_at.reset();
+}
 
 void Ledger::Apply(const TaskEvent& event) {
   const TaskRange range{.first = event.first, .end = event.first + event.count};
@@ -47,7 +42,9 @@ void Ledger::Apply(const TaskEvent& event) {
   if (event.state == TaskState::kSucceeded) {
     tries.erase(event.first);
   } else if (event.kind == TaskEvent::Kind::kAttemptEnded) {
-    CountAttempt(tries[event.first], event);
+    Tries& used = tries[event.first];
+    CountAttempt(used, event.outcome.reason);
+    if (event.state == TaskState::kWaiting) used.retry_at = event.retry_at;
   }
   if (IsFinal(event.state)) open.Erase(range);
   if (event.state == TaskState::kFailed) failed.Insert(range);

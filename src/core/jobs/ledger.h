@@ -10,6 +10,14 @@
 
 namespace muster::core {
 
+// Stops that Muster chose cost a task nothing.
+constexpr bool IsFree(Reason reason) {
+  return reason == Reason::kDrained || reason == Reason::kPreempted;
+}
+
+// For one that did not succeed.
+void CountAttempt(Tries& tries, Reason reason);
+
 // The sum of a job's events. A running core and the loader both build it through Apply, which is
 // why a reloaded job cannot differ from the one that was running.
 struct Ledger {

@@ -3,6 +3,7 @@
 
 #include "core/jobs/job_book.h"
 #include "core/queues/backpressure.h"
+#include "core/queues/smallest.h"
 
 namespace muster::core {
 namespace {
@@ -46,7 +47,9 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
                    .priority = submitted.priority,
                    .submitted_at = now_.wall,
                    .waiting_on = Unmet(submitted.after),
-                   .start_within = submitted.start_within};
+                   .start_within = submitted.start_within,
+                   .handicap = HandicapOf(submitted.groups, tree_.capacity())};
+  if (submitted.gang) record.gang = {.rules = *std::move(submitted.gang)};
   if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
   for (const auto& [count, policy] : submitted.groups) {
     record.tasks += count;
@@ -60,7 +63,9 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
       CheckRoomFor(record.queue, record.tasks, record.not_before || !record.waiting_on.empty()));
 
   const JobId id = record.id = submitted.reserved_id ? *submitted.reserved_id : TakeNext(next_id);
-  record.leaf = tree_.LeafAt(record.queue).record.name;
+  const Leaf& leaf = tree_.LeafAt(record.queue);
+  record.leaf = leaf.record.name;
+  record.round = RoundOf(record, leaf);
   StoredJob stored{.ledger = Ledger(record.tasks)};
   stored.record = std::move(record);
   TaskIndex first = 0;
@@ -98,8 +103,10 @@ void JobBook::Unwatch(const Job& job) {
 }
 
 void JobBook::ReleaseIfFree(Job& job) {
-  if (!job.held() && job.record.start_within > Duration(0)) {
+  const bool has_started = job.record.gang && job.record.gang->tries.has_started;
+  if (!job.held() && !has_started && job.record.start_within > Duration(0)) {
     job.record.start_deadline = now_.wall + job.record.start_within;
+    job.released_in_step = step_;
     Watch(job);
   }
   UpdateLine(job);
@@ -118,7 +125,11 @@ bool JobBook::FireTimers(std::size_t budget) {
         break;
       case Timer::Kind::kStartDeadline:
         job.too_late_to_start = true;
-        CloseUnstarted(job, job.all());
+        if (job.released_in_step == step_) {
+          on_last_chance_.push_back(timer->job);
+        } else {
+          CloseUnstarted(job, job.all());
+        }
         break;
       case Timer::Kind::kBackoff:
         job.backing_off.Erase(Only(timer->task));
@@ -127,6 +138,12 @@ bool JobBook::FireTimers(std::size_t budget) {
     }
   }
   return timers_.Next() > now_.wall;
+}
+
+bool JobBook::EndStep() {
+  ++step_;
+  for (const JobId id : on_last_chance_) CloseUnstarted(jobs_.at(id), jobs_.at(id).all());
+  return !std::exchange(on_last_chance_, {}).empty();
 }
 
 void JobBook::Record(Job& job, TaskEvent event) {
@@ -190,7 +207,7 @@ void JobBook::CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskSt
 }
 
 void JobBook::FinishIfDone(Job& job) {
-  if (!job.ledger.open.empty()) return;
+  if (!job.ledger.open.empty() || (job.record.gang && RestartGang(job))) return;
   Unwatch(job);
   Detach(job);
   job.record.phase = Phase::kDone;
@@ -228,7 +245,12 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
   if (choice.cancelled) {
     for (const TaskRange range : job.ledger.cancelled.Within(job.all())) chosen.Insert(range);
   }
+  if (job.record.gang && job.leaf != nullptr) {
+    return Fail(Code::kConflict, "job {} is a gang, which is retried whole; wait for it to finish",
+                Number(job.record.id));
+  }
   if (chosen.empty()) return 0;
+  if (job.record.gang) chosen.Insert(job.all());
   if (const auto failed = FirstFailed(waiting_on)) {
     return Fail(Code::kConflict, "job {} waits on job {}, which did not succeed; retry that first",
                 Number(job.record.id), Number(*failed));
@@ -245,10 +267,21 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
   job.record.start_deadline.reset();
   job.too_late_to_start = false;
   Watch(job);
+  for (Group& group : job.groups) ChangePolicy(job, group, choice);
+  if (std::optional<GangRecord>& gang = job.record.gang) {
+    gang = {.rules = gang->rules, .tries = {.starts = gang->tries.starts}};
+    const ShapeId former = job.gang_shape;
+    AcquireGangShape(job);
+    shapes_.Release(former);
+  }
+  Reopen(job, chosen);
+  return chosen.size();
+}
+
+void JobBook::Reopen(Job& job, const TaskSet& tasks) {
   for (Group& group : job.groups) {
-    ChangePolicy(job, group, choice);
     const Before before(group);
-    for (const TaskRange range : chosen.Within(group.tasks)) {
+    for (const TaskRange range : tasks.Within(group.tasks)) {
       group.pending.Insert(range);
       Record(job,
              {.kind = TaskEvent::Kind::kReopened, .first = range.first, .count = range.size()});
@@ -256,25 +289,27 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
     Recount(job, group, before);
   }
   ReleaseIfFree(job);
-  return chosen.size();
 }
 
 void JobBook::ChangePolicy(Job& job, Group& group, const RetryChoice& choice) {
   Policy policy = *group.policy;
   policy.resources.cpu_millis = choice.cpu_millis.value_or(policy.resources.cpu_millis);
   policy.resources.memory_bytes = choice.memory_bytes.value_or(policy.resources.memory_bytes);
+  policy.resources.gpu_millis = choice.gpu_millis.value_or(policy.resources.gpu_millis);
   for (const auto& [name, amount] : choice.named) policy.resources.Set(name, amount);
   policy.time_limit = choice.time_limit.value_or(policy.time_limit);
   if (policy == *group.policy) return;
 
-  if (group.ready > 0) SetListed(job, group, false);
-  shapes_.Release(std::exchange(group.shape, shapes_.Acquire(ShapeOf(policy))));
-  if (group.ready > 0) SetListed(job, group, true);
   dirty_groups_.push_back({.job = job.record.id,
                            .first = group.tasks.first,
                            .count = group.tasks.size(),
                            .policy = policy});
+  if (group.ready > 0) SetListed(job, group, false);
+  CountBacklog(group.shape, -std::int64_t{group.ready});
+  shapes_.Release(std::exchange(group.shape, shapes_.Acquire(ShapeOf(policy))));
   group.policy = std::make_shared<const Policy>(std::move(policy));
+  CountBacklog(group.shape, group.ready);
+  if (group.ready > 0) SetListed(job, group, true);
 }
 
 }  // namespace muster::core

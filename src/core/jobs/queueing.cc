@@ -1,6 +1,7 @@
 // A job's ties to the tree: its leaf, its place in the lanes, and what it is charged.
 #include "core/jobs/job_book.h"
 #include "core/queues/plan.h"
+#include "core/queues/smallest.h"
 
 namespace muster::core {
 
@@ -9,6 +10,7 @@ void JobBook::Attach(Job& job, Leaf& leaf) {
   job.record.leaf = leaf.record.name;
   job.turn = ++turns_;
   ++leaf.jobs;
+  JoinRound(job.record, leaf);
 }
 
 void JobBook::Detach(Job& job) {
@@ -24,10 +26,13 @@ Precedence JobBook::PrecedenceOf(const Job& job) const {
     return Precedence::Of(job.record.priority, DominantShare(job.used, tree_.capacity()),
                           settings.priority_first, job.turn);
   }
+  if (settings.order == JobOrder::kSmallest)
+    return SmallestFirst(job.record, settings.priority_first);
   return settings.priority_first ? Precedence::Of(job.record.priority, 0, true, 0) : Precedence();
 }
 
 void JobBook::SetListed(Job& job, const Group& group, bool listed) {
+  if (job.record.gang && group.tasks.first > 0) return;
   if (listed) {
     tree_.List(*job.leaf, job.LaneOf(group), job.EntryOf(group));
   } else {
@@ -88,11 +93,10 @@ void JobBook::Move(Job& job, const std::string& queue) {
 
 std::vector<PlanStep> JobBook::ApplyTree(const TreeChange& change, AttemptId next_attempt) {
   const auto order_of = [](const Leaf& leaf) {
-    return std::pair(leaf.queue->settings().order == JobOrder::kFair,
-                     leaf.queue->settings().priority_first);
+    return std::pair(leaf.queue->settings().order, leaf.queue->settings().priority_first);
   };
   Sweep();
-  std::vector<std::pair<bool, bool>> orders;
+  std::vector<std::pair<JobOrder, bool>> orders;
   for (const auto& [name, leaf] : tree_.leaves()) orders.push_back(order_of(leaf));
 
   TreePlan plan = Plan(tree_, change);

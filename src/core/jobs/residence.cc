@@ -45,6 +45,9 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
     group.tasks = {.first = record.first, .end = record.first + record.count};
     group.shape = shapes_.Acquire(ShapeOf(record.policy));
     group.policy = std::make_shared<const Policy>(std::move(record.policy));
+  }
+  if (job.record.gang) AcquireGangShape(job);
+  for (Group& group : job.groups) {
     const Before before(group);
     for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
     if (job.leaf != nullptr) Recount(job, group, before);
@@ -115,6 +118,7 @@ void JobBook::Committed(std::uint64_t batch) {
 
 void JobBook::Evict(Job& job) {
   for (const Group& group : job.groups) shapes_.Release(group.shape);
+  if (job.record.gang) shapes_.Release(job.gang_shape);
   owners_.Release(job.owner);
   if (job.leaf != nullptr) {
     job.leaf->parking.erase(job.rank());

@@ -14,10 +14,12 @@ constexpr std::size_t kPrefetchCandidates = 32;
 constexpr std::size_t kNewcomersPerPass = 16;
 
 // The loss of a worker hides whether a prefetched task had started; a start deadline or a rate
-// cannot be kept from afar; and only a ready task can preempt.
+// cannot be kept from afar, nor cards and peers chosen; and only a ready task can preempt.
 bool MayPrefetch(const Job& job, const Group& group, MonoTime now) {
   const Leaf& leaf = *job.leaf;
-  return !group.policy->once && !job.record.start_deadline && !leaf.queue->has_rate &&
+  const Policy& policy = *group.policy;
+  return !policy.once && policy.resources.gpu_millis == 0 && !policy.constraints.exclusive &&
+         !job.record.gang && !job.record.start_deadline && !leaf.queue->has_rate &&
          now >= leaf.no_prefetch_until && leaf.load.claimed == Resources();
 }
 
@@ -26,17 +28,6 @@ bool IsUnderAnyGuarantee(const Queue& leaf, const Resources& ask) {
     if (ShareOfGuarantee(*queue, ask)) return true;
   }
   return false;
-}
-
-// By priority or by guarantee. Shares alone are not worth a recall: they even out as work ends.
-bool Outranks(const Queue& queue, std::int32_t priority, const Resources& ask, const Queue& other,
-              std::int32_t others_priority) {
-  const Queue& fork = ForkOf(queue, other);
-  const std::int32_t ours = LiftTo(fork, queue, priority);
-  const std::int32_t theirs = LiftTo(fork, other, others_priority);
-  if (fork.settings().priority_first && ours != theirs) return ours > theirs;
-  return &queue != &other && ShareOfGuarantee(BranchOf(fork, queue), ask) &&
-         !ShareOfGuarantee(BranchOf(fork, other), ask);
 }
 
 }  // namespace
@@ -55,21 +46,47 @@ bool Matcher::Run() {
   return !jobs_.Admit() && budget_ > 0;
 }
 
-void Matcher::Assign(Worker& worker, const LaneEntry& head, bool prefetch) {
-  Job& job = jobs_[head.job];
-  tree_.NoteGrant(*job.leaf);
-  roster_.Assign(worker, job, job.GroupOf(head.group), TakeNext(next_attempt_), prefetch);
-  --budget_;
+void Matcher::FillSlots() {
+  do {
+    reserver_.BeginWalk();
+    if (!roster_.index().classes().empty()) WalkReadyTasks();
+  } while (reserver_.EndWalk() && budget_ > 0);
 }
 
-void Matcher::FillSlots() {
-  if (roster_.index().classes().empty()) return;
-  std::optional<WorkerId> fit;
+void Matcher::WalkReadyTasks() {
+  // Counting held room as free, since whether a task may use that depends on more than its shape.
+  std::optional<Seats> seats;
+  absl::flat_hash_set<ShapeId> without_room;
   Walk walk(tree_, shapes_, [&](ShapeId shape) {
-    return (fit = roster_.index().BestFit(shapes_[shape])).has_value();
+    seats = without_room.contains(shape) ? std::nullopt
+                                         : roster_.index().FindSeats(shape, Access::kHeldLast);
+    if (!seats) without_room.insert(shape);
+    return seats || reserver_.AsksAbout(shape);
   });
-  for (std::optional<LaneEntry> head; budget_ > 0 && (head = walk.Next());)
-    Assign(roster_[*fit], *head, /*prefetch=*/false);
+  for (std::optional<LaneEntry> head; budget_ > 0 && (head = walk.Next());) {
+    Job& job = jobs_[head->job];
+    Group& group = job.GroupOf(head->group);
+    if (reserver_.reservation()) RespectReservation(job, group, seats);
+    if (!seats || !roster_.QuotaAllows(job, *seats)) {
+      reserver_.OnBlocked(job, group);
+      walk.Skip();
+      continue;
+    }
+    reserver_.OnStarting(job, group);
+    for (std::size_t i = 0; i < seats->size(); ++i) tree_.NoteGrant(*job.leaf);
+    roster_.Start(job, group, *seats, next_attempt_);
+    budget_ -= std::min(budget_, seats->size());
+  }
+}
+
+void Matcher::RespectReservation(const Job& job, const Group& group, std::optional<Seats>& seats) {
+  const Access access = reserver_.AccessOf(job, group);
+  const auto is_held = [&](const Seat& seat) { return roster_[seat.worker].hold.has_value(); };
+  if (seats && (access == Access::kHeldFirst ||
+                (access == Access::kOpenOnly && std::ranges::any_of(*seats, is_held)))) {
+    seats = roster_.index().FindSeats(job.ShapeOf(group), access);
+  }
+  if (!seats) seats = reserver_.PlannedSeats(job, group);
 }
 
 // A recalled task returns to its lane, and a later pass grants it like any other. Taking half
@@ -78,7 +95,7 @@ void Matcher::Steal() {
   absl::btree_map<ShapeId, bool> has_room;
   const auto could_start_elsewhere = [&](ShapeId shape) {
     const auto [entry, is_new] = has_room.try_emplace(shape);
-    if (is_new) entry->second = roster_.index().BestFit(shapes_[shape]).has_value();
+    if (is_new) entry->second = roster_.index().FindSeats(shape, Access::kOpenOnly).has_value();
     return entry->second;
   };
   for (const WorkerId id : roster_.prefetchers()) {
@@ -130,7 +147,7 @@ void Matcher::RecallOutrankedBy(const Job& job, const Group& group) {
   std::uint32_t workers_wanted = group.ready;
   for (const WorkerId id : roster_.prefetchers()) {
     Worker& worker = roster_[id];
-    if (!worker.TakesWork() || !Suits(worker.profile, shapes_[group.shape])) continue;
+    if (!worker.TakesWork() || !Suits(worker.kind, shapes_[group.shape])) continue;
     const std::uint32_t recalled = worker.recalled;
     for (const AttemptId held : worker.prefetched) {
       const Attempt& attempt = worker.attempts.at(held);
@@ -141,40 +158,46 @@ void Matcher::RecallOutrankedBy(const Job& job, const Group& group) {
 }
 
 void Matcher::Prefetch() {
-  const WorkerIndex::Classes& classes = roster_.index().classes();
+  const WorkerIndex& index = roster_.index();
   // A worker that is kept supplied never shows a free slot. So once a head is left waiting, no
   // later one is prefetched to the workers that could run it.
-  std::set<WorkerKind> closed;
+  ClassSet closed;
+  const auto is_open = [&](const WorkerIndex::Ranked& ranked) {
+    return !closed.contains(ranked.members);
+  };
   Walk walk(tree_, shapes_, [&](ShapeId shape) {
-    return std::ranges::any_of(classes, [&](const auto& entry) {
-      return Suits(entry.first, shapes_[shape]) && !closed.contains(entry.first);
-    });
+    return shapes_[shape].is_gang() ? index.CouldEverFit(shape)
+                                    : std::ranges::any_of(index.ClassesFor(shape), is_open);
   });
   const auto is_wanted = [&] {
-    return std::ranges::any_of(classes, [&](const auto& entry) {
-      return !entry.second.by_prefetched.empty() && !closed.contains(entry.first);
+    return std::ranges::any_of(index.classes(), [&](const auto& entry) {
+      return !entry.second.by_prefetched.empty() && !closed.contains(&entry.second);
     });
   };
   for (std::optional<LaneEntry> head; budget_ > 0 && is_wanted() && (head = walk.Next());) {
-    const Job& job = jobs_[head->job];
-    const Group& group = job.GroupOf(head->group);
+    Job& job = jobs_[head->job];
+    Group& group = job.GroupOf(head->group);
     if (Worker* target = MayPrefetch(job, group, now_) ? PrefetchTarget(group, closed) : nullptr) {
-      Assign(*target, *head, /*prefetch=*/true);
+      tree_.NoteGrant(*job.leaf);
+      roster_.Prefetch(*target, job, group, TakeNext(next_attempt_));
+      --budget_;
       continue;
     }
-    for (const auto& [kind, members] : classes) {
-      if (Suits(kind, shapes_[group.shape])) closed.insert(kind);
+    for (const Shape::Members& members : MembersOf(shapes_, job.ShapeOf(group))) {
+      for (const WorkerIndex::Ranked& ranked : index.ClassesFor(members.shape))
+        closed.insert(ranked.members);
     }
+    walk.Skip();
   }
 }
 
 // The worker with the least prefetched.
-Worker* Matcher::PrefetchTarget(const Group& group, const std::set<WorkerKind>& closed) {
+Worker* Matcher::PrefetchTarget(const Group& group, const ClassSet& closed) {
   Worker* best = nullptr;
-  for (const auto& [kind, members] : roster_.index().classes()) {
-    if (!Suits(kind, shapes_[group.shape]) || closed.contains(kind)) continue;
+  for (const WorkerIndex::Ranked& ranked : roster_.index().ClassesFor(group.shape)) {
+    if (closed.contains(ranked.members)) continue;
     std::size_t tried = 0;
-    for (const auto& [prefetched, id] : members.by_prefetched) {
+    for (const auto& [prefetched, id] : ranked.members->by_prefetched) {
       if (++tried > kPrefetchCandidates) break;
       if (best != nullptr && prefetched >= best->prefetched.size()) break;
       if (CanWaitOn(roster_[id], group)) best = &roster_[id];

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <set>
+
+#include <absl/container/flat_hash_set.h>
 
 #include "core/parts.h"
 
@@ -9,8 +10,8 @@ namespace muster::core {
 
 // One placement pass. Tasks that have preempted others get the room that was made for them. Then
 // ready tasks take free room in the tree's order, each on its best fit; one that fits nowhere
-// blocks only its own lane. Room that is still free steals prefetched work, and what is still
-// waiting is prefetched.
+// blocks only its own lane, and may get room reserved. Room that is still free steals prefetched
+// work, and what is still waiting is prefetched.
 class Matcher {
  public:
   explicit Matcher(Core::Parts& parts)
@@ -20,6 +21,7 @@ class Matcher {
         jobs_(parts.jobs),
         roster_(parts.roster),
         preemptor_(parts.preemptor),
+        reserver_(parts.reserver),
         next_attempt_(parts.counters.next_attempt),
         budget_(parts.config.grants_per_step) {}
 
@@ -27,14 +29,17 @@ class Matcher {
   bool Run();
 
  private:
-  void Assign(Worker& worker, const LaneEntry& head, bool prefetch);
+  using ClassSet = absl::flat_hash_set<const WorkerIndex::Class*>;
 
   void FillSlots();
+  void WalkReadyTasks();
+  // Corrects seats that were found with no regard to who is asking.
+  void RespectReservation(const Job& job, const Group& group, std::optional<Seats>& seats);
   void Steal();
   void RecallOutranked();
   void RecallOutrankedBy(const Job& job, const Group& group);
   void Prefetch();
-  Worker* PrefetchTarget(const Group& group, const std::set<WorkerKind>& closed);
+  Worker* PrefetchTarget(const Group& group, const ClassSet& closed);
   [[nodiscard]] bool CanWaitOn(const Worker& worker, const Group& group) const;
 
   const MonoTime now_;
@@ -43,6 +48,7 @@ class Matcher {
   JobBook& jobs_;
   Roster& roster_;
   Preemptor& preemptor_;
+  Reserver& reserver_;
   AttemptId& next_attempt_;
   std::size_t budget_;
 };

@@ -1,76 +1,153 @@
 #include "core/placement/worker_index.h"
 
-#include <limits>
+#include <algorithm>
+
+#include "core/config.h"
 
 namespace muster::core {
 namespace {
 
-using Fit = std::pair<Resources, WorkerId>;
-constexpr WorkerId kLastWorker{std::numeric_limits<std::uint64_t>::max()};
+constexpr std::size_t kMostRankedRemembered = 1'000'000;
 
-// Each step passes over all workers that fall short in the same way.
-const Fit* FirstFit(const absl::btree_set<Fit>& by_free, const Resources& need) {
-  const auto with_memory_from = [&](std::int64_t cpu_millis) {
-    return by_free.lower_bound(
-        {{.cpu_millis = cpu_millis, .memory_bytes = need.memory_bytes}, WorkerId{}});
-  };
-  for (auto entry = with_memory_from(need.cpu_millis); entry != by_free.end();) {
-    const Resources& free = entry->first;
-    if (free.Covers(need)) return &*entry;
-    entry = free.memory_bytes < need.memory_bytes ? with_memory_from(free.cpu_millis)
-                                                  : by_free.upper_bound({free, kLastWorker});
-  }
-  return nullptr;
+template <typename Key>
+void Refile(auto& set, std::optional<Key>& filed, const std::optional<Key>& wanted,
+            const auto& element_of) {
+  if (filed == wanted) return;
+  if (filed) set.erase(element_of(*filed));
+  filed = wanted;
+  if (filed) set.insert(element_of(*filed));
 }
 
 }  // namespace
 
 void WorkerIndex::Update(const Worker& worker) {
-  const Resources free = worker.Unclaimed();
   auto found = entries_.find(worker.id);
-  if (found == entries_.end()) {
-    if (!worker.TakesWork()) return;
-    const WorkerKind kind{.capacity = worker.profile.capacity,
-                          .runs_commands = worker.profile.runs_commands,
-                          .handlers = worker.profile.handlers,
-                          .takes_users = worker.profile.takes_users};
-    const Entry entry{.in_class = classes_.try_emplace(kind).first, .free = free};
-    ++entry.in_class->second.members;
-    entry.in_class->second.by_free.emplace(free, worker.id);
+  if (found == entries_.end() && !worker.TakesWork()) return;
+  const std::size_t classes = classes_.size();
+  const bool joins = found == entries_.end();
+  if (joins) {
+    const Entry entry{.worker = &worker, .in_class = classes_.try_emplace(worker.kind).first};
     found = entries_.emplace(worker.id, entry).first;
   }
-  Entry& entry = found->second;
-  Class& group = entry.in_class->second;
+  File(found->second, worker.TakesWork());
+  if (!joins && worker.TakesWork()) return;
 
-  if (entry.prefetched) group.by_prefetched.erase({*entry.prefetched, worker.id});
-  entry.prefetched.reset();
-  if (!worker.TakesWork()) {
-    group.by_free.erase({entry.free, worker.id});
-    if (--group.members == 0) classes_.erase(entry.in_class);
+  if (!joins) {
+    if (found->second.in_class->second.open.keys.empty()) classes_.erase(found->second.in_class);
     entries_.erase(found);
-    return;
   }
-  if (entry.free != free) {
-    group.by_free.erase({entry.free, worker.id});
-    entry.free = free;
-    group.by_free.emplace(entry.free, worker.id);
-  }
-  if (worker.prefetched.size() < worker.prefetch_depth && !worker.attempts.empty() &&
-      worker.claimed == Resources()) {
-    entry.prefetched = worker.prefetched.size();
-    group.by_prefetched.emplace(*entry.prefetched, worker.id);
-  }
+  gang_could_fit_.clear();
+  if (classes_.size() == classes) return;
+  rankings_.clear();
+  ranked_ = 0;
+  weighed_.clear();
 }
 
-std::optional<WorkerId> WorkerIndex::BestFit(const Shape& shape) const {
-  const Fit* best = nullptr;
-  for (const auto& [kind, group] : classes_) {
-    if (!Suits(kind, shape)) continue;
-    const Fit* fit = FirstFit(group.by_free, shape.resources);
-    if (fit != nullptr && (best == nullptr || *fit < *best)) best = fit;
+void WorkerIndex::File(Entry& entry, bool takes_work) {
+  const Worker& worker = *entry.worker;
+  std::optional<RoomKey> open;
+  std::optional<RoomKey> held;
+  std::optional<std::size_t> prefetched;
+  if (takes_work) {
+    open = RoomKey::Of(worker.id, worker.OpenRoom(), worker.kind.capacity, node_sort_);
+    if (worker.hold)
+      held = RoomKey::Of(worker.id, worker.UnclaimedRoom(), worker.kind.capacity, node_sort_);
+    if (worker.prefetched.size() < worker.prefetch_depth && !worker.attempts.empty() &&
+        worker.claimed == Resources() && !worker.hold) {
+      prefetched = worker.prefetched.size();
+    }
   }
-  if (best == nullptr) return std::nullopt;
-  return best->second;
+  const auto unclaimed_cpu = [&] {
+    return std::max<std::int64_t>(entry.held.value_or(entry.open.value_or(RoomKey())).cpu_millis,
+                                  0);
+  };
+  Class& group = entry.in_class->second;
+  unclaimed_cpu_millis_ -= unclaimed_cpu();
+  Refile(group.open.keys, entry.open, open, std::identity());
+  Refile(group.held.keys, entry.held, held, std::identity());
+  Refile(group.by_prefetched, entry.prefetched, prefetched,
+         [&](std::size_t count) { return std::pair(count, worker.id); });
+  unclaimed_cpu_millis_ += unclaimed_cpu();
+}
+
+void WorkerIndex::SetNodeSort(const std::optional<NodeSort>& sort) {
+  if (std::exchange(node_sort_, sort) == sort) return;
+  rankings_.clear();
+  for (auto& [id, entry] : entries_) File(entry, /*takes_work=*/true);
+}
+
+void WorkerIndex::Observe(const Policy& task, std::uint32_t count) {
+  if (mix_.Observe(task, count)) weighed_.clear();
+}
+
+// The named size goes first. Then workers with no GPUs, since a task that can do without should
+// not use up the CPUs that feed them; a node sort overrides that.
+std::vector<WorkerIndex::Ranked> WorkerIndex::Rank(const Shape& task) const {
+  std::vector<Ranked> ranking;
+  for (const auto& [kind, members] : classes_) {
+    if (!Suits(kind, task)) continue;
+    const bool lacks_size = !task.constraints.size.empty() && kind.size != task.constraints.size;
+    const bool has_gpus = !node_sort_ && kind.capacity.gpu_millis > 0;
+    ranking.push_back(
+        {.kind = &kind, .members = &members, .tier = (lacks_size ? 2 : 0) + (has_gpus ? 1 : 0)});
+  }
+  const auto is_better = [&](const Ranked& one, const Ranked& other) {
+    const auto ours = std::pair(one.tier, -Fitness(one.kind->capacity, task.resources));
+    const auto theirs = std::pair(other.tier, -Fitness(other.kind->capacity, task.resources));
+    if (ours != theirs) return ours < theirs;
+    return std::is_gt(CompareGenerations(one.kind->generation, other.kind->generation));
+  };
+  std::ranges::stable_sort(ranking, is_better);
+  for (std::size_t i = 1; i < ranking.size(); ++i)
+    ranking[i].grade = ranking[i - 1].grade + (is_better(ranking[i - 1], ranking[i]) ? 1 : 0);
+  return ranking;
+}
+
+std::span<const WorkerIndex::Ranked> WorkerIndex::ClassesFor(ShapeId task) const {
+  if (const auto known = rankings_.find(task); known != rankings_.end()) return known->second;
+  // Shapes come and go unannounced.
+  if (ranked_ > kMostRankedRemembered || rankings_.size() > 2 * kMaxShapes) {
+    rankings_.clear();
+    ranked_ = 0;
+  }
+  const std::vector<Ranked>& ranking = rankings_[task] = Rank(shapes_[task]);
+  ranked_ += ranking.size();
+  return ranking;
+}
+
+std::vector<const Worker*> WorkerIndex::WorkersFor(ShapeId task) const {
+  std::vector<const Worker*> workers;
+  for (const Ranked& ranked : ClassesFor(task)) {
+    for (const RoomKey& key : ranked.members->open.keys)
+      workers.push_back(entries_.at(key.worker).worker);
+  }
+  return workers;
+}
+
+bool WorkerIndex::CouldEverFit(ShapeId shape) const {
+  if (!shapes_[shape].is_gang()) return !ClassesFor(shape).empty();
+  if (gang_could_fit_.size() > 2 * kMaxShapes) gang_could_fit_.clear();
+  const auto [answer, is_new] = gang_could_fit_.try_emplace(shape);
+  if (!is_new) return answer->second;
+  const auto empty_workers = [&](ShapeId member) {
+    std::vector<Offer> offers;
+    for (const Worker* worker : WorkersFor(member))
+      offers.push_back({.worker = worker, .room = Room::Whole(worker->kind.capacity)});
+    return offers;
+  };
+  return answer->second = SeatAll(shapes_, shape, empty_workers).has_value();
+}
+
+bool WorkerIndex::Compete(ShapeId one, ShapeId other) const {
+  for (const Shape::Members& ours : MembersOf(shapes_, one)) {
+    for (const Shape::Members& theirs : MembersOf(shapes_, other)) {
+      const Shape& rival = shapes_[theirs.shape];
+      if (std::ranges::any_of(ClassesFor(ours.shape),
+                              [&](const Ranked& ranked) { return Suits(*ranked.kind, rival); }))
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace muster::core

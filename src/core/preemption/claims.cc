@@ -12,19 +12,22 @@ void Preemptor::Stake(Claim claim, const Victims& victims) {
   AwaitQuota(claim);
 
   shapes_.Acquire(claim.lane.shape);
+  for (const Seat& seat : claim.seats) shapes_.Acquire(seat.shape);
   owners_.Acquire(claim.lane.owner);
-  tree_.NoteGrant(*claim.leaf);
+  for (std::size_t i = 0; i < claim.seats.size(); ++i) tree_.NoteGrant(*claim.leaf);
   Hold(claim, +1);
   claims_.push_back(std::move(claim));
 }
 
 // What is prefetched there would take the room as it came free, so it goes back.
 void Preemptor::AwaitRoom(Claim& claim) {
-  Worker& worker = roster_[claim.worker];
-  roster_.RecallBeyond(worker, 0);
-  for (const auto& [id, attempt] : worker.attempts) {
-    if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone)
-      claim.awaited.push_back({worker.id, id});
+  for (const Seat& seat : claim.seats) {
+    Worker& worker = roster_[seat.worker];
+    roster_.RecallBeyond(worker, 0);
+    for (const auto& [id, attempt] : worker.attempts) {
+      if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone)
+        claim.awaited.push_back({worker.id, id});
+    }
   }
 }
 
@@ -57,7 +60,10 @@ void Preemptor::Hold(const Claim& claim, int sign) {
   Tree::Mark(*claim.leaf, &Load::claimed, resources, sign);
   Count(claimed_, {claim.job, claim.group}, sign);
   if (!claim.lane.job_is_active) Count(counted_jobs_, claim.job, sign);
-  if (Worker* worker = roster_.Find(claim.worker)) roster_.Claim(*worker, resources, sign);
+  for (const Seat& seat : claim.seats) {
+    if (Worker* worker = roster_.Find(seat.worker))
+      roster_.Claim(*worker, shapes_[seat.shape].resources, sign);
+  }
 }
 
 void Preemptor::ServeClaims(AttemptId& next_attempt, std::size_t& budget) {
@@ -65,18 +71,27 @@ void Preemptor::ServeClaims(AttemptId& next_attempt, std::size_t& budget) {
     if (budget == 0 || !Serve(claim, next_attempt, budget)) return false;
     tree_.SweepLater(*claim.leaf);
     shapes_.Release(claim.lane.shape);
+    for (const Seat& seat : claim.seats) shapes_.Release(seat.shape);
     owners_.Release(claim.lane.owner);
     return true;
   });
 }
 
+bool Preemptor::Stands(const Claim& claim) const {
+  const Job* job = jobs_.Find(claim.job);
+  if (job == nullptr || job->leaf != claim.leaf) return false;
+  const Group& group = job->GroupOf(claim.group);
+  return group.ready > 0 && job->ShapeOf(group) == claim.lane.shape &&
+         std::ranges::all_of(claim.seats, [&](const Seat& seat) {
+           const Worker* worker = roster_.Find(seat.worker);
+           return worker != nullptr && worker->TakesWork() &&
+                  Suits(worker->kind, shapes_[seat.shape]);
+         });
+}
+
 bool Preemptor::Serve(Claim& claim, AttemptId& next_attempt, std::size_t& budget) {
-  Job* job = jobs_.Find(claim.job);
-  Worker* worker = roster_.Find(claim.worker);
-  Group* group = job != nullptr && job->leaf == claim.leaf ? &job->GroupOf(claim.group) : nullptr;
+  const bool stands = Stands(claim);
   const Shape& shape = shapes_[claim.lane.shape];
-  const bool stands = group != nullptr && group->ready > 0 && group->shape == claim.lane.shape &&
-                      worker != nullptr && worker->TakesWork() && Suits(worker->profile, shape);
   const Queue& queue = *claim.leaf->queue;
 
   // An attempt that started before it could be recalled is not going to give its room back.
@@ -88,8 +103,14 @@ bool Preemptor::Serve(Claim& claim, AttemptId& next_attempt, std::size_t& budget
            (attempt->second.status.started && attempt->second.status.stop == StopCause::kNone);
   };
   while (!claim.awaited.empty() && is_settled(claim.awaited.back())) claim.awaited.pop_back();
-  const bool fits = stands && worker->free.Covers(shape.resources) &&
-                    Tree::MaxAllows(queue, shape.resources, Tree::Claims::kIgnore);
+  const auto offer_of = [&](WorkerId id) {
+    const Worker& worker = roster_[id];
+    const bool is_clear = !shape.is_gang() || worker.prefetched.empty();
+    return Offer{.worker = &worker, .room = is_clear ? worker.FreeRoom() : Room()};
+  };
+  const std::optional<Seats> seats =
+      stands ? Reseat(shapes_, shape.rules, claim.seats, offer_of) : std::nullopt;
+  const bool fits = seats && Tree::MaxAllows(queue, shape.resources, Tree::Claims::kIgnore);
   if (stands && !fits && claim.awaited.empty()) {
     // A later claim may have been served from its room, and that one's victims then make up for it.
     AwaitRoom(claim);
@@ -98,11 +119,13 @@ bool Preemptor::Serve(Claim& claim, AttemptId& next_attempt, std::size_t& budget
   if (stands && !fits && !claim.awaited.empty()) return false;
 
   Hold(claim, -1);
+  if (!fits) return true;
+  Job& job = jobs_[claim.job];
   LaneKey lane = claim.lane;
-  lane.job_is_active = counted_jobs_.contains(claim.job) || (fits && job->attempts > 0);
-  if (fits && tree_.LimitsAllow(queue, lane)) {
-    roster_.Assign(*worker, *job, *group, TakeNext(next_attempt), /*prefetch=*/false);
-    --budget;
+  lane.job_is_active = counted_jobs_.contains(claim.job) || job.attempts > 0;
+  if (tree_.LimitsAllow(queue, lane)) {
+    roster_.Start(job, job.GroupOf(claim.group), *seats, next_attempt);
+    budget -= std::min(budget, seats->size());
   }
   return true;
 }

@@ -35,7 +35,10 @@ void Preemptor::EnforceMax(Queue& queue) {
     return;
   }
   if (!queue.over_max_since) queue.over_max_since = now_.mono;
-  if (now_.mono < *queue.over_max_since + delay) return;
+  if (now_.mono < *queue.over_max_since + delay) {
+    due_ = std::min(due_, *queue.over_max_since + delay);
+    return;
+  }
   queue.over_max_since.reset();
 
   Victims candidates;
@@ -43,13 +46,9 @@ void Preemptor::EnforceMax(Queue& queue) {
     for (const auto& [id, attempt] : roster_[worker].attempts) {
       const Leaf* leaf = LeafIfPreemptible(id, attempt);
       if (leaf == nullptr || !IsWithin(leaf->record.path, queue.path())) continue;
-      candidates.push_back(
-          {.worker = worker,
-           .attempt = id,
-           .resources = &shapes_[attempt.shape].resources,
-           .leaf = leaf->queue,
-           .fork = &queue,
-           .worth = {LiftTo(queue, *leaf->queue, attempt.priority), attempt.priority}});
+      Victim& victim = candidates.emplace_back(VictimOf(roster_[worker], id, attempt));
+      victim.fork = &queue;
+      victim.worth = {LiftTo(queue, *leaf->queue, attempt.priority), attempt.priority};
     }
   }
   std::ranges::sort(candidates, {}, [](const Victim& victim) {
@@ -57,7 +56,9 @@ void Preemptor::EnforceMax(Queue& queue) {
   });
   for (const Victim& victim : candidates) {
     Resources left = Beyond(excess, *victim.resources);
-    if (left == excess || !CanSpare(victim, {}, excess)) continue;
+    const bool fell_with_its_gang =
+        roster_[victim.worker].attempts.at(victim.attempt).status.stop != StopCause::kNone;
+    if (fell_with_its_gang || left == excess || !CanSpare(victim, {}, excess)) continue;
     roster_.Stop(roster_[victim.worker], victim.attempt, StopCause::kPreempt);
     excess = std::move(left);
   }

@@ -1,4 +1,4 @@
-// Finding the queues that are short of their guarantees, and victims for them.
+// Finding the queues that are short of their guarantees.
 #include "core/preemption/preemptor.h"
 
 #include <algorithm>
@@ -10,9 +10,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration kRoundInterval = 200ms;
 constexpr Duration kLongestPauseAfterFailure = 5s;
-// These bound the search for a better choice. A search for any choice, once begun, is finished.
+// It bounds the search for a better choice. A search for any choice, once begun, is finished.
 constexpr std::int64_t kVisitsPerRound = 100'000;
-constexpr int kWorkersCompared = 64;
 
 }  // namespace
 
@@ -24,6 +23,11 @@ bool Preemptor::IsNeeded() const {
           (tree_.policy().preemption && tree_.has_guarantees() && has_waiting));
 }
 
+MonoTime Preemptor::NextRound() const {
+  if (!IsNeeded()) return MonoTime::max();
+  return Changes() != changes_seen_ ? next_round_ : std::max(next_round_, due_);
+}
+
 void Preemptor::Watch() {
   // A round that is not needed is one in which no queue is short.
   if (!IsNeeded()) ++round_;
@@ -31,6 +35,8 @@ void Preemptor::Watch() {
   ++round_;
   next_round_ = now_.mono + kRoundInterval;
   visits_left_ = kVisitsPerRound;
+  changes_seen_ = Changes();
+  due_ = MonoTime::max();
 
   if (tree_.policy().quota_preemption) {
     for (auto& [path, queue] : tree_.queues()) EnforceMax(queue);
@@ -40,15 +46,24 @@ void Preemptor::Watch() {
     if (!IsShort(leaf)) continue;
     if (std::exchange(leaf.short_in_round, round_) != round_ - 1) leaf.short_since = now_.mono;
     const Duration delay = leaf.queue->settings().preemption_delay;
-    if (now_.mono < std::max(leaf.short_since + delay, leaf.next_reclaim_at) || visits_left_ <= 0)
-      continue;
-    if (!Reclaim(leaf))
+    if (leaf.failed_at_change == changes_seen_) continue;
+    const MonoTime due = std::max(leaf.short_since + delay, leaf.next_reclaim_at);
+    if (now_.mono < due || visits_left_ <= 0) {
+      due_ = std::min(due_, due);
+    } else if (!Reclaim(leaf)) {
       leaf.next_reclaim_at = now_.mono + std::min(delay, kLongestPauseAfterFailure);
+      leaf.failed_at_change = changes_seen_;
+    }
   }
 }
 
 std::optional<Preemptor::Ask> Preemptor::AskOf(const Leaf& leaf, ShapeId shape,
                                                std::int32_t priority) const {
+  // What an exclusive task would hold depends on the worker, so no guarantee can be said to cover
+  // it.
+  for (const Shape::Members& members : MembersOf(shapes_, shape)) {
+    if (shapes_[members.shape].constraints.exclusive) return std::nullopt;
+  }
   std::optional<Reach> reach = ReachOf(*leaf.queue, shapes_[shape].resources);
   if (!reach) return std::nullopt;
   return Ask{.leaf = leaf, .shape = shape, .priority = priority, .reach = *std::move(reach)};
@@ -85,7 +100,8 @@ bool Preemptor::Reclaim(Leaf& leaf) {
 
 // Returns whether every ready task of the group now has a claim.
 bool Preemptor::ReclaimFor(Leaf& leaf, const LaneKey& lane, const LaneEntry& entry) {
-  const std::int64_t ready = jobs_[entry.job].GroupOf(entry.group).ready;
+  const Job& job = jobs_[entry.job];
+  const std::int64_t ready = job.record.gang ? 1 : job.GroupOf(entry.group).ready;
   while (true) {
     const auto claimed = claimed_.find({entry.job, entry.group});
     if (claimed != claimed_.end() && claimed->second >= ready) return true;
@@ -102,7 +118,7 @@ bool Preemptor::ReclaimFor(Leaf& leaf, const LaneKey& lane, const LaneEntry& ent
            .job = entry.job,
            .group = entry.group,
            .lane = charged,
-           .worker = eviction->worker},
+           .seats = eviction->seats},
           eviction->victims);
   }
 }
@@ -126,69 +142,6 @@ bool Preemptor::RecallToReclaim(Leaf& leaf) {
     }
   }
   return has_recalled;
-}
-
-const Leaf* Preemptor::LeafIfPreemptible(AttemptId id, const Attempt& attempt) const {
-  if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone) return nullptr;
-  const Job& job = jobs_[attempt.job];
-  const Leaf& leaf = *job.leaf;
-  const bool is_safe = job.GroupOf(attempt.task).policy->once ||
-                       id < std::max(job.record.shielded_below, leaf.record.shielded_below) ||
-                       leaf.queue->settings().preemption == PreemptionPolicy::kDisabled;
-  return is_safe ? nullptr : &leaf;
-}
-
-void Preemptor::AddCandidates(const Ask& ask, const Worker& worker, Victims& candidates) {
-  visits_left_ -= 1 + std::ssize(worker.attempts);
-  if (!worker.session) return;
-  for (const auto& [id, attempt] : worker.attempts) {
-    const Leaf* leaf = LeafIfPreemptible(id, attempt);
-    if (leaf == nullptr) continue;
-    const Queue& fork = ForkOf(*ask.leaf.queue, *leaf->queue);
-    if (fork.depth < ask.reach.shallowest || fork.depth > ask.reach.deepest) continue;
-    const std::int64_t lead = std::int64_t{LiftTo(fork, *leaf->queue, attempt.priority)} -
-                              LiftTo(fork, *ask.leaf.queue, ask.priority);
-    if (lead > 0) continue;
-    candidates.push_back({.worker = worker.id,
-                          .attempt = id,
-                          .resources = &shapes_[attempt.shape].resources,
-                          .leaf = leaf->queue,
-                          .fork = &fork,
-                          .worth = {lead, attempt.priority}});
-  }
-}
-
-std::optional<Preemptor::Eviction> Preemptor::FindEviction(const Ask& ask) {
-  const Shape& shape = shapes_[ask.shape];
-  // Room must be made on one worker, but quota can be freed on any.
-  Victims anywhere;
-  if (ask.reach.quota_lack != Resources()) {
-    for (const auto& [name, id] : roster_.by_name()) AddCandidates(ask, roster_[id], anywhere);
-    if (!ChooseVictims(anywhere, ask.reach.quota_lack)) return std::nullopt;
-  }
-
-  std::optional<Eviction> best;
-  int compared = 0;
-  for (const auto& [name, id] : roster_.by_name()) {
-    const Worker& worker = roster_[id];
-    if (!worker.TakesWork() || !Suits(worker.profile, shape)) continue;
-    Resources room = worker.Unclaimed();
-    for (const auto& [held, attempt] : worker.attempts) {
-      if (attempt.status.has_slot && attempt.status.stop != StopCause::kNone)
-        room += shapes_[attempt.shape].resources;
-    }
-    Victims candidates;
-    AddCandidates(ask, worker, candidates);
-    std::optional<Victims> victims = ChooseVictims(candidates, Beyond(shape.resources, room));
-    if (!victims) continue;
-    visits_left_ -= std::ssize(anywhere);
-    victims = ChooseVictims(anywhere, ask.reach.quota_lack, *victims);
-    if (victims && (!best || IsCheaper(*victims, best->victims)))
-      best = {.worker = id, .victims = *std::move(victims)};
-    if (best && (best->victims.empty() || visits_left_ <= 0 || ++compared >= kWorkersCompared))
-      break;
-  }
-  return best;
 }
 
 }  // namespace muster::core

@@ -8,7 +8,7 @@ namespace {
 
 Resources FreedBy(const Victims& victims) {
   Resources freed;
-  for (const Victim& victim : victims) freed += *victim.resources;
+  for (const Victim& victim : victims) freed += victim.frees;
   return freed;
 }
 
@@ -16,7 +16,7 @@ Resources FreedBy(const Victims& victims) {
 std::int64_t Usefulness(const Victim& victim, const Resources& lack) {
   std::int64_t sum = 0;
   ForEachType(lack, [&](std::string_view type, std::int64_t amount) {
-    const std::int64_t freed = std::min(AmountOf(*victim.resources, type), amount);
+    const std::int64_t freed = std::min(AmountOf(victim.frees, type), amount);
     if (freed > 0) sum += 1 + ShareOf(freed, amount);
   });
   return sum;
@@ -27,7 +27,8 @@ std::optional<Victims> ChooseGreedily(std::vector<const Victim*> candidates, con
   const std::size_t fixed = chosen.size();
   for (Resources left; (left = Beyond(lack, FreedBy(chosen))) != Resources();) {
     std::erase_if(candidates, [&](const Victim* victim) {
-      return Usefulness(*victim, left) == 0 || !CanSpare(*victim, chosen, lack);
+      return Usefulness(*victim, left) == 0 || IsAmong(*victim, chosen) ||
+             !CanSpare(*victim, chosen, lack);
     });
     if (candidates.empty()) return std::nullopt;
     const auto best = std::ranges::min_element(candidates, {}, [&](const Victim* victim) {
@@ -40,13 +41,17 @@ std::optional<Victims> ChooseGreedily(std::vector<const Victim*> candidates, con
   // Later choices can make an earlier one needless.
   for (std::size_t i = chosen.size(); i-- > fixed;) {
     Resources by_others = FreedBy(chosen);
-    by_others -= *chosen[i].resources;
+    by_others -= chosen[i].frees;
     if (by_others.Covers(lack)) chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
   }
   return chosen;
 }
 
 }  // namespace
+
+bool IsAmong(const Victim& victim, const Victims& victims) {
+  return std::ranges::any_of(victims, [&](const Victim& other) { return victim.EndsWith(other); });
+}
 
 std::optional<Reach> ReachOf(const Queue& leaf, const Resources& ask) {
   Reach reach{.deepest = -1};
@@ -102,8 +107,7 @@ std::optional<Victims> ChooseVictims(std::span<const Victim> candidates, const R
   if (FreedBy(chosen).Covers(lack)) return chosen;
   std::vector<const Victim*> by_worth;
   for (const Victim& victim : candidates) {
-    if (std::ranges::count(chosen, victim.attempt, &Victim::attempt) == 0)
-      by_worth.push_back(&victim);
+    if (!IsAmong(victim, chosen)) by_worth.push_back(&victim);
   }
   std::ranges::stable_sort(by_worth, {}, &Victim::worth);
   Resources within_reach = FreedBy(chosen);
@@ -120,8 +124,9 @@ std::optional<Victims> ChooseVictims(std::span<const Victim> candidates, const R
 bool IsCheaper(const Victims& one, const Victims& other) {
   if (one.empty() || other.empty()) return !other.empty();
   const auto cost = [](const Victims& victims) {
-    return std::tuple(std::ranges::max(victims, {}, &Victim::worth).worth, victims.size(),
-                      FreedBy(victims),
+    Resources lost;
+    for (const Victim& victim : victims) lost += *victim.resources;
+    return std::tuple(std::ranges::max(victims, {}, &Victim::worth).worth, victims.size(), lost,
                       ~Number(std::ranges::min(victims, {}, &Victim::attempt).attempt));
   };
   return cost(one) < cost(other);

@@ -22,16 +22,25 @@ struct Reach {
 // Nothing unless the task fits in a guarantee that is not being met.
 std::optional<Reach> ReachOf(const Queue& leaf, const Resources& ask);
 
+// An attempt, and with it the rest of its gang.
 struct Victim {
   WorkerId worker{};
   AttemptId attempt{};
-  const Resources* resources = nullptr;
+  JobId gang{};                          // 0 if it is in none.
+  const Resources* resources = nullptr;  // What its queue loses.
+  Resources frees;                       // Of the room or the quota that is being sought.
   const Queue* leaf = nullptr;
   const Queue* fork = nullptr;  // The guarantees below this protect it.
   // Its priority beside the asker's, as their fork sees them, and then its own.
   std::pair<std::int64_t, std::int32_t> worth;
+
+  [[nodiscard]] bool EndsWith(const Victim& other) const {
+    return gang == JobId{} ? attempt == other.attempt : gang == other.gang;
+  }
 };
 using Victims = std::vector<Victim>;
+
+bool IsAmong(const Victim& victim, const Victims& victims);
 
 // Whether its queues keep their guarantees if it ends as well as `chosen`.
 bool CanSpare(const Victim& victim, const Victims& chosen, const Resources& lack);

@@ -6,21 +6,6 @@
 namespace muster::core {
 namespace {
 
-constexpr std::string_view kAnyone = "*";
-
-// A job is charged to one group at most: the first that has a limit, from its leaf upwards.
-std::string_view ChargedGroup(const Queue& leaf, const Owner& owner) {
-  if (owner.groups.empty()) return {};
-  for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
-    for (const Limit& limit : queue->config.limits) {
-      const auto named = std::ranges::find_first_of(limit.groups, owner.groups);
-      if (named != limit.groups.end()) return *named;
-    }
-    if (queue->groups.limits.contains(kAnyone)) return kAnyone;
-  }
-  return {};
-}
-
 template <typename Accounts, typename Key>
 void Post(Accounts& accounts, const Key& key, const Account& amount, int sign) {
   const auto entry = accounts.try_emplace(typename Accounts::key_type(key)).first;
@@ -30,10 +15,9 @@ void Post(Accounts& accounts, const Key& key, const Account& amount, int sign) {
 
 bool Allows(const Allowances& allowances, std::string_view name, std::string_view fallback,
             const Resources& more, bool adds_job) {
-  auto entry = allowances.limits.find(name);
-  if (entry == allowances.limits.end()) entry = allowances.limits.find(fallback);
-  if (entry == allowances.limits.end()) return true;
-  const Limit& limit = *entry->second;
+  const Limit* found = allowances.LimitOf(name, fallback);
+  if (found == nullptr) return true;
+  const Limit& limit = *found;
   const auto account = allowances.accounts.find(name);
   if (account == allowances.accounts.end()) return HasRoom(limit.max, {}, more);
   return HasRoom(limit.max, account->second.resources, more) &&

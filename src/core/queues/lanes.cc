@@ -4,6 +4,7 @@ namespace muster::core {
 
 bool Lanes::Insert(const LaneKey& key, const LaneEntry& entry) {
   Count(priorities_, entry.priority, +1);
+  if (key.time_class == 0) ++untimed_;
   Lane& lane = lanes_[key];
   if (lane.empty() || entry < *lane.begin()) {
     if (!lane.empty()) heads_.erase(*lane.begin());
@@ -15,6 +16,7 @@ bool Lanes::Insert(const LaneKey& key, const LaneEntry& entry) {
 
 bool Lanes::Erase(const LaneKey& key, const LaneEntry& entry) {
   Count(priorities_, entry.priority, -1);
+  if (key.time_class == 0) --untimed_;
   Lane& lane = lanes_.at(key);
   lane.erase(entry);
   const bool was_head = heads_.erase(entry) > 0;

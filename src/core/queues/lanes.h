@@ -18,6 +18,8 @@ struct LaneKey {
   ShapeId shape{};
   OwnerId owner{};
   bool job_is_active = false;  // It holds resources already, so no limit on jobs can stop it.
+  // Time limits within a factor of two share one, so that short tasks can backfill past long ones.
+  std::uint8_t time_class = 0;  // 0 for no limit.
 
   auto operator<=>(const LaneKey&) const = default;
 };
@@ -60,12 +62,14 @@ class Lanes {
   [[nodiscard]] const absl::btree_map<LaneEntry, LaneKey>& heads() const { return heads_; }
   [[nodiscard]] const absl::btree_map<LaneKey, Lane>& all() const { return lanes_; }
   [[nodiscard]] const Tally<std::int32_t>& priorities() const { return priorities_; }
+  [[nodiscard]] bool has_untimed() const { return untimed_ > 0; }
   bool operator==(const Lanes&) const = default;
 
  private:
   absl::btree_map<LaneKey, Lane> lanes_;
   absl::btree_map<LaneEntry, LaneKey> heads_;
   Tally<std::int32_t> priorities_;
+  std::int64_t untimed_ = 0;
 };
 
 }  // namespace muster::core

@@ -37,6 +37,10 @@ struct Leaf {
   absl::btree_set<Rank> parking;   // Parked, but in memory until the store is known to have them.
   Rank parked_from = kLastRank;    // No parked job ranks before this.
 
+  // For the order `smallest`.
+  JobId round{};
+  bool round_has_untimed = false;
+
   Lanes lanes;
   LaneEntry cursor;  // Of the present Walk.
   Load load;
@@ -47,6 +51,7 @@ struct Leaf {
   MonoTime short_since;
   std::uint64_t short_in_round = 0;
   MonoTime next_reclaim_at;
+  std::uint64_t failed_at_change = 0;
   MonoTime no_prefetch_until;
 
   // For telling a refused client how long to wait.

@@ -108,6 +108,7 @@ void Tree::FireTimers() {
 }
 
 void Tree::MarkStale(Queue& queue) {
+  ++changes_;
   if (!std::exchange(queue.stale, true)) stale_.push_back(&queue);
 }
 

@@ -154,6 +154,8 @@ class Planner {
         before.quota_preemption != after.quota_preemption) {
       plan_.steps.push_back({.action = Action::kChange, .detail = "preemption"});
     }
+    if (before.node_sort != after.node_sort)
+      plan_.steps.push_back({.action = Action::kChange, .detail = "nodesortpolicy"});
   }
 
   const Tree& tree_;

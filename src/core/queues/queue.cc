@@ -5,6 +5,24 @@
 
 namespace muster::core {
 
+const Limit* Allowances::LimitOf(std::string_view name, std::string_view fallback) const {
+  auto entry = limits.find(name);
+  if (entry == limits.end()) entry = limits.find(fallback);
+  return entry == limits.end() ? nullptr : entry->second;
+}
+
+std::string_view ChargedGroup(const Queue& leaf, const Owner& owner) {
+  if (owner.groups.empty()) return {};
+  for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
+    for (const Limit& limit : queue->config.limits) {
+      const auto named = std::ranges::find_first_of(limit.groups, owner.groups);
+      if (named != limit.groups.end()) return *named;
+    }
+    if (queue->groups.limits.contains(kAnyone)) return kAnyone;
+  }
+  return {};
+}
+
 bool IsPaused(const Queue& queue) {
   return queue.paused || (queue.parent != nullptr && queue.has_rate && IsPaused(*queue.parent));
 }
@@ -47,6 +65,16 @@ std::optional<std::int64_t> ShareOfGuarantee(const Queue& queue, const Resources
     share = std::max(share.value_or(0), ShareOf(used, amount));
   }
   return share;
+}
+
+bool Outranks(const Queue& queue, std::int32_t priority, const Resources& ask, const Queue& other,
+              std::int32_t others_priority) {
+  const Queue& fork = ForkOf(queue, other);
+  const std::int32_t ours = LiftTo(fork, queue, priority);
+  const std::int32_t theirs = LiftTo(fork, other, others_priority);
+  if (fork.settings().priority_first && ours != theirs) return ours > theirs;
+  return &queue != &other && ShareOfGuarantee(BranchOf(fork, queue), ask) &&
+         !ShareOfGuarantee(BranchOf(fork, other), ask);
 }
 
 }  // namespace muster::core

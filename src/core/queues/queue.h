@@ -23,10 +23,15 @@ struct Standing {
   auto operator<=>(const Standing&) const = default;
 };
 
+constexpr std::string_view kAnyone = "*";
+
 // The limits of one queue for users, or for groups, and what each holds in its subtree.
 struct Allowances {
   std::map<std::string, const Limit*, std::less<>> limits;
   std::map<std::string, Account, std::less<>> accounts;
+
+  // Null if there is none.
+  [[nodiscard]] const Limit* LimitOf(std::string_view name, std::string_view fallback) const;
 };
 
 // A node of the tree. All but its config is derived from the leaves below it.
@@ -75,6 +80,9 @@ struct Queue {
   [[nodiscard]] const QueueSettings& settings() const { return config.settings; }
 };
 
+// A job is charged to one group at most: the first that has a limit, from its leaf upwards.
+std::string_view ChargedGroup(const Queue& leaf, const Owner& owner);
+
 // By its own rate, or by one above it.
 bool IsPaused(const Queue& queue);
 
@@ -91,5 +99,10 @@ std::int32_t LiftTo(const Queue& ancestor, const Queue& queue, std::int32_t prio
 // How much of its guarantee the queue uses, in the types that a task asks for. Nothing if it is
 // guaranteed none of them, or has all of one.
 std::optional<std::int64_t> ShareOfGuarantee(const Queue& queue, const Resources& ask);
+
+// Whether a task goes before one in another queue, or its own, by priority or by guarantee. That
+// lasts, whereas shares even out as work ends.
+bool Outranks(const Queue& queue, std::int32_t priority, const Resources& ask, const Queue& other,
+              std::int32_t others_priority);
 
 }  // namespace muster::core

@@ -23,6 +23,13 @@ void SetAmount(Resources& resources, std::string_view type, std::int64_t amount)
   }
 }
 
+void AddTimes(Resources& sum, const Resources& part, std::int64_t times) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 60;
+  ForEachType(part, [&](std::string_view type, std::int64_t each) {
+    SetAmount(sum, type, std::min(AmountOf(sum, type) + Scale(each, times, 1, kMost), kMost));
+  });
+}
+
 void Add(Quota& sum, const Quota& part, int sign) {
   for (const auto& [type, amount] : part) {
     // Unsigned, so that absurd guarantees wrap and come back, instead of overflowing.

@@ -28,6 +28,8 @@ void SetAmount(Resources& resources, std::string_view type, std::int64_t amount)
 inline void Add(Resources& sum, const Resources& part, int sign) {
   sign > 0 ? sum += part : sum -= part;
 }
+// Each type stops at a bound that is far from overflow.
+void AddTimes(Resources& sum, const Resources& part, std::int64_t times);
 // It drops the types that come to 0.
 void Add(Quota& sum, const Quota& part, int sign);
 

@@ -86,6 +86,8 @@ class Tree {
   [[nodiscard]] const TreeConfig& policy() const { return policy_; }
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
   [[nodiscard]] const Resources& capacity() const { return capacity_; }
+  // Rises whenever what a queue holds or waits for may have changed.
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
   [[nodiscard]] bool has_guarantees() const { return has_guarantees_; }
   [[nodiscard]] bool has_offsets() const { return has_offsets_; }
 
@@ -131,6 +133,7 @@ class Tree {
   std::vector<Queue*> stale_;  // With all that is above them.
   bool all_stale_ = false;
   std::uint64_t walks_ = 0;
+  std::uint64_t changes_ = 0;
   Timers<MonoTime, std::string> pauses_;
 
   std::set<std::string> maybe_unused_;  // Paths.

@@ -22,10 +22,12 @@ std::string PathBeforePreserving(std::string_view path) {
 }  // namespace
 
 TreeConfig OpenTree() {
+  const QueueSettings leaf{.order = JobOrder::kSmallest};
   return {.queues = {{.path = std::string(kRootQueue),
                       .is_parent = true,
-                      .submitters = {.everyone = true}},
-                     {.path = std::string(kDefaultQueue)}},
+                      .submitters = {.everyone = true},
+                      .child_template = leaf},
+                     {.path = std::string(kDefaultQueue), .settings = leaf}},
           .rules = {{{.kind = RuleStep::Kind::kProvided, .create = true}}},
           .from_file = false};
 }

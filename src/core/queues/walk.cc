@@ -22,9 +22,12 @@ std::optional<LaneEntry> Walk::Next() {
       tree_.SetDemoted(*queue, true);
       demoted_.push_back(queue);
     }
+    offering_ = offer->leaf->leaf;
     if (demoted_.size() == demotions) return offer->entry;
   }
 }
+
+void Walk::Skip() { ++offering_->cursor.group; }
 
 bool Walk::CanTake(const Queue& queue, ShapeId shape) {
   if (without_room_.contains(shape)) return false;

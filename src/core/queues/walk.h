@@ -25,8 +25,10 @@ class Walk {
   Walk& operator=(const Walk&) = delete;
   ~Walk();
 
-  // It offers the same again, unless that task has since been granted or has lost its room.
+  // It offers the same again, unless that task has since been granted, skipped, or lost its room.
   std::optional<LaneEntry> Next();
+  // Passes over the task that was last offered, and the rest of its lane.
+  void Skip();
 
  private:
   struct Offer {
@@ -44,6 +46,7 @@ class Walk {
   const std::uint64_t number_;
   absl::flat_hash_set<ShapeId> without_room_;
   std::vector<Queue*> demoted_;
+  Leaf* offering_ = nullptr;
 };
 
 }  // namespace muster::core

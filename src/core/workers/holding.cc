@@ -5,7 +5,7 @@ namespace muster::core {
 namespace {
 
 bool IsOvercommitted(const Resources& free) {
-  return free.cpu_millis < 0 || free.memory_bytes < 0 ||
+  return free.cpu_millis < 0 || free.memory_bytes < 0 || free.gpu_millis < 0 ||
          std::ranges::any_of(free.named, [](const auto& entry) { return entry.second < 0; });
 }
 
@@ -17,8 +17,11 @@ Reason ReasonFor(StopCause cause, Reason otherwise) {
 }  // namespace
 
 // As an attempt comes or goes.
-void Roster::Hold(Worker& worker, AttemptId id, const Attempt& attempt, int sign) {
-  jobs_.Charge(jobs_[attempt.job], shapes_[attempt.shape].resources, sign);
+void Roster::Book(Worker& worker, AttemptId id, const Attempt& attempt, int sign) {
+  const Resources& resources = shapes_[attempt.shape].resources;
+  jobs_.Charge(jobs_[attempt.job], resources, sign);
+  worker.cards.Add(attempt.cards, resources.gpu_millis, -sign);
+  if (attempt.status.started) worker.started += sign;
   Account(worker, id, attempt, sign);
 }
 
@@ -41,7 +44,13 @@ void Roster::MarkInTree(const Attempt& attempt, int sign) {
 
 void Roster::Claim(Worker& worker, const Resources& resources, int sign) {
   core::Add(worker.claimed, resources, sign);
-  index_.Update(worker);
+  Reindex(worker);
+}
+
+void Roster::SetHold(Worker& worker, std::optional<Hold> hold) {
+  worker.hold = std::move(hold);
+  if (worker.hold) RecallBeyond(worker, 0);
+  Reindex(worker);
 }
 
 // Adds an attempt to the sums that depend on its status, or takes it out of them.
@@ -57,6 +66,7 @@ void Roster::Account(Worker& worker, AttemptId id, const Attempt& attempt, int s
   SetMembership(worker.prefetched, id, sign > 0);
   SetMembership(prefetchers_, worker.id, !worker.prefetched.empty());
   Count(worker.prefetched_shapes, attempt.shape, sign);
+  Count(prefetched_shapes_, attempt.shape, sign);
   Count(prefetched_priorities_, attempt.priority, sign);
   if (attempt.recalled) worker.recalled += sign;
 }
@@ -65,30 +75,8 @@ void Roster::SetSlot(Worker& worker, AttemptId id, Attempt& attempt, bool has_sl
   Account(worker, id, attempt, -1);
   attempt.status.has_slot = has_slot;
   attempt.status.had_slot |= has_slot;
+  attempt.since = now_.wall;
   Account(worker, id, attempt, +1);
-}
-
-void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, bool prefetch) {
-  const Grant grant = jobs_.Take(job, group, {.worker = worker.id, .attempt = id});
-  const Attempt attempt{.job = job.record.id,
-                        .shape = group.shape,
-                        .task = grant.task,
-                        .priority = job.record.priority,
-                        .status = {.has_slot = !prefetch, .had_slot = !prefetch}};
-  shapes_.Acquire(attempt.shape);
-  worker.attempts.emplace_hint(worker.attempts.end(), id, attempt);
-  Hold(worker, id, attempt, +1);
-  index_.Update(worker);
-
-  std::vector<Assignment>& assignments = OrdersFor(worker).assignments;
-  if (assignments.empty() || assignments.back().policy != group.policy ||
-      assignments.back().prefetched != prefetch) {
-    assignments.push_back({.job = job.record.id,
-                           .group = group.tasks.first,
-                           .policy = group.policy,
-                           .prefetched = prefetch});
-  }
-  assignments.back().grants.push_back(grant);
 }
 
 // The attempt stays the worker's until the worker gives it back, so a start wins the race.
@@ -107,6 +95,22 @@ void Roster::RecallBeyond(Worker& worker, std::size_t keep) {
 }
 
 void Roster::Stop(Worker& worker, AttemptId id, StopCause cause) {
+  const Attempt& attempt = worker.attempts.at(id);
+  if (cause <= attempt.status.stop) return;
+  StopOne(worker, id, cause);
+  if (!attempt.in_gang) return;
+  Job& gang = jobs_[attempt.job];
+  gang.record.gang->cancelled |= cause == StopCause::kCancel;
+  jobs_.Break(gang, ReasonFor(cause, Reason::kDrained));
+  StopAll(gang, cause == StopCause::kDrain ? StopCause::kGang : cause);
+}
+
+void Roster::StopAll(const Job& job, StopCause cause) {
+  for (const auto& [task, placed] : job.placed)
+    StopOne(workers_.at(placed.worker), placed.attempt, cause);
+}
+
+void Roster::StopOne(Worker& worker, AttemptId id, StopCause cause) {
   Attempt& attempt = worker.attempts.at(id);
   if (cause <= attempt.status.stop) return;
   MarkInTree(attempt, -1);
@@ -114,79 +118,80 @@ void Roster::Stop(Worker& worker, AttemptId id, StopCause cause) {
     OrdersFor(worker).stop.push_back(id);
   MarkInTree(attempt, +1);
   Touch(worker);
+  if (worker.hold) Reindex(worker);
 }
 
-std::optional<Attempt> Roster::Remove(Worker& worker, AttemptId id) {
-  const auto entry = worker.attempts.find(id);
-  if (entry == worker.attempts.end()) return std::nullopt;
-  const Attempt attempt = entry->second;
-  worker.attempts.erase(entry);
-  Hold(worker, id, attempt, -1);
+void Roster::Remove(Worker& worker, AttemptId id, std::optional<Outcome> outcome, bool cancelled) {
+  const Attempt attempt = worker.attempts.extract(id).mapped();
+  Book(worker, id, attempt, -1);
+  const Job* gang = attempt.in_gang ? &jobs_[attempt.job] : nullptr;
+  const bool was_whole = gang != nullptr && gang->record.gang->broken_by == Reason::kNone;
+  if (outcome) {
+    jobs_.End(attempt.job, attempt.task,
+              {.attempt = id,
+               .worker = worker.profile.name,
+               .outcome = *std::move(outcome),
+               .resources = shapes_[attempt.shape].resources,
+               .was_running = attempt.status.started,
+               .cancelled = cancelled});
+  } else {
+    jobs_.GiveBack(attempt.job, attempt.task, cancelled);
+  }
   shapes_.Release(attempt.shape);
-  return attempt;
+  if (was_whole && gang->record.gang->broken_by != Reason::kNone) StopAll(*gang, StopCause::kGang);
 }
 
 void Roster::OnStarted(Worker& worker, AttemptId id) {
   const auto entry = worker.attempts.find(id);
   if (entry == worker.attempts.end() || entry->second.status.started) return;
   Attempt& attempt = entry->second;
+  if (!attempt.status.has_slot) SetSlot(worker, id, attempt, true);
   attempt.status.started = true;
-  SetSlot(worker, id, attempt, true);
+  ++worker.started;
+  Touch(worker);
   jobs_.NoteStarted(attempt.job);
 }
 
 void Roster::OnFinished(Worker& worker, Report report) {
-  const std::optional<Attempt> attempt = Remove(worker, report.attempt);
-  if (!attempt) return;
+  const auto entry = worker.attempts.find(report.attempt);
+  if (entry == worker.attempts.end()) return;
+  const StopCause stop = entry->second.status.stop;
   // A cancel that comes too late to stop a success does not undo it.
   const bool succeeded = !report.stopped && report.outcome.reason == Reason::kNone;
-  const bool cancelled = attempt->status.stop == StopCause::kCancel && !succeeded;
-  if (report.stopped)
-    report.outcome.reason =
-        cancelled ? Reason::kNone : ReasonFor(attempt->status.stop, Reason::kDrained);
-  jobs_.End(attempt->job, attempt->task,
-            {.attempt = report.attempt,
-             .worker = worker.profile.name,
-             .outcome = std::move(report.outcome),
-             .was_running = attempt->status.started,
-             .cancelled = cancelled});
+  const bool cancelled = stop == StopCause::kCancel && !succeeded;
+  if (report.stopped) {
+    const Reason unasked = stop == StopCause::kGang ? Reason::kGang : Reason::kDrained;
+    report.outcome.reason = cancelled ? Reason::kNone : ReasonFor(stop, unasked);
+  }
+  Remove(worker, report.attempt, std::move(report.outcome), cancelled);
 }
 
 void Roster::Abort(Worker& worker, Report report) {
   OnFinished(worker, std::move(report));
   MirrorSlots(worker);
-  index_.Update(worker);
+  Reindex(worker);
 }
 
 void Roster::OnGivenBack(Worker& worker, AttemptId id) {
   const auto entry = worker.attempts.find(id);
   if (entry == worker.attempts.end()) return;
-  const Attempt attempt = entry->second;
-  if (attempt.status.started) {
+  const AttemptStatus status = entry->second.status;
+  if (status.started) {
     OnLost(worker, id, "dropped it after it had started");
-    return;
+  } else {
+    Remove(worker, id, std::nullopt, status.stop == StopCause::kCancel);
   }
-  Remove(worker, id);
-  jobs_.GiveBack(attempt.job, attempt.task, attempt.status.stop == StopCause::kCancel);
 }
 
 // With no word from the worker, an attempt that had a slot has to count as started.
 void Roster::OnLost(Worker& worker, AttemptId id, const std::string& why) {
-  const Attempt attempt = worker.attempts.at(id);
-  Remove(worker, id);
-  const bool cancelled = attempt.status.stop == StopCause::kCancel;
-  if (!attempt.status.had_slot) {
-    jobs_.GiveBack(attempt.job, attempt.task, cancelled);
-    return;
+  const AttemptStatus status = worker.attempts.at(id).status;
+  std::optional<Outcome> outcome;
+  if (status.had_slot) {
+    outcome = {.reason = ReasonFor(status.stop, Reason::kWorkerLost),
+               .message = fmt::format("worker {} {}", worker.profile.name, why)};
   }
-
-  jobs_.End(attempt.job, attempt.task,
-            {.attempt = id,
-             .worker = worker.profile.name,
-             .outcome = {.reason = ReasonFor(attempt.status.stop, Reason::kWorkerLost),
-                         .message = fmt::format("worker {} {}", worker.profile.name, why)},
-             .was_running = attempt.status.started,
-             .cancelled = cancelled});
+  Remove(worker, id, std::move(outcome), status.stop == StopCause::kCancel);
 }
 
 void Roster::MirrorSlots(Worker& worker) {
@@ -195,7 +200,8 @@ void Roster::MirrorSlots(Worker& worker) {
   for (auto entry = worker.attempts.rbegin();
        entry != worker.attempts.rend() && IsOvercommitted(worker.free); ++entry) {
     const AttemptStatus& status = entry->second.status;
-    if (status.has_slot && !status.started) SetSlot(worker, entry->first, entry->second, false);
+    if (status.has_slot && !status.started && !entry->second.in_gang)
+      SetSlot(worker, entry->first, entry->second, false);
   }
   while (!worker.prefetched.empty()) {
     const AttemptId id = *worker.prefetched.begin();

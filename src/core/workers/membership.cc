@@ -1,4 +1,4 @@
-// How workers join, stay, drain and go.
+// How workers join, stay and go.
 #include <algorithm>
 
 #include "core/workers/roster.h"
@@ -15,33 +15,61 @@ Worker& Roster::Add(const std::string& name) {
 
 void Roster::Restore(WorkerRecord record) {
   Worker& worker = Add(record.profile.name);
-  worker.profile = std::move(record.profile);
+  SetProfile(worker, std::move(record.profile));
   worker.status = record.status;
-  worker.free = worker.profile.capacity;
   worker.dirty = true;  // So that loading does not count as a change.
   for (AttemptRecord& held : record.attempts) {
     Job& job = jobs_[held.job];
-    Shape shape = ShapeOf(*job.GroupOf(held.task).policy);
+    const Policy& policy = *job.GroupOf(held.task).policy;
+    Shape shape = ShapeOf(policy);
     shape.resources = std::move(held.resources);
     const Attempt attempt{.job = held.job,
                           .shape = shapes_.Acquire(shape),
                           .task = held.task,
                           .priority = job.record.priority,
-                          .status = held.status};
+                          .status = held.status,
+                          .in_gang = job.record.gang.has_value(),
+                          .cards = held.cards,
+                          .since = held.since,
+                          .time_limit = policy.time_limit};
     worker.attempts.emplace(held.id, attempt);
-    Hold(worker, held.id, attempt, +1);
+    Book(worker, held.id, attempt, +1);
     jobs_.RestorePlaced(job, held.task, {.worker = worker.id, .attempt = held.id},
                         held.status.started);
   }
   worker.dirty = false;
 
-  SetDrainDeadline(worker, worker.status.drain_deadline);
+  SetDeadline(worker, Timer::Kind::kDrainDeadline, worker.status.drain_deadline);
+  SetDeadline(worker, Timer::Kind::kEnable, worker.status.disabled_until);
   if (worker.status.lost_at) {
-    timers_.Set(*worker.status.lost_at + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+    archive_.Set(*worker.status.lost_at + kLostWorkerMemory, worker.id);
   } else {
     worker.heard_at = now_.mono;
     ArmLease(worker);
     SetCounted(worker, true);
+  }
+  Reindex(worker);
+}
+
+// It must be taking no work.
+void Roster::SetProfile(Worker& worker, WorkerProfile profile) {
+  worker.free += profile.capacity;
+  worker.free -= worker.profile.capacity;
+  worker.cards = Cards(profile.capacity);
+  for (const auto& [id, attempt] : worker.attempts)
+    worker.cards.Add(attempt.cards, shapes_[attempt.shape].resources.gpu_millis, -1);
+  SetLabelled(worker, false);
+  worker.kind = KindOf(profile, config_.label_defaults);
+  worker.profile = std::move(profile);
+  SetLabelled(worker, true);
+  worker.is_cordoned = CordonOf(worker) != nullptr;
+}
+
+void Roster::SetLabelled(const Worker& worker, bool labelled) {
+  for (const auto& label : worker.kind.labels) {
+    const auto entry = by_label_.try_emplace(label).first;
+    SetMembership(entry->second, worker.id, labelled);
+    if (entry->second.empty()) by_label_.erase(entry);
   }
 }
 
@@ -75,7 +103,7 @@ void Roster::OnSync(SessionId session, Sync sync) {
   } else if (worker.prefetched.size() > std::size_t{2} * worker.prefetch_depth) {
     RecallBeyond(worker, worker.prefetch_depth);
   }
-  index_.Update(worker);
+  Reindex(worker);
 
   if (!worker.leaving || !worker.attempts.empty()) return;
   Hangup(worker, Result<>());
@@ -97,12 +125,10 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
     }
   }
   if (const auto lost_at = std::exchange(worker.status.lost_at, std::nullopt)) {
-    timers_.Cancel(*lost_at + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+    archive_.Cancel(*lost_at + kLostWorkerMemory, worker.id);
   }
-  worker.free += hello.profile.capacity;
-  worker.free -= worker.profile.capacity;
   SetCounted(worker, false);
-  worker.profile = std::move(hello.profile);
+  SetProfile(worker, std::move(hello.profile));
   SetCounted(worker, true);
   worker.status.connection = hello.connection;
   worker.session = session;
@@ -158,7 +184,9 @@ void Roster::Reconcile(Worker& worker, std::vector<AttemptId> held) {
       OrdersFor(worker).stop.push_back(id);
     }
   }
-  for (const AttemptId id : missing) OnGivenBack(worker, id);
+  for (const AttemptId id : missing) {
+    if (!AnnounceAgain(worker, id, worker.attempts.at(id))) OnGivenBack(worker, id);
+  }
   for (const AttemptId id : held) {
     if (!worker.attempts.contains(id)) OrdersFor(worker).abandon.push_back(id);
   }
@@ -179,7 +207,7 @@ void Roster::Hangup(Worker& worker, std::optional<Result<>> status) {
   }
   by_session_.erase(*worker.session);
   worker.session.reset();
-  index_.Update(worker);
+  Reindex(worker);
 }
 
 // A heartbeat does not move the timer: when it fires, it is set again for what is left.
@@ -193,43 +221,22 @@ void Roster::Lose(Worker& worker, const std::string& why) {
   if (worker.status.lost_at) return;
   while (!worker.attempts.empty()) OnLost(worker, worker.attempts.begin()->first, why);
   leases_.Cancel(worker.lease_check_at, worker.id);
-  SetDrainDeadline(worker, std::nullopt);
+  SetDeadline(worker, Timer::Kind::kDrainDeadline, std::nullopt);
   worker.status.lost_at = now_.wall;
   SetCounted(worker, false);
-  timers_.Set(now_.wall + kLostWorkerMemory, {Timer::Kind::kForget, worker.id});
+  archive_.Set(now_.wall + kLostWorkerMemory, worker.id);
   Touch(worker);
+  Reindex(worker);
 }
 
 void Roster::Forget(Worker& worker) {
-  timers_.Cancel(worker.status.lost_at.value_or(WallTime()) + kLostWorkerMemory,
-                 {Timer::Kind::kForget, worker.id});
+  archive_.Cancel(worker.status.lost_at.value_or(WallTime()) + kLostWorkerMemory, worker.id);
+  SetDeadline(worker, Timer::Kind::kEnable, std::nullopt);
+  SetLabelled(worker, false);
+  --(census_.*worker.counted_as);
   forgotten_.push_back(worker.profile.name);
   by_name_.erase(worker.profile.name);
   workers_.erase(WorkerId{worker.id});
-}
-
-void Roster::SetDrainDeadline(Worker& worker, std::optional<WallTime> deadline) {
-  const Timer timer{.kind = Timer::Kind::kDrainDeadline, .worker = worker.id};
-  if (worker.status.drain_deadline) timers_.Cancel(*worker.status.drain_deadline, timer);
-  worker.status.drain_deadline = deadline;
-  if (deadline) timers_.Set(*deadline, timer);
-}
-
-Result<WorkerView> Roster::Change(const std::string& name, const WorkerChange& change) {
-  const auto known = by_name_.find(name);
-  if (known == by_name_.end()) {
-    return Fail(Code::kNotFound, "no worker is named {}; `muster workers` lists them", name);
-  }
-  Worker& worker = workers_.at(known->second);
-  worker.status.disabled = change.disabled;
-  if (!change.disabled) SetDrainDeadline(worker, std::nullopt);
-  if (change.drain_deadline && !worker.status.lost_at) {
-    SetDrainDeadline(worker, now_.wall + *change.drain_deadline);
-  }
-  if (change.disabled) RecallBeyond(worker, 0);
-  index_.Update(worker);
-  Touch(worker);
-  return View(worker);
 }
 
 // Steps come at least four times a lease, so a long gap means that the server itself stood still.
@@ -250,16 +257,11 @@ void Roster::FireTimers() {
     Hangup(worker, Fail(Code::kUnavailable, "the worker's lease ran out"));
     Lose(worker, "fell silent for a whole lease");
   }
-  while (const std::optional<Timer> timer = timers_.PopDue(now_.wall)) {
-    Worker& worker = workers_.at(timer->worker);
-    if (timer->kind == Timer::Kind::kForget) {
-      Forget(worker);
-      continue;
-    }
-    worker.status.drain_deadline.reset();
-    Touch(worker);
-    for (const auto& [id, attempt] : worker.attempts) Stop(worker, id, StopCause::kDrain);
+  while (const std::optional<WorkerId> id =
+             archive_.PopDue(archive_.size() > kMaxLostWorkers ? archive_.Next() : now_.wall)) {
+    Forget(workers_.at(*id));
   }
+  FireDeadlines();
 }
 
 }  // namespace muster::core

@@ -7,19 +7,56 @@ namespace {
 
 WorkerState StateOf(const Worker& worker) {
   if (worker.status.lost_at) return WorkerState::kLost;
-  const bool closed = worker.status.disabled || worker.leaving;
+  const bool closed = worker.IsClosed();
   if (worker.attempts.empty()) return closed ? WorkerState::kDisabled : WorkerState::kIdle;
   return closed ? WorkerState::kDraining : WorkerState::kBusy;
 }
 
+std::int64_t PoolView::* CensusOf(const Worker& worker) {
+  if (worker.status.lost_at) return &PoolView::lost;
+  if (worker.IsClosed()) return &PoolView::disabled;
+  if (worker.attempts.empty()) return &PoolView::idle;
+  return worker.started == 0 ? &PoolView::assigned : &PoolView::busy;
+}
+
 }  // namespace
+
+const Worker* Roster::Find(WorkerId id) const {
+  const auto entry = workers_.find(id);
+  return entry == workers_.end() ? nullptr : &entry->second;
+}
 
 Worker* Roster::Find(WorkerId id) {
   const auto entry = workers_.find(id);
   return entry == workers_.end() ? nullptr : &entry->second;
 }
 
+void Roster::Reindex(Worker& worker) {
+  ++changes_;
+  if (!worker.TakesWork()) worker.hold.reset();
+  if (worker.hold) {
+    Resources coming;
+    for (const auto& [id, attempt] : worker.attempts) {
+      if (attempt.status.has_slot && attempt.EndsBy() <= worker.hold->by)
+        coming += shapes_[attempt.shape].resources;
+    }
+    worker.hold->kept_free = Beyond(worker.hold->need, coming);
+  }
+  index_.Update(worker);
+  if (worker.counted_as != nullptr) --(census_.*worker.counted_as);
+  worker.counted_as = CensusOf(worker);
+  ++(census_.*worker.counted_as);
+}
+
+PoolView Roster::Census() const {
+  PoolView view = census_;
+  view.registered = std::ssize(workers_) - view.lost;
+  view.cordons = cordons_;
+  return view;
+}
+
 void Roster::Touch(Worker& worker) {
+  ++changes_;
   if (!std::exchange(worker.dirty, true)) dirty_.push_back(worker.id);
 }
 
@@ -31,6 +68,7 @@ Orders& Roster::OrdersFor(Worker& worker) {
 }
 
 void Roster::Flush(Changes& changes) {
+  if (std::exchange(cordons_changed_, false)) changes.cordons = cordons_;
   changes.forgotten_workers = std::exchange(forgotten_, {});
   for (const WorkerId id : dirty_) {
     const auto entry = workers_.find(id);
@@ -61,20 +99,24 @@ WorkerRecord Roster::RecordOf(const Worker& worker) const {
                                .job = attempt.job,
                                .task = attempt.task,
                                .resources = shapes_[attempt.shape].resources,
-                               .status = attempt.status});
+                               .status = attempt.status,
+                               .cards = attempt.cards,
+                               .since = attempt.since});
   }
   return record;
 }
 
-WorkerView Roster::View(const Worker& worker) {
+WorkerView Roster::View(const Worker& worker) const {
   WorkerView view{
       .profile = worker.profile,
       .state = StateOf(worker),
       .connected = worker.session.has_value(),
       .used = worker.profile.capacity,
       .with_slot = static_cast<std::uint32_t>(worker.attempts.size() - worker.prefetched.size()),
-      .prefetched = static_cast<std::uint32_t>(worker.prefetched.size())};
+      .prefetched = static_cast<std::uint32_t>(worker.prefetched.size()),
+      .disabled_until = worker.status.disabled_until};
   view.used -= worker.free;
+  if (worker.is_cordoned) view.cordon = *CordonOf(worker);
   return view;
 }
 

@@ -28,6 +28,7 @@ class Roster {
         shapes_(shapes),
         tree_(tree),
         jobs_(jobs),
+        index_(shapes),
         stepped_at_(now.mono - config.lease) {}
 
   // Membership (membership.cc).
@@ -35,19 +36,33 @@ class Roster {
   void Restore(WorkerRecord record);
   void OnSync(SessionId session, Sync sync);
   void OnDisconnect(SessionId session);
-  Result<WorkerView> Change(const std::string& name, const WorkerChange& change);
   void FireTimers();
   [[nodiscard]] MonoTime NextLeaseCheck() const;
-  [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
+  [[nodiscard]] WallTime NextTimer() const;
+
+  // Operators' commands (closing.cc).
+  Result<WorkerView> Change(const std::string& name, const WorkerChange& change);
+  Result<std::vector<WorkerView>> Change(const Labels& labels, const WorkerChange& change);
+  // Before any worker.
+  void RestoreCordons(std::vector<Cordon> cordons) { cordons_ = std::move(cordons); }
+
+  // Grants (granting.cc).
+  // For the group's next task, or the whole of a gang. It takes an id for each seat.
+  void Start(Job& job, Group& group, const Seats& seats, AttemptId& next_attempt);
+  void Prefetch(Worker& worker, Job& job, Group& group, AttemptId id);
+  // Exclusive tasks are charged for their whole workers, which is known only with the seats.
+  [[nodiscard]] bool QuotaAllows(const Job& job, const Seats& seats) const;
 
   // Attempts (holding.cc).
-  void Assign(Worker& worker, Job& job, Group& group, AttemptId id, bool prefetch);
   void Recall(Worker& worker, AttemptId id);
   // Recalls the newest prefetched attempts, until no more than `keep` are left.
   void RecallBeyond(Worker& worker, std::size_t keep);
+  // The rest of its gang too, if it is in one.
   void Stop(Worker& worker, AttemptId id, StopCause cause);
   // Holds room for a task that has preempted others, or lets it go.
   void Claim(Worker& worker, const Resources& resources, int sign);
+  // What is prefetched there would take the room, so it is recalled.
+  void SetHold(Worker& worker, std::optional<Hold> hold);
   // Takes all of a job's attempts off its queue, or puts them back on.
   void ChargeAll(Job& job, int sign);
   // Ends an attempt as if the worker had reported it.
@@ -59,13 +74,21 @@ class Roster {
   // All of them if the name is empty.
   [[nodiscard]] std::vector<WorkerView> Views(const std::string& name) const;
   [[nodiscard]] bool AnySuits(const Shape& shape) const;
+  // With no demand.
+  [[nodiscard]] PoolView Census() const;
 
   Worker& operator[](WorkerId id) { return workers_.at(id); }
   const Worker& operator[](WorkerId id) const { return workers_.at(id); }
   // Null if it has been forgotten.
   Worker* Find(WorkerId id);
+  [[nodiscard]] const Worker* Find(WorkerId id) const;
   [[nodiscard]] const absl::btree_map<std::string, WorkerId>& by_name() const { return by_name_; }
+  WorkerIndex& index() { return index_; }
   [[nodiscard]] const WorkerIndex& index() const { return index_; }
+  [[nodiscard]] const std::vector<Cordon>& cordons() const { return cordons_; }
+  // Rises whenever a worker or an attempt may have changed.
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
+  [[nodiscard]] const Tally<ShapeId>& prefetched_shapes() const { return prefetched_shapes_; }
   [[nodiscard]] const absl::btree_set<WorkerId>& prefetchers() const { return prefetchers_; }
   [[nodiscard]] const Tally<std::int32_t>& prefetched_priorities() const {
     return prefetched_priorities_;
@@ -75,7 +98,7 @@ class Roster {
   friend class Audit;
 
   struct Timer {
-    enum class Kind : std::uint8_t { kDrainDeadline, kForget };
+    enum class Kind : std::uint8_t { kDrainDeadline, kEnable };
     Kind kind = Kind::kDrainDeadline;
     WorkerId worker{};
 
@@ -90,16 +113,33 @@ class Roster {
   void Hangup(Worker& worker, std::optional<Result<>> status);
   void ArmLease(Worker& worker);
   void SetCounted(Worker& worker, bool counted);
-  void SetDrainDeadline(Worker& worker, std::optional<WallTime> deadline);
+  void SetProfile(Worker& worker, WorkerProfile profile);
+  void SetLabelled(const Worker& worker, bool labelled);
   void Lose(Worker& worker, const std::string& why);
   void Forget(Worker& worker);
 
+  // closing.cc
+  void SetDeadline(Worker& worker, Timer::Kind kind, std::optional<WallTime> deadline);
+  void FireDeadlines();
+  [[nodiscard]] const Cordon* CordonOf(const Worker& worker) const;
+  std::vector<WorkerView> Recheck(const Labels& labels);
+
+  // granting.cc
+  void Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attempt attempt);
+  [[nodiscard]] std::shared_ptr<const Rendezvous> RendezvousOf(const Job& gang) const;
+  void Announce(Worker& worker, const Job& job, AttemptId id, const Attempt& attempt,
+                const std::shared_ptr<const Rendezvous>& gang);
+  bool AnnounceAgain(Worker& worker, AttemptId id, const Attempt& attempt);
+
   // holding.cc
-  void Hold(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
+  void Book(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
+  void StopOne(Worker& worker, AttemptId id, StopCause cause);
+  void StopAll(const Job& job, StopCause cause);
   void Account(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
   void MarkInTree(const Attempt& attempt, int sign);
   void SetSlot(Worker& worker, AttemptId id, Attempt& attempt, bool has_slot);
-  std::optional<Attempt> Remove(Worker& worker, AttemptId id);
+  // With no outcome, it never started.
+  void Remove(Worker& worker, AttemptId id, std::optional<Outcome> outcome, bool cancelled);
   void OnStarted(Worker& worker, AttemptId id);
   void OnFinished(Worker& worker, Report report);
   void OnGivenBack(Worker& worker, AttemptId id);
@@ -108,8 +148,10 @@ class Roster {
 
   // roster.cc
   void Touch(Worker& worker);
+  // After any change to its room or its state.
+  void Reindex(Worker& worker);
   Orders& OrdersFor(Worker& worker);
-  [[nodiscard]] static WorkerView View(const Worker& worker);
+  [[nodiscard]] WorkerView View(const Worker& worker) const;
 
   const Config& config_;
   const Now& now_;
@@ -124,10 +166,17 @@ class Roster {
   WorkerIndex index_;
   absl::btree_set<WorkerId> prefetchers_;  // Workers that hold prefetched attempts.
   Tally<std::int32_t> prefetched_priorities_;
+  Tally<ShapeId> prefetched_shapes_;
+  absl::btree_map<std::pair<std::string, std::string>, absl::btree_set<WorkerId>> by_label_;
+  std::vector<Cordon> cordons_;
+  bool cordons_changed_ = false;
+  PoolView census_;
+  std::uint64_t changes_ = 0;
 
   Timers<MonoTime, WorkerId> leases_;
   Timers<WallTime, Timer> timers_;
-  MonoTime stepped_at_;  // At first long ago, since loading is a stall too.
+  Timers<WallTime, WorkerId> archive_;  // Lost workers, by when they are forgotten.
+  MonoTime stepped_at_;                 // At first long ago, since loading is a stall too.
   MonoTime stall_ended_at_;
 
   std::vector<WorkerId> dirty_;

@@ -5,22 +5,43 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
+#include <absl/container/inlined_vector.h>
 
 #include "core/changes.h"
+#include "core/commands.h"
 #include "core/jobs/job.h"
+#include "core/placement/room.h"
+#include "core/placement/worker_kind.h"
 #include "core/tally.h"
 
 namespace muster::core {
 
 struct Attempt {
   JobId job{};
-  ShapeId shape{};
+  ShapeId shape{};  // With what it takes from its worker, which is all if it is exclusive.
   TaskIndex task = 0;
   std::int32_t priority = 0;
   AttemptStatus status;
   bool recalled = false;  // Asked for on the present stream, and not yet given back.
+  bool in_gang = false;
+  CardSet cards = 0;
+  WallTime since;
+  Duration time_limit{0};
+
+  // When its room must be free again, as far as can be known.
+  [[nodiscard]] WallTime EndsBy() const {
+    if (status.stop != StopCause::kNone) return WallTime::min();
+    return time_limit > Duration(0) ? since + time_limit : WallTime::max();
+  }
 };
-static_assert(sizeof(Attempt) == 32, "there is one for each task that a worker holds");
+static_assert(sizeof(Attempt) == 56, "there is one for each task that a worker holds");
+
+// A worker's part in the reservation.
+struct Hold {
+  Resources need;
+  WallTime by;
+  Resources kept_free;  // Of the need, what will not surely come free by then.
+};
 
 // The server's picture of a worker. The worker starts prefetched attempts in order as room comes
 // free, and the server mirrors that when it hears what freed the room.
@@ -28,15 +49,21 @@ struct Worker {
   WorkerId id{};
   WorkerProfile profile;
   WorkerStatus status;
+  WorkerKind kind;
 
   absl::btree_map<AttemptId, Attempt> attempts;
   absl::btree_set<AttemptId> prefetched;  // Those with no slot.
   Tally<ShapeId> slotted_shapes;
   Tally<ShapeId> prefetched_shapes;
   std::uint32_t recalled = 0;  // Of `prefetched`.
+  std::uint32_t started = 0;   // Of `attempts`.
   Resources free;
-  Resources claimed;        // Of its room, present or coming, for tasks that have preempted others.
+  Cards cards;        // An attempt keeps its cards even if it loses its slot.
+  Resources claimed;  // Of its room, present or coming, for tasks that have preempted others.
+  std::optional<Hold> hold;
   bool is_counted = false;  // In the capacity of the tree.
+  bool is_cordoned = false;
+  std::int64_t PoolView::* counted_as = nullptr;
 
   std::optional<SessionId> session;
   MonoTime heard_at;
@@ -51,12 +78,36 @@ struct Worker {
   bool dirty = false;
   std::optional<Orders> orders;
 
-  [[nodiscard]] Resources Unclaimed() const {
-    Resources unclaimed = free;
-    unclaimed -= claimed;
-    return unclaimed;
+  [[nodiscard]] bool IsClosed() const { return status.disabled || is_cordoned || leaving; }
+  [[nodiscard]] bool TakesWork() const { return session && !IsClosed(); }
+
+  // Claims and holds name no cards, so one that needs any GPU keeps them all.
+  [[nodiscard]] Room FreeRoom() const {
+    return {.free = free, .cards = cards, .is_whole = attempts.empty()};
   }
-  [[nodiscard]] bool TakesWork() const { return session && !status.disabled && !leaving; }
+  [[nodiscard]] Room UnclaimedRoom() const {
+    return claimed == Resources() ? FreeRoom() : Less(FreeRoom(), claimed);
+  }
+  // For any task at all.
+  [[nodiscard]] Room OpenRoom() const {
+    if (!hold) return UnclaimedRoom();
+    Room room = Less(UnclaimedRoom(), hold->kept_free);
+    if (hold->need.gpu_millis > 0) room.cards = {};
+    return room;
+  }
+
+ private:
+  static Room Less(const Room& room, const Resources& kept) {
+    return {.free = Beyond(room.free, kept), .cards = kept.gpu_millis > 0 ? Cards() : room.cards};
+  }
 };
+
+// Where one task is to run.
+struct Seat {
+  WorkerId worker{};
+  ShapeId shape{};
+  CardSet cards = 0;
+};
+using Seats = absl::InlinedVector<Seat, 1>;  // For a gang, by rank.
 
 }  // namespace muster::core

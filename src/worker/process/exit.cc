@@ -55,7 +55,7 @@ Exit ExitFromStartError(const Launch& launch, const StartError& error) {
     return StartFailed(kCannotExecute, std::move(message));
   }
   const std::string& program = launch.argv.front();
-  if (error.number != ENOENT && !(error.number == EACCES && IsMissingFromPath(launch))) {
+  if (error.number != ENOENT && (error.number != EACCES || !IsMissingFromPath(launch))) {
     return StartFailed(kCannotExecute, fmt::format("cannot run {}: {}", program, reason));
   }
   const std::filesystem::path path = std::filesystem::path(launch.cwd) / program;

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/parts.h"
+
+// Why a task waits, in words and numbers. It asks what the matcher asks, in the same order.
+namespace muster::core {
+
+// "1 job", "3 jobs"
+inline std::string Counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// explain.cc
+Explanation Explain(const Core::Parts& parts, const Job& job, std::optional<TaskIndex> task);
+
+// fit.cc
+// What would keep a task of the job from starting even if nothing else ran.
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job);
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, const Group& group);
+using Obstacles = decltype(Explanation::obstacles);
+constexpr std::string_view kReserved = "are reserved";
+// What each worker lacks now.
+Obstacles ObstaclesTo(const Core::Parts& parts, ShapeId shape);
+// "of 40 workers, 31 have no gpu, 8 are busy, 1 is draining"
+std::string Describe(const Obstacles& obstacles);
+// "wants cpu 2, gpu 1 where rack=a|b"
+std::string Wants(const Shapes& shapes, ShapeId shape);
+
+// bounds.cc
+std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, const Group& group);
+// A maximum or a limit that the task passes by itself.
+std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
+                                             const Group& group);
+
+}  // namespace muster::core

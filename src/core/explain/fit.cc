@@ -1,0 +1,168 @@
+// What the workers lack.
+#include <algorithm>
+#include <map>
+
+#include <absl/strings/str_join.h>
+
+#include "core/explain/explain.h"
+
+namespace muster::core {
+namespace {
+
+std::string FirstLacking(const Resources& need, const Resources& have) {
+  std::string first;
+  ForEachType(Beyond(need, have), [&](std::string_view type, std::int64_t /*amount*/) {
+    if (first.empty() || type == kGpu) first = type;
+  });
+  return first;
+}
+
+std::string Describe(const Mismatch& mismatch, const WorkerKind& kind, const Shape& task) {
+  switch (mismatch.kind) {
+    case Mismatch::Kind::kWork:
+      return task.handler.empty() ? "run no commands" : "lack the handler " + task.handler;
+    case Mismatch::Kind::kTrust: return "take no users' commands";
+    case Mismatch::Kind::kSize: return "are of another size";
+    case Mismatch::Kind::kLabel: return fmt::format("differ in the label {}", mismatch.label);
+    case Mismatch::Kind::kCapacity: break;
+  }
+  const std::string type = FirstLacking(task.resources, kind.capacity);
+  return (AmountOf(kind.capacity, type) == 0 ? "have no " : "have too little ") + type;
+}
+
+std::string ObstacleOn(const Worker& worker, const Shape& task, const GangRules& rules) {
+  if (const auto mismatch = FindMismatch(worker.kind, task))
+    return Describe(*mismatch, worker.kind, task);
+  if (!SideOf(worker.kind, rules)) return "lack the label " + rules.same;
+  if (worker.status.lost_at) return "are lost";
+  if (worker.IsClosed()) return worker.attempts.empty() ? "are disabled" : "are draining";
+  if (!worker.session) return "are disconnected";
+  if (worker.OpenRoom().Fits(task)) return "have room";
+  if (worker.UnclaimedRoom().Fits(task)) return std::string(kReserved);
+  if (worker.FreeRoom().Fits(task)) return "are claimed by a task that has preempted";
+  return "are busy";
+}
+
+std::string Describe(const Shape& task) {
+  std::string text = Describe(task.resources);
+  const Constraints& wanted = task.constraints;
+  if (wanted.exclusive) text += " and a worker to itself";
+  if (!wanted.size.empty()) text += " at size " + wanted.size;
+  for (const char* joint = " where"; const auto& [key, values] : wanted.where)
+    text += fmt::format("{} {}={}", std::exchange(joint, " and"), key, absl::StrJoin(values, "|"));
+  return text;
+}
+
+// By the worker that comes nearest.
+std::string FixFor(const Roster& roster, const Shape& task) {
+  std::optional<Mismatch> nearest;
+  Resources most;
+  for (const auto& [name, id] : roster.by_name()) {
+    const Worker& worker = roster[id];
+    const std::optional<Mismatch> mismatch = FindMismatch(worker.kind, task);
+    if (!mismatch) {
+      return worker.session ? fmt::format("Run `muster enable {}`, or start a worker like it", name)
+                            : fmt::format("Bring worker {} back, or start one like it", name);
+    }
+    if (!nearest || mismatch->kind > nearest->kind) nearest = mismatch;
+    if (mismatch->kind != Mismatch::Kind::kCapacity) continue;
+    most += Beyond(worker.kind.capacity, most);
+  }
+  switch (nearest.value_or(Mismatch()).kind) {
+    case Mismatch::Kind::kWork:
+      return task.handler.empty() ? "Start a worker with `muster worker`"
+                                  : "Start a worker that serves " + task.handler;
+    case Mismatch::Kind::kTrust: return "Start a worker with --run-as USER, or with --trust-users";
+    case Mismatch::Kind::kSize:
+      return "Leave out --size, or start a worker with --size " + task.constraints.size;
+    case Mismatch::Kind::kLabel:
+      return fmt::format(
+          "Change what --where says of {0}, or start a worker with a fitting --label {0}=...",
+          nearest->label);
+    case Mismatch::Kind::kCapacity: break;
+  }
+  return fmt::format("Ask for less, or start a larger worker: none has more than {}",
+                     Describe(most));
+}
+
+// In a gang, the member that the fewest classes suit.
+ShapeId HardestOf(const Core::Parts& parts, ShapeId shape) {
+  return std::ranges::min(MembersOf(parts.shapes, shape), {},
+                          [&](const Shape::Members& members) {
+                            return parts.roster.index().ClassesFor(members.shape).size();
+                          })
+      .shape;
+}
+
+}  // namespace
+
+std::string Wants(const Shapes& shapes, ShapeId shape) {
+  const Shape& wanted = shapes[shape];
+  if (!wanted.is_gang()) return "wants " + Describe(wanted);
+  std::vector<std::string> parts;
+  parts.reserve(wanted.members.size());
+  for (const auto& [member, count] : wanted.members)
+    parts.push_back(fmt::format("{} x ({})", count, Describe(shapes[member])));
+  std::string text = fmt::format("wants {} at once", absl::StrJoin(parts, " and "));
+  if (wanted.rules.spread) text += ", each on its own node";
+  if (!wanted.rules.same.empty()) text += ", all with the same " + wanted.rules.same;
+  return text;
+}
+
+Obstacles ObstaclesTo(const Core::Parts& parts, ShapeId shape) {
+  const Shape& task = parts.shapes[HardestOf(parts, shape)];
+  std::map<std::string, std::int64_t> counts;
+  for (const auto& [name, id] : parts.roster.by_name())
+    ++counts[ObstacleOn(parts.roster[id], task, parts.shapes[shape].rules)];
+  Obstacles obstacles(counts.begin(), counts.end());
+  std::ranges::stable_sort(obstacles, std::greater(), &Obstacles::value_type::second);
+  return obstacles;
+}
+
+std::string Describe(const Obstacles& obstacles) {
+  if (obstacles.empty()) return "there are no workers";
+  // An obstacle begins with a verb in the plural.
+  const auto singular = [](std::string_view words) {
+    const std::string_view verb = words.substr(0, words.find(' '));
+    const std::string conjugated = verb == "are"    ? "is"
+                                   : verb == "have" ? "has"
+                                                    : fmt::format("{}s", verb);
+    return conjugated + std::string(words.substr(verb.size()));
+  };
+  std::int64_t workers = 0;
+  std::vector<std::string> phrases;
+  for (const auto& [words, count] : obstacles) {
+    workers += count;
+    phrases.push_back(fmt::format("{} {}", count, count == 1 ? singular(words) : words));
+  }
+  return fmt::format("of {}, {}", Counted(workers, "worker"), absl::StrJoin(phrases, ", "));
+}
+
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job,
+                                      const Group& group) {
+  const ShapeId shape = job.ShapeOf(group);
+  const WorkerIndex& index = parts.roster.index();
+  if (index.CouldEverFit(shape)) return FindHopelessBound(parts, job, group);
+
+  Explanation misfit{.cause = Explanation::Cause::kNoFit, .obstacles = ObstaclesTo(parts, shape)};
+  const ShapeId hardest = HardestOf(parts, shape);
+  const bool each_fits = index.CouldEverFit(hardest);
+  misfit.sentence = fmt::format(
+      "{}, which {}: {}", Wants(parts.shapes, shape),
+      each_fits ? "the workers could not hold even if they were empty" : "no worker could run",
+      Describe(misfit.obstacles));
+  misfit.fix = each_fits ? "Start more workers, or make the gang smaller or its rules looser"
+                         : FixFor(parts.roster, parts.shapes[hardest]);
+  return misfit;
+}
+
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job) {
+  if (job.leaf == nullptr) return std::nullopt;
+  for (const Group& group : job.groups) {
+    if (group.pending.empty()) continue;
+    if (std::optional<Explanation> misfit = FindMisfit(parts, job, group)) return misfit;
+  }
+  return std::nullopt;
+}
+
+}  // namespace muster::core
