@@ -17,6 +17,16 @@ inline Policy Needing(std::int64_t cpus, Policy rest = {}) {
   return rest;
 }
 
+inline WorkerProfile Offering(std::string name, std::int64_t cpus, WorkerProfile rest = {}) {
+  if (rest.node.empty()) rest.node = name;
+  rest.address = name + ".example";
+  rest.name = std::move(name);
+  rest.incarnation = 1;
+  rest.capacity.cpu_millis = 1000 * cpus;
+  rest.runs_commands = true;
+  return rest;
+}
+
 inline Quota Cpus(std::int64_t cpus) { return {{std::string(kCpu), 1000 * cpus}}; }
 
 // These under a root that is open to all, unless they begin with a root of their own.
@@ -41,6 +51,7 @@ class Pool {
     JobId job{};
     Grant grant;
     bool prefetched = false;
+    std::shared_ptr<const Rendezvous> gang;
   };
 
   explicit Pool(const Config& config = {}) : core(config, {}, now) {}
@@ -48,6 +59,13 @@ class Pool {
   JobId Submit(std::uint32_t tasks, const Policy& policy = Needing(1), NewJob job = {}) {
     if (job.queue.empty()) job.queue = "root.default";
     job.groups = {{.count = tasks, .policy = policy}};
+    return core.Submit(job).value();
+  }
+
+  JobId SubmitGang(std::vector<NewGroup> members, const GangRules& rules = {}, NewJob job = {}) {
+    if (job.queue.empty()) job.queue = "root.default";
+    job.groups = std::move(members);
+    job.gang = rules;
     return core.Submit(job).value();
   }
 
@@ -74,11 +92,7 @@ class Pool {
   [[nodiscard]] std::string QueueOf(JobId id) const { return core.FindJob(id).value().queue; }
 
   void Join(const std::string& name, std::int64_t cpus, std::uint32_t prefetch = 0) {
-    Join({.name = name,
-          .incarnation = 1,
-          .capacity = {.cpu_millis = 1000 * cpus},
-          .runs_commands = true},
-         prefetch);
+    Join(Offering(name, cpus), prefetch);
   }
 
   void Join(const WorkerProfile& profile, std::uint32_t prefetch = 0,
@@ -124,8 +138,8 @@ class Pool {
       orders[name] = sent;
       for (const Assignment& assignment : sent.assignments) {
         for (const Grant& grant : assignment.grants) {
-          grants.push_back(
-              granted_[grant.attempt] = {name, assignment.job, grant, assignment.prefetched});
+          grants.push_back(granted_[grant.attempt] = {name, assignment.job, grant,
+                                                      assignment.prefetched, assignment.gang});
         }
       }
       for (const AttemptId id : sent.stop) stopping.push_back(granted_.at(id));
@@ -133,6 +147,14 @@ class Pool {
     }
     std::ranges::sort(grants, {}, [](const Given& given) { return given.grant.attempt; });
     return grants;
+  }
+
+  // The workers of the new grants.
+  using Names = std::vector<std::string>;
+  Names StepTo() {
+    Names names;
+    for (const Given& given : Step()) names.push_back(given.worker);
+    return names;
   }
 
   void Jump(Duration mono, Duration wall) {

@@ -19,8 +19,10 @@ class BusyPool {
         pool.core.Place({.owner = owner, .asked_queue = asked, .tags = {}});
     if (!placed) return;
     const Policy policy = Needing(dice.OneOf({1, 1, 2, 4}), {.once = dice.OneIn(8)});
-    jobs.push_back(pool.SubmitTo(placed->queue, dice.Between(1, 8), policy,
-                                 {.owner = owner, .priority = dice.OneOf({0, 0, 0, 1})}));
+    const NewJob job{.owner = owner, .queue = placed->queue, .priority = dice.OneOf({0, 0, 0, 1})};
+    jobs.push_back(dice.OneIn(5) ? pool.SubmitGang({{dice.Between(2, 3), Needing(1)}},
+                                                   {.spread = dice.OneIn(2)}, job)
+                                 : pool.Submit(dice.Between(1, 8), policy, job));
   }
 
   // Returns how many attempts were told to stop.

@@ -96,17 +96,16 @@ TEST(Sharing, SharesAreOfTheDominantResourceAndDivideLevelByLevel) {
 
 TEST(Sharing, AGuaranteeOfATypeThatItsTasksDoNotUseGivesAQueueNoLead) {
   Pool pool;
-  pool.Apply(
-      TreeOf({{.path = "root.a", .settings = {.guaranteed = {{"gpu", 4000}}}}, {.path = "root.b"}}));
+  pool.Apply(TreeOf(
+      {{.path = "root.a", .settings = {.guaranteed = {{"gpu", 4000}}}}, {.path = "root.b"}}));
   const JobId owed = pool.SubmitTo("root.a", 1, Needing(1, {.resources = {.gpu_millis = 1000}}));
   pool.SubmitTo("root.a", 100);
   pool.SubmitTo("root.b", 100);
   pool.Join("w", 9);
   pool.Step();
   EXPECT_EQ(pool.Running("root.b"), 4);
-  pool.Join({.name = "gpu",
-             .capacity = {.cpu_millis = 1000, .gpu_millis = 1000},
-             .runs_commands = true});
+  pool.Join(
+      {.name = "gpu", .capacity = {.cpu_millis = 1000, .gpu_millis = 1000}, .runs_commands = true});
   EXPECT_EQ(pool.Step().at(0).job, owed);
 }
 

@@ -22,6 +22,7 @@ std::string Referee::InputFor(const std::string& key, TaskIndex task) {
 
 void Referee::OnLoaded(store::Store& store, MonoTime now) {
   loaded_at_ = now;
+  promise_.reset();
   // Watchers are told to start again from the store.
   for (const auto& [id, job] : jobs_) published_[id] = job.record.events;
   CheckAcknowledgedExist(store);
@@ -45,13 +46,14 @@ void Referee::OnSealed(const core::Core& core, const store::Writes& writes, Mono
   std::size_t grants = 0;
   for (const core::Orders& orders : writes.changes.orders) {
     for (const core::Assignment& assignment : orders.assignments)
-      grants += assignment.grants.size();
+      grants += assignment.gang ? 0 : assignment.grants.size();
     if (!orders.recall.empty()) Mark("recall");
     if (!orders.abandon.empty()) Mark("abandon");
   }
   Require(grants <= config_.grants_per_step, kStepsAndQueuesAreBounded,
           "too many grants in a step");
   CheckLosses(writes.changes, now);
+  CheckHeldRoom(core);
 }
 
 // A task loses its worker only if the worker was silent for a lease, or its process was replaced.
@@ -84,7 +86,11 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
   NoteJobs(writes);
   NoteTree(writes.changes);
   NoteReleases(writes.changes);
+  if (writes.changes.cordons) cordons_ = *writes.changes.cordons;
   for (const core::WorkerRecord& worker : writes.changes.workers) NoteGrants(worker, newest);
+  for (const core::JobChange& change : writes.changes.jobs) {
+    if (change.record.gang) CheckGang(jobs_.at(change.record.id), newest);
+  }
   CheckQueues(writes);
 
   const Result<core::Snapshot> loaded = store::LoadSnapshot(store);
@@ -131,10 +137,11 @@ void Referee::NoteEvent(Job& job, const TaskEvent& event) {
   for (TaskIndex index = event.first; index < event.first + event.count; ++index) {
     Task& task = job.tasks.at(index);
     if (event.kind == TaskEvent::Kind::kReopened) {
-      Require(task.outcome > core::TaskState::kSucceeded, kOneAttemptOneOutcome,
-              "a task was wrongly reopened");
+      Require(
+          job.record.gang ? task.outcome.has_value() : task.outcome > core::TaskState::kSucceeded,
+          kOneAttemptOneOutcome, "a task was wrongly reopened");
       task = {.run = task.run + 1};
-      Mark("reopened");
+      Mark(job.record.gang ? "gang reopened" : "reopened");
       continue;
     }
     Require(!task.outcome, kOneAttemptOneOutcome, "a task that had ended changed");
@@ -142,7 +149,8 @@ void Referee::NoteEvent(Job& job, const TaskEvent& event) {
             kOneAttemptOneOutcome, "a stale attempt ended a task");
     task.attempt.reset();
     if (core::IsFinal(event.state)) task.outcome = event.state;
-    if (reason != Reason::kExit || event.state == core::TaskState::kCancelled) continue;
+    if (job.record.gang || reason != Reason::kExit || event.state == core::TaskState::kCancelled)
+      continue;
     const core::Policy& policy = job.PolicyOf(index);
     const bool is_spent = ++task.failures > policy.retries || policy.once;
     Require(is_spent == task.outcome.has_value(), kGrantsRespectLimits,
@@ -197,6 +205,7 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
                 "a task ran before its dependency");
       }
       CheckQuotas(attempt.job);
+      CheckSeat(worker, attempt);
       granted_[attempt.id] = {.job = attempt.job, .task = attempt.task, .run = task.run};
       task.attempt = attempt.id;
       Trace(Number(attempt.id) ^ worker.profile.incarnation);
@@ -221,7 +230,7 @@ void Referee::CheckQueues(const store::Writes& writes) {
       const bool was_granted =
           std::ranges::count(granted_, other_id, [](const auto& g) { return g.second.job; }) > 0;
       if (record.leaf == jobs_.at(id).record.leaf && is_untouched && !was_granted)
-        never_granted += record.tasks;
+        never_granted += record.gang ? 1 : record.tasks;
     }
     Require(never_granted <= config_.max_ready + config_.max_arrivals, kStepsAndQueuesAreBounded,
             "a queue took more than its limits");

@@ -26,6 +26,9 @@ enum class Invariant : std::uint8_t {
   kGrantsRespectLimits,  // Capacity, kind, drains, dependencies and retry budgets.
   kQuotasHold,           // The maxima of queues, and the limits of users.
   kPreemptionIsLawful,
+  kSeatsAreRight,  // Labels, cordons, cards, and workers that are taken whole.
+  kGangsStayTogether,
+  kHeldRoomIsKept,
   kNoRoomIsWasted,
   kNoLeaseEndsEarly,
   kWatchersMissNothing,
@@ -109,6 +112,15 @@ class Referee {
     std::uint32_t run = 0;
   };
 
+  struct Promise {
+    JobId job{};
+    MonoTime since;
+    WallTime at;
+    std::map<std::string, Resources> room;  // By worker.
+
+    bool operator==(const Promise&) const = default;
+  };
+
   void NoteJobs(const store::Writes& writes);
   void NoteEvent(Job& job, const core::TaskEvent& event);
   void NoteReleases(const core::Changes& changes);
@@ -121,6 +133,11 @@ class Referee {
   [[nodiscard]] core::QueueSettings SettingsOf(const std::string& leaf) const;
   void CheckQuotas(JobId granted) const;
   void CheckVictim(const core::AttemptRecord& attempt);
+  // referee_placement.cc
+  void CheckSeat(const core::WorkerRecord& worker, const core::AttemptRecord& attempt);
+  void CheckGang(const Job& job, AttemptId newest_before);
+  static std::optional<Promise> PromiseOf(const core::Core& core);
+  void CheckHeldRoom(const core::Core& core);
 
   void Trace(std::uint64_t value) { trace_ = (trace_ ^ value) * 0x100000001b3; }
 
@@ -132,6 +149,9 @@ class Referee {
   std::map<std::uint64_t, core::TreeConfig> files_;  // By revision.
   std::map<std::string, core::QueueConfig> queues_;
   std::map<std::string, core::QueueRecord> leaves_;
+  std::vector<core::Cordon> cordons_;
+  std::optional<Promise> promise_;  // As the last step left it.
+  AttemptId next_attempt_{};
   std::set<AttemptId> victims_;
   std::set<JobId> acknowledged_;
   std::map<JobId, std::uint64_t> published_;

@@ -130,6 +130,10 @@ void SimServer::Sabotage(core::Core& core) {
   if (stage_.bug == Bug::kSkipPlacement) core.parts().config.grants_per_step = 0;
   core::Job* job = core.parts().jobs.Find(JobId{1});
   if (stage_.bug == Bug::kMiscount && job != nullptr && job->leaf != nullptr) ++job->leaf->ready;
+  core::Roster& roster = core.parts().roster;
+  for (const auto& [name, id] : roster.by_name()) {
+    if (stage_.bug == Bug::kHoldNoRoom && roster[id].hold) roster.SetHold(roster[id], core::Hold());
+  }
 }
 
 void SimServer::Sabotage(store::Writes& writes) {
@@ -142,6 +146,9 @@ void SimServer::Sabotage(store::Writes& writes) {
         stage_.bug == Bug::kGrantToADisabledWorker && !worker.attempts.empty();
     for (core::AttemptRecord& attempt : worker.attempts) {
       if (stage_.bug == Bug::kPreemptAnyTask) attempt.status.stop = core::StopCause::kPreempt;
+      if (stage_.bug == Bug::kGiveEveryoneTheFirstCard && attempt.cards != 0) attempt.cards = 1;
+      if (stage_.bug == Bug::kLetAGangRunOn && attempt.status.stop == core::StopCause::kGang)
+        attempt.status.stop = core::StopCause::kNone;
     }
   }
   for (core::JobChange& change : changes.jobs) {
@@ -159,7 +166,8 @@ void SimServer::Commit() {
     Require(committed.has_value(), Invariant::kReloadGivesTheSameState,
             committed ? "" : committed.error().message);
     // A bug that was planted in the writes is for its own checker to catch, not for the reload's.
-    if (stage_.bug == Bug::kPreemptAnyTask) expected_ = store::LoadSnapshot(store_).value();
+    if (stage_.bug == Bug::kPreemptAnyTask || stage_.bug == Bug::kGiveEveryoneTheFirstCard)
+      expected_ = store::LoadSnapshot(store_).value();
     stage_.referee.OnDurable(batch_->writes, store_, expected_);
   }
   committed_ = fails ? Fail(Code::kUnavailable, "the disk failed") : Result<>();

@@ -10,7 +10,27 @@ using engine::Partition;
 
 constexpr auto kIgnore = [](const auto& /*answer*/) {};
 
+void ChangeRack(SimServer& server, const std::string& rack, const core::WorkerChange& change) {
+  server.Post(MakeCommand(
+      [=](Partition& partition) {
+        return partition.core().ChangeWorkers({{"rack", rack}}, change);
+      },
+      kIgnore));
+}
+
+// Four of these fit on the big worker together.
+core::Policy AsMember(core::Policy policy) {
+  policy.resources = {.cpu_millis = std::min<std::int64_t>(policy.resources.cpu_millis, 1000),
+                      .gpu_millis = std::min<std::int64_t>(policy.resources.gpu_millis, 500)};
+  policy.constraints.exclusive = false;
+  return policy;
+}
+
 }  // namespace
+
+void SimUsers::LiftCordons(SimServer& server) {
+  for (const char* rack : {"a", "b"}) ChangeRack(server, rack, {});
+}
 
 void SimUsers::ChangeWorker(SimServer& server, const std::string& name,
                             const core::WorkerChange& change) {
@@ -29,6 +49,10 @@ core::Policy SimUsers::InventPolicy() {
                       .once = dice.OneIn(6),
                       .untrusted = dice.OneIn(5)};
   if (dice.OneIn(10)) policy.resources.Set("licence", 1);
+  if (dice.OneIn(6)) policy.resources.gpu_millis = dice.OneOf({250, 600, 1000, 2000});
+  if (dice.OneIn(2)) policy.time_limit = stage_.Millis(1, dice.OneOf({20U, 1000U}));
+  if (dice.OneIn(8)) policy.constraints.where["rack"] = {"a"};
+  policy.constraints.exclusive = dice.OneIn(15);
   return policy;
 }
 
@@ -42,6 +66,9 @@ engine::Submission SimUsers::InventJob() {
   core::NewJob& job = submission.job;
   if (dice.OneIn(8)) job.delay = stage_.Millis(1, 500);
   if (dice.OneIn(8)) job.start_within = stage_.Millis(1, 500);
+  if (dice.OneIn(5)) job.gang = {.spread = dice.OneIn(4), .same = dice.OneIn(3) ? "rack" : ""};
+  // There may be too few nodes for it.
+  if (job.gang && job.gang->spread) job.start_within = stage_.Millis(100, 1000);
   std::vector<JobId> after;
   while (!sizes_.empty() && after.size() < 2 && dice.OneIn(6)) {
     const JobId dependency = dice.Pick(sizes_).first;
@@ -53,8 +80,9 @@ engine::Submission SimUsers::InventJob() {
 
   TaskIndex task = 0;
   for (std::uint32_t groups = dice.OneIn(5) ? 2 : 1; groups > 0; --groups) {
-    const std::uint32_t count = dice.OneIn(3) ? dice.Between(2, 14) : 1;
-    job.groups.push_back({.count = count, .policy = InventPolicy()});
+    const std::uint32_t count = job.gang ? 2 : dice.OneIn(3) ? dice.Between(2, 14) : 1;
+    job.groups.push_back(
+        {.count = count, .policy = job.gang ? AsMember(InventPolicy()) : InventPolicy()});
     submission.specs.push_back({.argv = {"true"}, .has_inputs = true});
     for (const TaskIndex end = task + count; task < end; ++task) {
       if (task == 0 || dice.OneIn(4)) submission.inputs.push_back({.first = task});
@@ -105,7 +133,7 @@ void SimUsers::Meddle(SimServer& server, JobId id, std::uint32_t tasks) {
   }
   if (dice.OneIn(30)) {
     core::RetryChoice choice{.failed = !dice.OneIn(4), .cancelled = dice.OneIn(2)};
-    if (dice.OneIn(3)) choice.cpu_millis = 1500;
+    if (dice.OneIn(3)) choice.cpu_millis = 750;
     server.Post(
         MakeCommand([=](Partition& partition) { return partition.Retry(id, choice); }, kIgnore));
   }
@@ -165,7 +193,9 @@ void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   if (dice.OneIn(100)) {
     core::WorkerChange change{.disabled = dice.OneIn(3)};
     if (change.disabled && dice.OneIn(2)) change.drain_deadline = stage_.Millis(0, 100);
-    ChangeWorker(server, some_worker, change);
+    if (dice.OneIn(2)) change.expiry = stage_.Millis(1, 500);
+    dice.OneIn(4) ? ChangeRack(server, dice.OneOf({"a", "b"}), change)
+                  : ChangeWorker(server, some_worker, change);
   }
 }
 

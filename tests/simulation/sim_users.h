@@ -16,6 +16,7 @@ class SimUsers {
   void Step(SimServer& server, const std::string& some_worker);
   static void ChangeWorker(SimServer& server, const std::string& name,
                            const core::WorkerChange& change);
+  static void LiftCordons(SimServer& server);
 
  private:
   engine::Submission InventJob();

@@ -13,6 +13,9 @@ SimWorker::SimWorker(Stage& stage, std::string name, bool is_big) : stage_(stage
   if (is_big || dice.OneIn(2)) hello_.add_handlers("resize");
   Resources capacity{.cpu_millis = is_big ? 4000 : 1000 * dice.Between(1, 3),
                      .memory_bytes = is_big ? 8 : dice.Between(2, 8)};
+  capacity.gpu_millis = kWholeGpu * (is_big ? 2 : dice.Below(2));
+  (*hello_.mutable_labels())["rack"] = is_big ? "a" : dice.OneOf({"a", "b"});
+  hello_.set_node(dice.OneOf({"n1", "n2", "n3"}));
   capacity.Set("licence", is_big ? 1 : dice.Below(2));
   client::ToWire(capacity, *hello_.mutable_capacity());
   if (dice.OneIn(2)) settings_.fixed_prefetch = dice.OneOf({0U, 2U, 16U});

@@ -25,14 +25,17 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
     }
   }
   if (count < 100) return;
-  for (const char* mark : {"crash", "failed commit", "deposed commit", "recall", "abandon",
-                           "slot taken back", "parked", "refused", "repeated key", "reopened",
-                           "expired", "preserved", "draining", "moved"}) {
+  for (const char* mark :
+       {"crash",           "failed commit", "deposed commit", "recall",       "abandon",
+        "slot taken back", "parked",        "refused",        "repeated key", "reopened",
+        "expired",         "preserved",     "draining",       "moved",        "cordon",
+        "exclusive",       "shared card",   "gang",           "gang spread",  "gang reopened",
+        "reservation",     "backfill"}) {
     EXPECT_GT(marks[mark], 0) << "no run reached: " << mark;
   }
   using enum core::Reason;
   for (const core::Reason reason :
-       {kNone, kExit, kWorkerLost, kNotStartedInTime, kDependency, kDrained, kPreempted}) {
+       {kNone, kExit, kWorkerLost, kNotStartedInTime, kDependency, kDrained, kPreempted, kGang}) {
     EXPECT_GT(marks[fmt::format("reason {}", Number(reason))], 0) << int{Number(reason)};
   }
 }
@@ -85,6 +88,9 @@ INSTANTIATE_TEST_SUITE_P(
                             kGrantsRespectLimits},
                     Planted{"DropTheMaxima", kDropTheMaxima, kQuotasHold},
                     Planted{"PreemptAnyTask", kPreemptAnyTask, kPreemptionIsLawful},
+                    Planted{"GiveEveryoneTheFirstCard", kGiveEveryoneTheFirstCard, kSeatsAreRight},
+                    Planted{"LetAGangRunOn", kLetAGangRunOn, kGangsStayTogether},
+                    Planted{"HoldNoRoom", kHoldNoRoom, kHeldRoomIsKept},
                     Planted{"SkipPlacement", kSkipPlacement, kNoRoomIsWasted},
                     Planted{"HalveTheLease", kHalveTheLease, kNoLeaseEndsEarly},
                     Planted{"SkipWatchers", kSkipWatchers, kWatchersMissNothing},

@@ -22,7 +22,8 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                             .max_arrivals = dice.OneOf({20, 1000}),
                             .arrival_window = dice.Between(1, 3),
                             .grants_per_step = dice.OneOf({2U, 1000U}),
-                            .timers_per_step = dice.OneOf({1U, 1000U})};
+                            .timers_per_step = dice.OneOf({1U, 1000U}),
+                            .reservation_delay = dice.OneOf({5ms, 100ms})};
   const auto rate = [&](std::uint32_t usual) { return dice.OneOf({0U, usual, usual, usual / 5}); };
   const Faults faults{.crash_server = rate(600),
                       .fail_commit = rate(150),
@@ -104,6 +105,7 @@ class World {
       Step();
       if (!server_ || step % 100 != 99) continue;
       for (const SimWorker& worker : workers_) SimUsers::ChangeWorker(*server_, worker.name(), {});
+      SimUsers::LiftCordons(*server_);
       if (stage_.referee.AllDone() && server_->HoldsNoWork() &&
           std::ranges::all_of(workers_, &SimWorker::HoldsNothing)) {
         Purge();

@@ -26,7 +26,8 @@ inline core::QueueSettings RandomSettings(Dice& dice) {
   using namespace std::chrono_literals;
   using enum core::PreemptionPolicy;
   core::QueueSettings settings{
-      .order = dice.OneIn(3) ? core::JobOrder::kFair : core::JobOrder::kFifo,
+      .order =
+          dice.OneOf({core::JobOrder::kFair, core::JobOrder::kFifo, core::JobOrder::kSmallest}),
       .priority_first = !dice.OneIn(5),
       .priority_fence = dice.OneIn(8),
       .priority_offset = dice.OneOf({0, 0, 0, 0, 0, 2, -2}),
@@ -67,6 +68,10 @@ inline core::TreeChange RandomTreeChange(Dice& dice, std::uint64_t revision) {
                  .quota_preemption = dice.OneIn(3)},
       .removal = dice.OneIn(2) ? core::Removal::kDrain : core::Removal::kPreserve,
       .revision = revision};
+  if (dice.OneIn(4)) {
+    using enum core::NodeSort::Kind;
+    change.config.node_sort = core::NodeSort{.kind = dice.OneOf({kFair, kBinPacking})};
+  }
   AddRandomQueue(dice, "root", 0, change.config);
   return change;
 }

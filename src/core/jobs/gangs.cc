@@ -39,7 +39,9 @@ bool JobBook::RestartGang(Job& job) {
   GangRecord& gang = *job.record.gang;
   const Reason cause = std::exchange(gang.broken_by, Reason::kNone);
   if (cause == Reason::kNone) return false;
-  const Verdict verdict = Judge(*job.groups.front().policy, gang.tries, cause, gang.cancelled);
+  Policy budgets = *job.groups.front().policy;
+  budgets.once = job.HasOnce();
+  const Verdict verdict = Judge(budgets, gang.tries, cause, gang.cancelled);
   CountAttempt(gang.tries, cause);
   if (IsFinal(verdict.state) || job.ledger.failed.empty()) return false;
 

@@ -87,6 +87,9 @@ struct Job {
   [[nodiscard]] ShapeId ShapeOf(const Group& group) const {
     return record.gang ? gang_shape : group.shape;
   }
+  [[nodiscard]] bool HasOnce() const {
+    return std::ranges::any_of(groups, [](const Group& g) { return g.policy->once; });
+  }
   // 0 for no limit.
   [[nodiscard]] Duration TimeLimitOf(const Group& group) const {
     if (!record.gang) return group.policy->time_limit;

@@ -20,7 +20,7 @@ const Leaf* Preemptor::LeafIfPreemptible(AttemptId id, const Attempt& attempt) c
   if (!attempt.status.has_slot || attempt.status.stop != StopCause::kNone) return nullptr;
   const Job& job = jobs_[attempt.job];
   const Leaf& leaf = *job.leaf;
-  const bool is_safe = job.GroupOf(attempt.task).policy->once ||
+  const bool is_safe = (attempt.in_gang ? job.HasOnce() : job.GroupOf(attempt.task).policy->once) ||
                        id < std::max(job.record.shielded_below, leaf.record.shielded_below) ||
                        leaf.queue->settings().preemption == PreemptionPolicy::kDisabled;
   return is_safe ? nullptr : &leaf;
