@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/limits.h"
+#include "base/resources.h"
 
 namespace muster {
 namespace {
@@ -165,6 +166,7 @@ struct Kind {
 
 constexpr Kind kDuration{"a duration", "500ms, 90s, 1h30m or 7d"};
 constexpr Kind kCpu{"an amount of CPU", "2, 0.5 or 500m"};
+constexpr Kind kGpus{"a number of GPUs", "1, 8 or 0.25"};
 constexpr Kind kBytes{"a size", "512Mi, 4G or 4GiB"};
 constexpr Kind kCount{"a count", "3 or 10M"};
 
@@ -287,6 +289,19 @@ Result<std::int64_t> ParseCount(std::string_view text) {
   MUSTER_ASSIGN(const Amount count, ParseQuantity(text, kCount, KubernetesUnit));
   if (!count.exact) return kCount.Refuse(text, "is not a whole number");
   return count.rounded_up;
+}
+
+Result<std::int64_t> ParseGpuMillis(std::string_view text) {
+  MUSTER_ASSIGN(const Amount millis, ParseQuantity(text, kGpus, KubernetesUnit, /*scale=*/3));
+  MUSTER_TRY(CheckGpuMillis(millis.rounded_up));
+  return millis.rounded_up;
+}
+
+Result<> CheckGpuMillis(std::int64_t millis) {
+  if (millis < kWholeGpu || millis % kWholeGpu == 0) return {};
+  return Fail(Code::kInvalid,
+              "{} GPUs is neither a part of one card nor whole cards; ask for {} or {}",
+              FormatCpu(millis), millis / kWholeGpu, (millis / kWholeGpu) + 1);
 }
 
 std::string FormatDuration(Duration duration) {

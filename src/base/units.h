@@ -19,6 +19,9 @@ Result<std::int64_t> ParseCpuMillis(std::string_view text);
 Result<std::int64_t> ParseBytes(std::string_view text);
 // A quantity that must be whole: "3", "10M".
 Result<std::int64_t> ParseCount(std::string_view text);
+// What a task may ask of GPUs, in thousandths: a part of one card, or whole ones.
+Result<std::int64_t> ParseGpuMillis(std::string_view text);
+Result<> CheckGpuMillis(std::int64_t millis);
 
 // "250ms", "1.5s", "2m5s", "3h20m": rounded for reading.
 std::string FormatDuration(Duration duration);

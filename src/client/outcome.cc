@@ -31,6 +31,7 @@ std::string NameOf(v1::Reason reason) {
     case v1::REASON_DEPENDENCY: return "dependency";
     case v1::REASON_DRAINED: return "drained";
     case v1::REASON_PREEMPTED: return "preempted";
+    case v1::REASON_GANG: return "gang";
     default: return "";
   }
 }
@@ -40,6 +41,7 @@ std::string CauseOf(v1::TaskState state, const v1::Outcome& outcome) {
     return outcome.has_exit_code() ? fmt::format("exit {}", outcome.exit_code()) : "handler error";
   }
   if (outcome.reason() == v1::REASON_SIGNAL) return fmt::format("signal {}", outcome.signal());
+  if (outcome.reason() == v1::REASON_GANG) return "stopped with its gang";
   std::string words = NameOf(outcome.reason());
   std::ranges::replace(words, '_', ' ');
   return words.empty() ? NameOf(state) : words;

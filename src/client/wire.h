@@ -9,6 +9,9 @@
 // Conversions that both ends of the worker protocol need.
 namespace muster::client {
 
+// As a named resource, each of these means whole GPUs.
+bool IsGpuName(std::string_view name);
+
 Resources FromWire(const v1::Resources& wire);
 void ToWire(const Resources& resources, v1::Resources& wire);
 

@@ -14,6 +14,7 @@ WallTime Instant(std::int64_t micros) { return WallTime(Duration(micros)); }
 void Fill(stored::Resources& out, const Resources& resources) {
   out.set_cpu_millis(resources.cpu_millis);
   out.set_memory_bytes(resources.memory_bytes);
+  out.set_gpu_millis(resources.gpu_millis);
   for (const auto& [name, amount] : resources.named) {
     out.add_names(name);
     out.add_amounts(amount);
@@ -21,15 +22,59 @@ void Fill(stored::Resources& out, const Resources& resources) {
 }
 
 Resources Read(const stored::Resources& in) {
-  Resources resources{.cpu_millis = in.cpu_millis(), .memory_bytes = in.memory_bytes()};
+  Resources resources{.cpu_millis = in.cpu_millis(),
+                      .memory_bytes = in.memory_bytes(),
+                      .gpu_millis = in.gpu_millis()};
   for (int i = 0; i < in.names_size(); ++i) resources.Set(in.names(i), in.amounts().at(i));
   return resources;
+}
+
+void Fill(stored::Constraints& out, const core::Constraints& constraints) {
+  out.set_size(constraints.size);
+  for (const auto& [key, values] : constraints.where) {
+    stored::Constraints::Label& label = *out.add_where();
+    label.set_key(key);
+    label.mutable_values()->Assign(values.begin(), values.end());
+  }
+  out.set_exclusive(constraints.exclusive);
+}
+
+core::Constraints Read(const stored::Constraints& in) {
+  core::Constraints constraints{.size = in.size(), .exclusive = in.exclusive()};
+  for (const stored::Constraints::Label& label : in.where()) {
+    constraints.where[label.key()].insert(label.values().begin(), label.values().end());
+  }
+  return constraints;
+}
+
+void Fill(stored::Gang& out, const core::GangRecord& gang) {
+  out.set_spread(gang.rules.spread);
+  out.set_same(gang.rules.same);
+  out.set_starts(gang.tries.starts);
+  out.set_failures(gang.tries.failures);
+  out.set_losses(gang.tries.losses);
+  out.set_has_started(gang.tries.has_started);
+  out.set_broken_by(Number(gang.broken_by));
+  out.set_cancelled(gang.cancelled);
+  out.set_port(gang.port);
+}
+
+core::GangRecord Read(const stored::Gang& in) {
+  return {.rules = {.spread = in.spread(), .same = in.same()},
+          .tries = {.starts = in.starts(),
+                    .failures = in.failures(),
+                    .losses = in.losses(),
+                    .has_started = in.has_started()},
+          .broken_by = static_cast<core::Reason>(in.broken_by()),
+          .cancelled = in.cancelled(),
+          .port = static_cast<std::uint16_t>(in.port())};
 }
 
 bool Follows(const core::AttemptRecord& earlier, const core::AttemptRecord& later) {
   return Number(later.id) == Number(earlier.id) + 1 && later.job == earlier.job &&
          later.task == earlier.task + 1 && later.status == earlier.status &&
-         later.resources == earlier.resources;
+         later.resources == earlier.resources && later.cards == earlier.cards &&
+         later.since == earlier.since;
 }
 
 }  // namespace
@@ -83,6 +128,9 @@ std::string Encode(const core::JobRecord& record) {
   out.set_start_within(record.start_within.count());
   if (record.start_deadline) out.set_start_deadline(Micros(*record.start_deadline));
   out.set_shielded_below(Number(record.shielded_below));
+  out.set_round(Number(record.round));
+  out.set_handicap(record.handicap.count());
+  if (record.gang) Fill(*out.mutable_gang(), *record.gang);
   return Seal(out);
 }
 
@@ -108,7 +156,10 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
             .submitted_at = Instant(in.submitted_at()),
             .finished_at = Instant(in.finished_at()),
             .start_within = Duration(in.start_within()),
-            .shielded_below = AttemptId{in.shielded_below()}};
+            .shielded_below = AttemptId{in.shielded_below()},
+            .round = JobId{in.round()},
+            .handicap = Duration(in.handicap())};
+  if (in.has_gang()) record.gang = Read(in.gang());
   if (in.has_not_before()) record.not_before = Instant(in.not_before());
   for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
   if (in.has_start_deadline()) record.start_deadline = Instant(in.start_deadline());
@@ -126,6 +177,8 @@ std::string Encode(const core::Policy& policy) {
   out.set_once(policy.once);
   out.set_largest_input_bytes(policy.largest_input_bytes);
   out.set_untrusted(policy.untrusted);
+  if (policy.constraints != core::Constraints())
+    Fill(*out.mutable_constraints(), policy.constraints);
   return Seal(out);
 }
 
@@ -140,7 +193,8 @@ bool Decode(std::string_view bytes, core::Policy& policy) {
             .lost_retries = in.lost_retries(),
             .once = in.once(),
             .largest_input_bytes = in.largest_input_bytes(),
-            .untrusted = in.untrusted()};
+            .untrusted = in.untrusted(),
+            .constraints = Read(in.constraints())};
   return true;
 }
 
@@ -252,10 +306,14 @@ std::string Encode(const core::WorkerRecord& record) {
   out.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
   out.set_memory_enforcement(profile.memory_enforcement);
   out.set_takes_users(profile.takes_users);
+  out.set_size(profile.size);
+  out.set_generation(profile.generation);
+  out.set_address(profile.address);
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
   if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
   if (status.lost_at) out.set_lost_at(Micros(*status.lost_at));
+  if (status.disabled_until) out.set_disabled_until(Micros(*status.disabled_until));
 
   for (std::size_t first = 0, end = 1; first < attempts.size(); first = end++) {
     while (end < attempts.size() && Follows(attempts[end - 1], attempts[end])) ++end;
@@ -270,6 +328,8 @@ std::string Encode(const core::WorkerRecord& record) {
     alike.set_had_slot(attempt.status.had_slot);
     alike.set_started(attempt.status.started);
     alike.set_stop(Number(attempt.status.stop));
+    alike.set_cards(attempt.cards);
+    alike.set_since(Micros(attempt.since));
   }
   return Seal(out);
 }
@@ -285,10 +345,14 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
                         .runs_commands = in.runs_commands(),
                         .handlers = {in.handlers().begin(), in.handlers().end()},
                         .memory_enforcement = in.memory_enforcement(),
-                        .takes_users = in.takes_users()},
+                        .takes_users = in.takes_users(),
+                        .size = in.size(),
+                        .generation = in.generation(),
+                        .address = in.address()},
             .status = {.connection = in.connection(), .disabled = in.disabled()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
+  if (in.has_disabled_until()) record.status.disabled_until = Instant(in.disabled_until());
   for (const stored::Worker::Attempts& alike : in.attempts()) {
     for (std::uint32_t i = 0; i < alike.count(); ++i) {
       record.attempts.push_back({.id = AttemptId{alike.first_id() + i},
@@ -298,8 +362,31 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
                                  .status = {.has_slot = alike.has_slot(),
                                             .had_slot = alike.had_slot(),
                                             .started = alike.started(),
-                                            .stop = static_cast<core::StopCause>(alike.stop())}});
+                                            .stop = static_cast<core::StopCause>(alike.stop())},
+                                 .cards = alike.cards(),
+                                 .since = Instant(alike.since())});
     }
+  }
+  return true;
+}
+
+std::string Encode(const std::vector<core::Cordon>& cordons) {
+  stored::Cordons all;
+  for (const core::Cordon& cordon : cordons) {
+    stored::Cordons::Cordon& out = *all.add_cordons();
+    out.mutable_labels()->insert(cordon.labels.begin(), cordon.labels.end());
+    if (cordon.until) out.set_until(Micros(*cordon.until));
+  }
+  return Seal(all);
+}
+
+bool Decode(std::string_view bytes, std::vector<core::Cordon>& cordons) {
+  stored::Cordons all;
+  if (!Unseal(bytes, all)) return false;
+  cordons.clear();
+  for (const stored::Cordons::Cordon& in : all.cordons()) {
+    cordons.push_back({.labels = {in.labels().begin(), in.labels().end()}});
+    if (in.has_until()) cordons.back().until = Instant(in.until());
   }
   return true;
 }

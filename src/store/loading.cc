@@ -70,6 +70,7 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   MUSTER_ASSIGN(snapshot.tree, store.ReadTree());
   MUSTER_ASSIGN(snapshot.queues, store.ReadQueues());
   MUSTER_ASSIGN(snapshot.workers, store.ReadWorkers());
+  MUSTER_ASSIGN(snapshot.cordons, store.ReadCordons());
   MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());
   snapshot.live_jobs.reserve(live.size());
   for (const JobId id : live) {

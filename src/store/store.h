@@ -53,6 +53,7 @@ class Store {
   virtual Result<std::optional<core::TreeChange>> ReadWantedTree() = 0;
   virtual Result<std::vector<core::QueueRecord>> ReadQueues() = 0;
   virtual Result<std::vector<core::WorkerRecord>> ReadWorkers() = 0;
+  virtual Result<std::vector<core::Cordon>> ReadCordons() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;
   virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
 

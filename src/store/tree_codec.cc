@@ -138,6 +138,11 @@ void Fill(Tree& out, const core::TreeConfig& config) {
   out.set_preemption(config.preemption);
   out.set_quota_preemption(config.quota_preemption);
   out.set_from_file(config.from_file);
+  if (config.node_sort) {
+    Tree::NodeSort& sort = *out.mutable_node_sort();
+    sort.set_kind(Number(config.node_sort->kind));
+    Fill(*sort.mutable_weights(), config.node_sort->weights);
+  }
 }
 
 core::TreeConfig Read(const Tree& in) {
@@ -148,6 +153,10 @@ core::TreeConfig Read(const Tree& in) {
   for (const Tree::Rule& entry : in.rules()) {
     core::PlacementRule& rule = config.rules.emplace_back();
     for (const Tree::Step& step : entry.steps()) rule.push_back(Read(step));
+  }
+  if (in.has_node_sort()) {
+    config.node_sort = {.kind = static_cast<core::NodeSort::Kind>(in.node_sort().kind()),
+                        .weights = Read(in.node_sort().weights())};
   }
   return config;
 }

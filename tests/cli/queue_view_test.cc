@@ -9,7 +9,7 @@ namespace {
 using testing::HasSubstr;
 
 constexpr const char* kTree = R"(
-    capacity { cpu_millis: 8000 named { key: 'gpu' value: 2 } }
+    capacity { cpu_millis: 8000 gpu_millis: 2000 }
     queues { path: 'root' running: 3 }
     queues { path: 'root.a' origin: ORIGIN_REMOVED draining: true
              running: 3 prefetched: 1 queued: 20 waiting: 300

@@ -56,6 +56,45 @@ TEST(Codec, KeepsWhoOwnsWhatAndWhoIsTrusted) {
                            .created_at = WallTime(Duration(1))});
 }
 
+TEST(Codec, KeepsAGangAndWhatItsMembersAskFor) {
+  ExpectRoundTrip(core::JobRecord{
+      .round = JobId{1},
+      .handicap = Duration(2),
+      .gang =
+          core::GangRecord{.rules = {.spread = true, .same = "rack"},
+                           .tries = {.starts = 3, .failures = 4, .losses = 5, .has_started = true},
+                           .broken_by = core::Reason::kWorkerLost,
+                           .cancelled = true,
+                           .port = 65535}});
+  ExpectRoundTrip(core::JobRecord{.gang = core::GangRecord()});
+  ExpectRoundTrip(core::Policy{.resources = {.gpu_millis = 250},
+                               .constraints = {.size = "large",
+                                               .where = {{"os", {"bsd", "linux"}}, {"rack", {""}}},
+                                               .exclusive = true}});
+}
+
+TEST(Codec, KeepsApartAttemptsThatDifferOnlyInTheirCardsOrTheirTime) {
+  const auto attempt = [](TaskIndex task, CardSet cards, int since) {
+    return core::AttemptRecord{.id = AttemptId{task},
+                               .task = task,
+                               .status = {.stop = core::StopCause::kGang},
+                               .cards = cards,
+                               .since = WallTime(Duration(since))};
+  };
+  ExpectRoundTrip(core::WorkerRecord{
+      .profile =
+          {.capacity = {.gpu_millis = 64'000}, .size = "s", .generation = "g", .address = "a"},
+      .status = {.disabled_until = WallTime(Duration(9))},
+      .attempts = {attempt(1, 1, 5), attempt(2, CardSet{1} << 63, 5), attempt(3, 2, 5),
+                   attempt(4, 2, 6), attempt(5, 2, 6)}});
+}
+
+TEST(Codec, KeepsCordons) {
+  ExpectRoundTrip(
+      std::vector<core::Cordon>{{.labels = {{"rack", "r1"}, {"os", "linux"}}},
+                                {.labels = {{"rack", "r2"}}, .until = WallTime(Duration(1))}});
+}
+
 TEST(Codec, KeepsEveryFieldOfATree) {
   const core::QueueSettings settings{.guaranteed = {{"cpu", 1}},
                                      .max = {{"gpu", 0}, {"memory", 2}},
@@ -88,10 +127,13 @@ TEST(Codec, KeepsEveryFieldOfATree) {
                                        .groups = {"g"},
                                        .user_pattern = "u.*",
                                        .group_pattern = "g.*"}};
-  const core::TreeConfig config{.queues = {queue, {.path = "root.a"}},
-                                .rules = {{step, {}}, {step}},
-                                .preemption = false,
-                                .quota_preemption = true};
+  const core::TreeConfig config{
+      .queues = {queue, {.path = "root.a"}},
+      .rules = {{step, {}}, {step}},
+      .preemption = false,
+      .quota_preemption = true,
+      .node_sort =
+          core::NodeSort{.kind = core::NodeSort::Kind::kBinPacking, .weights = {{"gpu", 15}}}};
   ExpectRoundTrip(core::TreeRecord{.config = config, .revision = 13});
   ExpectRoundTrip(core::TreeRecord());
   ExpectRoundTrip(

@@ -88,6 +88,7 @@ TEST_F(SqliteTest, RepairKeepsEverythingOfEveryPartitionPastADamagedHeader) {
   Commit(Consuming(1, "root.a", "ann", {}));
   Writes parked = UnfinishedJob(1, core::Phase::kParked, "root.a");
   parked.changes.tree = tree;
+  parked.changes.cordons = std::vector<core::Cordon>{{.labels = {{"rack", "r1"}}}};
   parked.changes.queues = {
       {.name = "root.a", .path = "root.preserved.a", .parked_jobs = 1, .parked_tasks = 1}};
   std::unique_ptr<Store> gpu = catalog_->OpenPartition("gpu");
@@ -109,6 +110,7 @@ TEST_F(SqliteTest, RepairKeepsEverythingOfEveryPartitionPastADamagedHeader) {
     gpu = catalog_->OpenPartition("gpu");
     const core::Snapshot snapshot = LoadSnapshot(*gpu).value();
     EXPECT_EQ(snapshot.tree, tree);
+    EXPECT_EQ(snapshot.cordons, parked.changes.cordons);
     EXPECT_EQ(snapshot.queues,
               (std::vector<core::QueueRecord>{{.name = "root.a", .path = "root.preserved.a"}}));
     EXPECT_EQ(snapshot.live_jobs.at(0).record.queue, "root.preserved.a");

@@ -28,6 +28,9 @@ inline std::string Counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+// CPUs, GPUs or seconds, which the API counts in thousandths.
+inline double FromThousandths(std::int64_t millis) { return static_cast<double>(millis) / 1000; }
+
 // RFC 3339 in UTC, to the millisecond. None for 0.
 std::optional<std::string> Timestamp(std::int64_t unix_millis);
 

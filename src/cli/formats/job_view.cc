@@ -47,6 +47,27 @@ std::string Elapsed(const v1::Job& job, WallTime now) {
   return Between(job.submitted_unix_ms(), job.finished_unix_ms());
 }
 
+std::optional<double> Seconds(std::int64_t millis) { return UnlessZero(FromThousandths(millis)); }
+
+Json NeedsJson(const v1::Needs& needs) {
+  return Json::Object({{"tasks", needs.tasks()},
+                       {"cpu", FromThousandths(needs.resources().cpu_millis())},
+                       {"memory_bytes", needs.resources().memory_bytes()},
+                       {"gpu", FromThousandths(needs.resources().gpu_millis())},
+                       {"resources", MapJson(needs.resources().named())},
+                       {"size", needs.constraints().size()},
+                       {"where", MapJson(needs.constraints().where())},
+                       {"exclusive", needs.constraints().exclusive()},
+                       {"time_seconds", Seconds(needs.time_limit_ms())}});
+}
+
+Json GangJson(const v1::Job& job) {
+  if (!job.has_gang()) return {};
+  return Json::Object({{"size", job.tasks()},
+                       {"spread", job.gang().spread() ? "node" : ""},
+                       {"same", job.gang().same()}});
+}
+
 }  // namespace
 
 Json JobJson(const v1::Job& job) {
@@ -62,6 +83,9 @@ Json JobJson(const v1::Job& job) {
                        {"priority", job.priority()},
                        {"key", job.key()},
                        {"tags", MapJson(job.tags())},
+                       {"needs", Json::Array(job.needs(), NeedsJson)},
+                       {"gang", GangJson(job)},
+                       {"start_within_seconds", Seconds(job.start_within_ms())},
                        {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
                        {"submitted", Timestamp(job.submitted_unix_ms())},
                        {"not_before", Timestamp(job.not_before_unix_ms())},
@@ -72,6 +96,7 @@ Row JobHeadings() { return {"ID", "NAME", "USER", "QUEUE", "STATE", "AGE", "TIME
 
 Row JobRow(const v1::Job& job, WallTime now) {
   std::string tasks = DescribeCounts(job.counts());
+  if (job.has_gang()) tasks += " in a gang";
   if (const std::string hold = DescribeHold(job, now); !hold.empty()) tasks += "; " + hold;
   return {std::to_string(job.id()), job.name(),    job.user(),        job.queue(),
           NameOf(job.state()),      Age(job, now), Elapsed(job, now), tasks};

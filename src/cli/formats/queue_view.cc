@@ -16,7 +16,7 @@ using Amounts = google::protobuf::Map<std::string, std::int64_t>;
 Json AmountsJson(const Amounts& amounts) {
   Json json = Json::Object();
   for (const auto& [type, amount] : Sorted(amounts)) {
-    json.Add(type, type == "cpu" ? Json(static_cast<double>(amount) / 1000) : Json(amount));
+    json.Add(type, type == "cpu" || type == "gpu" ? Json(FromThousandths(amount)) : Json(amount));
   }
   return json;
 }
@@ -34,6 +34,8 @@ std::string AmountsText(const Amounts& amounts, Zeros zeros = Zeros::kHide) {
       parts.push_back("cpu " + FormatCpu(amount));
     } else if (type == "memory") {
       parts.push_back("mem " + FormatBytes(amount));
+    } else if (type == "gpu") {
+      named.push_back("gpu " + FormatCpu(amount));
     } else {
       named.push_back(fmt::format("{} {}", type, amount));
     }
@@ -46,6 +48,7 @@ std::string CapacityText(const v1::Resources& capacity) {
   Amounts amounts = capacity.named();
   amounts["cpu"] = capacity.cpu_millis();
   amounts["memory"] = capacity.memory_bytes();
+  amounts["gpu"] = capacity.gpu_millis();
   const std::string text = AmountsText(amounts);
   return text.empty() ? "no workers" : text;
 }

@@ -23,12 +23,13 @@ std::string StateOf(const v1::Worker& worker) {
 }
 
 Json ResourcesJson(const v1::Resources& resources) {
-  return Json::Object({{"cpu", static_cast<double>(resources.cpu_millis()) / 1000},
+  return Json::Object({{"cpu", FromThousandths(resources.cpu_millis())},
                        {"memory_bytes", resources.memory_bytes()},
+                       {"gpu", FromThousandths(resources.gpu_millis())},
                        {"resources", MapJson(resources.named())}});
 }
 
-// "licence 1/4, os=linux, serves resize"
+// "gpu 0.5/8, licence 1/4, os=linux, serves resize"
 std::string Notes(const v1::Worker& worker) {
   std::vector<std::string> notes;
   if (!worker.connected() && worker.state() != v1::WORKER_STATE_LOST) {
@@ -38,6 +39,12 @@ std::string Notes(const v1::Worker& worker) {
     notes.emplace_back("cannot enforce --mem");
   }
   if (worker.takes_users()) notes.emplace_back("takes users");
+  if (!worker.size().empty()) notes.push_back("size " + worker.size());
+  if (!worker.generation().empty()) notes.push_back("generation " + worker.generation());
+  if (const std::int64_t gpus = worker.capacity().gpu_millis(); gpus > 0) {
+    notes.push_back(
+        fmt::format("gpu {}/{}", FormatCpu(worker.used().gpu_millis()), FormatCpu(gpus)));
+  }
   auto used = Sorted(worker.used().named());
   for (const auto& [name, amount] : Sorted(worker.capacity().named())) {
     notes.push_back(fmt::format("{} {}/{}", name, used[name], amount));
@@ -64,6 +71,9 @@ Json WorkerJson(const v1::Worker& worker) {
                        {"prefetched", worker.prefetched()},
                        {"capacity", ResourcesJson(worker.capacity())},
                        {"used", ResourcesJson(worker.used())},
+                       {"size", worker.size()},
+                       {"generation", worker.generation()},
+                       {"address", worker.address()},
                        {"labels", MapJson(worker.labels())},
                        {"runs_commands", worker.runs_commands()},
                        {"takes_users", worker.takes_users()},

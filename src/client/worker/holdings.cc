@@ -61,8 +61,9 @@ void Holdings::Receive(v1::ServerMessage& message) {
 
 void Holdings::Accept(v1::Assignment& assignment) {
   Resources resources = FromWire(assignment.spec().resources());
-  const auto kind = std::make_shared<const TaskKind>(
-      assignment.job(), std::move(*assignment.mutable_spec()), std::move(resources));
+  const auto kind =
+      std::make_shared<const TaskKind>(assignment.job(), std::move(*assignment.mutable_spec()),
+                                       std::move(resources), assignment.gang());
   for (v1::Grant& grant : *assignment.mutable_grants()) {
     const AttemptId id{grant.attempt()};
     if (leaving_) {
@@ -71,6 +72,8 @@ void Holdings::Accept(v1::Assignment& assignment) {
     }
     auto task = std::make_shared<Task>(id, kind, grant.task(), grant.start());
     if (grant.has_input()) task->input = std::move(*grant.mutable_input());
+    task->cards.assign(grant.cards().begin(), grant.cards().end());
+    task->rank = grant.rank();
     held_.emplace_hint(
         held_.end(), id,
         Held{std::move(task), settings_.needs_fetch ? Stage::kFetching : Stage::kFetched});

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "base/ids.h"
 #include "base/resources.h"
@@ -18,6 +19,7 @@ struct TaskKind {
   std::uint64_t job = 0;
   v1::TaskSpec spec;
   Resources resources;
+  v1::Rendezvous gang;  // It has no peers unless they are members of one.
 };
 
 // An attempt, as the worker that holds it sees it.
@@ -27,6 +29,8 @@ struct Task {
   std::uint64_t number = 0;
   std::uint32_t start = 1;
   std::optional<std::string> input;
+  std::vector<std::uint32_t> cards;
+  std::uint32_t rank = 0;
 
   std::any fetched;  // Whatever the fetch stage leaves for the run stage.
   std::stop_source stop;

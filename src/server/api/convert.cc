@@ -1,5 +1,7 @@
 #include "server/api/convert.h"
 
+#include <absl/strings/str_join.h>
+
 #include "client/wire.h"
 
 namespace muster::server {
@@ -8,7 +10,7 @@ namespace {
 static_assert(Number(core::TaskState::kWaiting) == v1::TASK_STATE_WAITING &&
               Number(core::TaskState::kCancelled) == v1::TASK_STATE_CANCELLED);
 static_assert(Number(core::Reason::kExit) == v1::REASON_EXIT &&
-              Number(core::Reason::kPreempted) == v1::REASON_PREEMPTED);
+              Number(core::Reason::kGang) == v1::REASON_GANG);
 static_assert(Number(core::WorkerState::kIdle) == v1::WORKER_STATE_IDLE &&
               Number(core::WorkerState::kLost) == v1::WORKER_STATE_LOST);
 
@@ -19,6 +21,14 @@ v1::TaskState StateOfJob(const core::TaskCounts& counts) {
   if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
   if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
   return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
+}
+
+void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
+  wire.set_size(constraints.size);
+  for (const auto& [key, values] : constraints.where) {
+    (*wire.mutable_where())[key] = absl::StrJoin(values, "|");
+  }
+  wire.set_exclusive(constraints.exclusive);
 }
 
 }  // namespace
@@ -54,6 +64,15 @@ void ToWire(const core::Policy& policy, const store::Spec& spec, v1::TaskSpec& w
   wire.set_lost_retries(policy.lost_retries);
   wire.set_backoff_ms(ToMillis(policy.backoff));
   wire.set_once(policy.once);
+  if (policy.constraints != core::Constraints())
+    ToWire(policy.constraints, *wire.mutable_constraints());
+}
+
+void ToWire(const core::GroupRecord& group, v1::Needs& wire) {
+  wire.set_tasks(group.count);
+  client::ToWire(group.policy.resources, *wire.mutable_resources());
+  ToWire(group.policy.constraints, *wire.mutable_constraints());
+  wire.set_time_limit_ms(ToMillis(group.policy.time_limit));
 }
 
 void ToWire(const store::JobRow& job, v1::Job& wire) {
@@ -72,6 +91,11 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
   wire.mutable_tags()->insert(info.tags.begin(), info.tags.end());
   for (const JobId id : record.waiting_on) wire.add_waiting_on(Number(id));
   wire.set_not_before_unix_ms(ToUnixMillis(record.not_before.value_or(WallTime())));
+  wire.set_start_within_ms(ToMillis(record.start_within));
+  if (record.gang) {
+    wire.mutable_gang()->set_spread(record.gang->rules.spread);
+    wire.mutable_gang()->set_same(record.gang->rules.same);
+  }
 
   v1::TaskCounts& counts = *wire.mutable_counts();
   counts.set_waiting(record.counts.waiting);
@@ -98,6 +122,9 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.mutable_handlers()->Assign(profile.handlers.begin(), profile.handlers.end());
   wire.set_memory_enforcement(profile.memory_enforcement);
   wire.set_takes_users(profile.takes_users);
+  wire.set_size(profile.size);
+  wire.set_generation(profile.generation);
+  wire.set_address(profile.address);
 }
 
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire) {

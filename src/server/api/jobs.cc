@@ -28,6 +28,13 @@ Result<store::JobRow> AwaitEnd(const Call& call, JobId id, Duration wait) {
   }
 }
 
+Result<> Describe(store::Store& store, const store::JobRow& job, v1::Job& wire) {
+  ToWire(job, wire);
+  MUSTER_ASSIGN(const std::vector<core::GroupRecord> groups, store.ReadGroups(job.record.id));
+  for (const core::GroupRecord& group : groups) ToWire(group, *wire.add_needs());
+  return {};
+}
+
 // A parent queue matches all that is below it.
 bool Matches(const store::JobRow& job, const v1::ListJobsRequest& request,
              const std::string& queue) {
@@ -85,7 +92,7 @@ Result<v1::Job> Handle(const Call& call, const v1::GetJobRequest& request) {
     MUSTER_ASSIGN(job, AwaitEnd(call, job.record.id, wait));
   }
   v1::Job response;
-  ToWire(job, response);
+  MUSTER_TRY(Describe(call.backend.store, job, response));
   MUSTER_ASSIGN(const bool controls, JobRights(call.backend.store, call.caller).Controls(job));
   if (controls) {
     MUSTER_ASSIGN(const store::GroupRow group, call.backend.store.ReadGroup(job.record.id, 0));
@@ -111,7 +118,7 @@ Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest&
     response.set_next_cursor(Number(job.record.id));
     if (!Matches(job, request, queue)) continue;
     v1::Job& wire = *response.add_jobs();
-    ToWire(job, wire);
+    MUSTER_TRY(Describe(call.backend.store, job, wire));
     MUSTER_ASSIGN(const bool controls, rights.Controls(job));
     if (!controls) wire.clear_key();
     bytes += wire.ByteSizeLong();

@@ -19,6 +19,7 @@ core::Quota ByType(const Resources& resources) {
   core::Quota quota(resources.named.begin(), resources.named.end());
   if (resources.cpu_millis > 0) quota.emplace(core::kCpu, resources.cpu_millis);
   if (resources.memory_bytes > 0) quota.emplace(core::kMemory, resources.memory_bytes);
+  if (resources.gpu_millis > 0) quota.emplace(core::kGpu, resources.gpu_millis);
   return quota;
 }
 

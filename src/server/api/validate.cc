@@ -70,6 +70,9 @@ Result<> CheckNamedAmounts(const google::protobuf::Map<std::string, std::int64_t
       return Fail(Code::kInvalid, "{} is not a named resource; use --cpu or --mem", name);
     }
     MUSTER_TRY(CheckAmount(name, amount));
+    if (client::IsGpuName(name)) {
+      MUSTER_TRY(CheckAmount("the GPUs, in thousandths,", amount * kWholeGpu));
+    }
   }
   return {};
 }
@@ -82,6 +85,7 @@ Result<Duration> ReadDuration(std::string_view what, std::int64_t millis) {
 Result<Resources> ReadResources(const v1::Resources& wire) {
   MUSTER_TRY(CheckAmount("the CPU, in thousandths,", wire.cpu_millis()));
   MUSTER_TRY(CheckAmount("the memory", wire.memory_bytes()));
+  MUSTER_TRY(CheckAmount("the GPUs, in thousandths,", wire.gpu_millis()));
   MUSTER_TRY(CheckNamedAmounts(wire.named()));
   return client::FromWire(wire);
 }

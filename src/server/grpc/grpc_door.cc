@@ -11,6 +11,7 @@
 #include "server/access/revocable.h"
 #include "server/api/session.h"
 #include "server/grpc/services.h"
+#include "server/workers/addresses.h"
 #include "server/workers/switchboard.h"
 
 namespace muster::server {
@@ -113,8 +114,9 @@ class Door final : public GrpcDoor {
       .open =
           [this](ServerContext& context, const WorkerConversation::Wake& wake) {
             return Admit<v1::WorkerMessage, v1::ServerMessage>(
-                context, wake,
-                [&](const Call& call) { return call.backend.switchboard.Open(wake); });
+                context, wake, [&](const Call& call) {
+                  return call.backend.switchboard.Open(wake, HostOfPeer(context.peer()));
+                });
           }};
   const SessionCall::Method session_{
       .streams = streams_,

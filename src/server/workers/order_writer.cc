@@ -1,8 +1,11 @@
 #include "server/workers/order_writer.h"
 
+#include <bit>
+
 #include "base/limits.h"
 #include "server/api/convert.h"
 #include "server/api/lookup.h"
+#include "server/workers/addresses.h"
 
 namespace muster::server {
 namespace {
@@ -24,6 +27,15 @@ bool Holds(const store::InputChunk* chunk, JobId job, TaskIndex task) {
 void WriteIds(const std::vector<AttemptId>& ids,
               google::protobuf::RepeatedField<std::uint64_t>& wire) {
   for (const AttemptId id : ids) wire.Add(Number(id));
+}
+
+void WriteCards(CardSet cards, v1::Grant& wire) {
+  for (; cards != 0; cards &= cards - 1) wire.add_cards(std::countr_zero(cards));
+}
+
+void WriteRendezvous(const core::Rendezvous& gang, v1::Rendezvous& wire) {
+  for (std::string& peer : ReachableByAll(gang.peers)) wire.add_peers(std::move(peer));
+  wire.set_port(gang.port);
 }
 
 }  // namespace
@@ -107,14 +119,17 @@ Result<> OrderWriter::Append(const core::Assignment& assignment, Written& writte
       wire->set_job(Number(assignment.job));
       wire->set_prefetched(assignment.prefetched);
       ToWire(*assignment.policy, group.spec, *wire->mutable_spec());
+      if (assignment.gang) WriteRendezvous(*assignment.gang, *wire->mutable_gang());
       bytes += wire->ByteSizeLong();
     }
     v1::Grant& out = *wire->add_grants();
     out.set_attempt(Number(grant.attempt));
     out.set_task(std::uint64_t{group.first_task} + grant.task);
     out.set_start(grant.start);
+    WriteCards(grant.cards, out);
+    if (assignment.gang) out.set_rank(grant.task);
     if (chunk) out.set_input(chunk->inputs[grant.task - chunk->first]);
-    bytes += kGrantOverhead + out.input().size();
+    bytes += kGrantOverhead + out.input().size() + out.cards_size();
   }
   return {};
 }

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/units.h"
 #include "blobs/digest.h"
 #include "client/wire.h"
 #include "server/api/validate.h"
+#include "server/workers/addresses.h"
 
 namespace muster::server {
 namespace {
@@ -21,6 +23,9 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
   MUSTER_TRY(CheckName("the worker's name", wire.name()));
   MUSTER_TRY(CheckText("the worker's node", wire.node()));
   MUSTER_TRY(CheckText("the worker's memory enforcement", wire.memory_enforcement()));
+  MUSTER_TRY(CheckText("the worker's size", wire.size()));
+  MUSTER_TRY(CheckText("the worker's generation", wire.generation()));
+  MUSTER_TRY(CheckAddress(wire.address()));
   if (wire.incarnation() == 0 || wire.connection() == 0) {
     return Fail(Code::kInvalid, "a hello needs an incarnation and a connection that are not 0");
   }
@@ -39,13 +44,21 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
                                 .runs_commands = wire.runs_commands(),
                                 .handlers = {wire.handlers().begin(), wire.handlers().end()},
                                 .memory_enforcement = wire.memory_enforcement(),
-                                .takes_users = wire.takes_users()},
+                                .takes_users = wire.takes_users(),
+                                .size = wire.size(),
+                                .generation = wire.generation(),
+                                .address = wire.address()},
                     .connection = wire.connection(),
                     .held = ReadIds(wire.held())};
   MUSTER_ASSIGN(hello.profile.labels, ReadLabels("label", wire.labels()));
   MUSTER_ASSIGN(hello.profile.capacity, ReadResources(wire.capacity()));
   if (hello.profile.capacity.cpu_millis == 0) {
     return Fail(Code::kInvalid, "the worker offers no CPU, so no task could run; raise --cpu");
+  }
+  const std::int64_t gpus = hello.profile.capacity.gpu_millis;
+  if (gpus % kWholeGpu != 0 || gpus > kMaxGpus * kWholeGpu) {
+    return Fail(Code::kInvalid, "the worker offers {} GPUs; offer whole cards, and at most {}",
+                FormatCpu(gpus), kMaxGpus);
   }
   return hello;
 }

@@ -26,8 +26,8 @@ engine::CommandPtr Tell(
 class Switchboard::Line final : public WorkerConversation,
                                 public std::enable_shared_from_this<Line> {
  public:
-  Line(Switchboard& board, SessionId session, Wake wake)
-      : board_(board), session_(session), wake_(std::move(wake)) {}
+  Line(Switchboard& board, SessionId session, Wake wake, std::string host)
+      : board_(board), session_(session), wake_(std::move(wake)), host_(std::move(host)) {}
 
   bool WantsInput() override {
     const std::scoped_lock lock(mutex_);
@@ -40,6 +40,7 @@ class Switchboard::Line final : public WorkerConversation,
       End(sync.error());
       return;
     }
+    if (sync->hello && sync->hello->profile.address.empty()) sync->hello->profile.address = host_;
     {
       const std::scoped_lock lock(mutex_);
       ++uncommitted_;
@@ -113,6 +114,7 @@ class Switchboard::Line final : public WorkerConversation,
   Switchboard& board_;
   const SessionId session_;
   const Wake wake_;
+  const std::string host_;
   bool greeted_ = false;
 
   std::mutex mutex_;
@@ -122,10 +124,11 @@ class Switchboard::Line final : public WorkerConversation,
   std::optional<Result<>> ending_;
 };
 
-std::shared_ptr<WorkerConversation> Switchboard::Open(WorkerConversation::Wake wake) {
+std::shared_ptr<WorkerConversation> Switchboard::Open(WorkerConversation::Wake wake,
+                                                      std::string host) {
   const std::scoped_lock lock(mutex_);
   const SessionId session = TakeNext(next_session_);
-  return lines_[session] = std::make_shared<Line>(*this, session, std::move(wake));
+  return lines_[session] = std::make_shared<Line>(*this, session, std::move(wake), std::move(host));
 }
 
 std::shared_ptr<Switchboard::Line> Switchboard::Find(SessionId session) {

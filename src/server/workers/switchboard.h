@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "engine/command.h"
@@ -23,7 +24,8 @@ class Switchboard {
   Switchboard(store::Store& store, std::size_t cache_bytes, Post post)
       : post_(std::move(post)), writer_(store, cache_bytes) {}
 
-  std::shared_ptr<WorkerConversation> Open(WorkerConversation::Wake wake);
+  // `host` is where the stream comes from: the address of a worker that gives none.
+  std::shared_ptr<WorkerConversation> Open(WorkerConversation::Wake wake, std::string host = "");
   // For engine::Outside.
   void Dispatch(const store::Writes& writes);
   // Call this last of all: it sends the orders that start nothing, which can wait behind answers.

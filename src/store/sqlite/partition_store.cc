@@ -155,6 +155,15 @@ class PartitionStore final : public Store {
     });
   }
 
+  Result<std::vector<core::Cordon>> ReadCordons() override {
+    return file_->Read([&](Database& db) {
+      std::vector<core::Cordon> cordons;
+      Rows rows = db.Query("SELECT body FROM cordons WHERE partition = ?1", name_);
+      if (!rows.Next() || Decode(rows.Bytes(0), cordons)) return cordons;
+      throw Failure(Failure::Kind::kDamagedRow, "the checksum of the disabled labels is wrong");
+    });
+  }
+
   Result<std::vector<JobId>> LiveJobs() override {
     return file_->Read([&](Database& db) {
       return JobIds(

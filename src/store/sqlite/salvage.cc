@@ -114,7 +114,8 @@ class Copier {
     return to->Commit(epoch, {.changes = {.counters = counters,
                                           .queues = ReadLeaves(*from, name),
                                           .tree = ReadTrees(*from, name),
-                                          .workers = ReadWorkers(*from, open_tasks)}});
+                                          .workers = ReadWorkers(*from, open_tasks),
+                                          .cordons = ReadCordons(*from, name)}});
   }
 
   // Jobs are looked up one by one, since a scan would end at the first bad page.
@@ -181,6 +182,16 @@ class Copier {
           });
     }
     return *std::move(workers);
+  }
+
+  std::vector<core::Cordon> ReadCordons(Store& from, const std::string& name) {
+    Result<std::vector<core::Cordon>> cordons = from.ReadCordons();
+    if (cordons) return *std::move(cordons);
+    NoteLoss(
+        fmt::format("in partition {}, workers that were disabled by label take work again; "
+                    "see `muster workers`",
+                    name));
+    return {};
   }
 
   std::vector<TokenRow> ReadTokens() {

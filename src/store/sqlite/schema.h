@@ -52,6 +52,9 @@ CREATE TABLE queues (
 CREATE TABLE workers (
   partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
 
+-- One row holds all of a partition's.
+CREATE TABLE cordons (partition TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
+
 -- `queue` is the record's `leaf`: a name in `queues`, whose row has the path if it has changed.
 CREATE TABLE jobs (
   partition TEXT, id INTEGER, phase INTEGER NOT NULL,
