@@ -10,6 +10,7 @@ find_package(Boost 1.81 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
 
 # gRPC, protobuf and Abseil are linked statically: loading their fifty shared objects would
 # triple the start-up time of every command.

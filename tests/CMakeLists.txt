@@ -20,6 +20,7 @@ muster_tests(store muster_store muster_blobs)
 muster_tests(process muster_process)
 muster_tests(worker muster_worker)
 muster_tests(client muster_server)
+muster_tests(simulate muster_simulate)
 muster_tests(cli muster_cli_formats)
 muster_tests(simulation muster_server)
 

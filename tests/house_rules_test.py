@@ -25,6 +25,8 @@ LAYERS = [
     "simulate",
     "cli",
 ]
+# These two include still fewer, so that they run with no server, store or network.
+ONLY = {"core": ["base", "core"], "simulate": ["base", "core", "config", "simulate"]}
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def line_complaints(folder, header, code, sources):
     if ".." in PurePosixPath(header).parts:
         yield f"name {header} by its path from src/"
     elif owner := owner_of(header, sources):
-        allowed = ["base", "core"] if folder == "core" else LAYERS[: LAYERS.index(folder) + 1]
+        allowed = ONLY.get(folder, LAYERS[: LAYERS.index(folder) + 1])
         if owner not in allowed:
             yield f"{folder} may not include {owner}: move what both need to an earlier folder"
 
@@ -197,6 +199,7 @@ class HouseRules(unittest.TestCase):
             ("engine", "muster/client.h", "engine may not include client"),
             ("worker", "server/server.h", "worker may not include server"),
             ("worker", "../server/server.h", "by its path from src/"),
+            ("simulate", "store/store.h", "simulate may not include store"),
             ("misc", "base/time.h", "give misc a place in LAYERS"),
         ]:
             with self.subTest(folder=folder, header=header):

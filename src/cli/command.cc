@@ -3,6 +3,11 @@
 namespace muster::cli {
 
 void Command::Argument(std::string label, std::string help, Setter set) {
+  OptionalArgument(std::move(label), std::move(help), std::move(set));
+  parameters.back().is_required = true;
+}
+
+void Command::OptionalArgument(std::string label, std::string help, Setter set) {
   parameters.push_back({.names = std::move(label), .help = std::move(help), .set = std::move(set)});
 }
 

@@ -20,10 +20,11 @@ using Setter = std::function<Result<>(std::string_view)>;
 // A command, or a group of them, as plain data: what it accepts and what it does.
 struct Command {
   struct Parameter {
-    std::string names;  // "-n,--name" for a flag; "JOB" for an argument, which is required.
+    std::string names;  // "-n,--name" for a flag; "JOB" for an argument.
     std::string value;  // What the help calls a flag's value. Empty for a switch.
     std::string help;
     Setter set;  // Called for each use, in order.
+    bool is_required = false;
   };
 
   std::string name;
@@ -51,6 +52,7 @@ struct Command {
   }
 
   void Argument(std::string label, std::string help, Setter set);
+  void OptionalArgument(std::string label, std::string help, Setter set);
   void Option(std::string names, std::string value, std::string help, Setter set);
   void Switch(std::string names, std::string help, std::function<void()> turn_on);
   void Switch(std::string names, std::string help, bool& on);

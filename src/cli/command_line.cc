@@ -85,14 +85,14 @@ class Parser {
   CLI::Option* AddParameter(const Command::Parameter& parameter, CLI::App& app) {
     CLI::Option* option = nullptr;
     if (!IsFlag(parameter.names)) {
-      option = app.add_option(parameter.names, CLI::callback_t(), parameter.help)->required();
+      option = app.add_option(parameter.names, CLI::callback_t(), parameter.help);
     } else if (parameter.value.empty()) {
       option = app.add_flag(parameter.names, parameter.help)->disable_flag_override();
     } else {
       option = app.add_option(parameter.names, CLI::callback_t(), parameter.help)->take_all();
     }
     options_.emplace_back(option->type_name(parameter.value), &parameter);
-    return option;
+    return option->required(parameter.is_required);
   }
 
   static std::string Examples(const Command& command) {

@@ -28,6 +28,7 @@ Command MakeRoot(Context& context) {
 muster run -- make test                     run one command, with live output
 muster submit -n zip --each-line files.txt -- gzip {line}
 muster wait zip                             show progress, then the failures
+muster why zip                              say what it is waiting for
 muster run --help                           every command has examples)"};
   Endpoint& endpoint = context.endpoint;
   root.Switch("--json", "Print JSON, one object a line", context.json);
@@ -42,8 +43,8 @@ muster run --help                           every command has examples)"};
 
   AddUnder("Work", root,
            {RunCommand, SubmitCommand, WaitCommand, JobsCommand, TasksCommand, ResultsCommand,
-            LogsCommand, CancelCommand, RetryCommand});
-  AddUnder("Sharing", root, {QueueCommand, UsageCommand, TokenCommand});
+            LogsCommand, WhyCommand, CancelCommand, RetryCommand});
+  AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, DrainCommand, DisableCommand,
             EnableCommand, PartitionsCommand, RepairCommand});

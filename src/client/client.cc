@@ -149,6 +149,10 @@ Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
   return Ask<v1::RetryResponse>(*link_, "/muster.v1.Jobs/Retry", request);
 }
 
+Result<v1::Explanation> Client::Explain(const v1::ExplainRequest& request) {
+  return Ask<v1::Explanation>(*link_, "/muster.v1.Jobs/Explain", request);
+}
+
 Result<v1::ListPartitionsResponse> Client::ListPartitions(
     const v1::ListPartitionsRequest& request) {
   return Ask<v1::ListPartitionsResponse>(*link_, "/muster.v1.Pool/ListPartitions", request);
@@ -160,6 +164,14 @@ Result<v1::ListWorkersResponse> Client::ListWorkers(const v1::ListWorkersRequest
 
 Result<v1::Worker> Client::ChangeWorker(const v1::ChangeWorkerRequest& request) {
   return Ask<v1::Worker>(*link_, "/muster.v1.Pool/ChangeWorker", request);
+}
+
+Result<v1::ListWorkersResponse> Client::ChangeLabelRule(const v1::ChangeLabelRuleRequest& request) {
+  return Ask<v1::ListWorkersResponse>(*link_, "/muster.v1.Pool/ChangeLabelRule", request);
+}
+
+Result<v1::Overview> Client::GetOverview(const v1::GetOverviewRequest& request) {
+  return Ask<v1::Overview>(*link_, "/muster.v1.Pool/GetOverview", request);
 }
 
 Result<v1::ApplyQueuesResponse> Client::ApplyQueues(const v1::ApplyQueuesRequest& request) {

@@ -224,6 +224,16 @@ Result<core::JobView> Partition::Inspect(JobId id, core::TaskRange tasks) {
   return core_.Inspect(id, tasks).value_or(core::JobView{.record = std::move(record)});
 }
 
+Result<core::Explanation> Partition::Explain(JobId id, std::optional<TaskIndex> task) {
+  MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
+  // Its history may be long, and would add nothing.
+  if (record.phase == core::Phase::kDone) {
+    return core::Explanation{.task = task, .sentence = "has ended"};
+  }
+  MUSTER_TRY(BringIntoMemory(id));
+  return core_.Explain(id, task);
+}
+
 Result<> Partition::ExpireIfFinishedBefore(JobId id, WallTime time) {
   if (core_.FindJob(id)) return {};
   MUSTER_ASSIGN(std::optional<store::JobRow> row, store_.FindJob(id));

@@ -58,6 +58,7 @@ class Partition {
   // Returns the queue that it was in. `queue` is a full path, in lower case.
   Result<std::string> Move(JobId id, const std::string& queue, const core::Owner& mover);
   Result<core::JobView> Inspect(JobId id, core::TaskRange tasks);
+  Result<core::Explanation> Explain(JobId id, std::optional<TaskIndex> task);
   // Leaves the job alone unless it is still finished, and since before that time.
   Result<> ExpireIfFinishedBefore(JobId id, WallTime time);
   void UseBlob(store::BlobUse use) { writes_.blob_uses.push_back(std::move(use)); }

@@ -12,10 +12,11 @@ Code = grpc.StatusCode
 # Beside administrators, who may make every call.
 ROLE_OF = {
     **dict.fromkeys(["Submit", "SubmitStream", "Session", "GetJob", "ListJobs"], "user"),
-    **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "MoveJob"], "user"),
-    **dict.fromkeys(["ListPartitions", "ListWorkers", "ListQueues", "GetUsage"], "user"),
+    **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "Explain", "MoveJob"], "user"),
+    **dict.fromkeys(["ListPartitions", "ListWorkers", "GetOverview"], "user"),
+    **dict.fromkeys(["ListQueues", "GetUsage"], "user"),
     **dict.fromkeys(["Sync", "AppendOutput"], "worker"),
-    **dict.fromkeys(["ChangeWorker", "ApplyQueues"], "admin"),
+    **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues"], "admin"),
     **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
 }
 
@@ -85,7 +86,7 @@ class Roles(RolesTest):
         self.apply(default=["a", "b"])
         owner, keeper, stranger = self.api("ann"), self.api("kim", groups=["ops"]), self.api("sam")
         calls = {"ListTasks": {}, "ReadLogs": {}, "Cancel": {}, "Retry": {"cancelled": True}}
-        calls["MoveJob"] = {"queue": "b"}
+        calls |= {"Explain": {}, "MoveJob": {"queue": "b"}}
         cases = [(owner, "a", True), (keeper, "a", True), (self.admin, "a", True)]
         cases += [(stranger, "a", False), (keeper, "b", False)]
         for number, (api, leaf, is_allowed) in enumerate(cases):

@@ -13,11 +13,13 @@ Command ResultsCommand();
 Command LogsCommand();
 Command CancelCommand();
 Command RetryCommand();
+Command WhyCommand();
 
 Command QueueCommand();
 Command QueueCheckCommand();
 Command QueueApplyCommand();
 Command UsageCommand();
+Command SimulateCommand();
 Command TokenCommand();
 
 Command UpCommand();

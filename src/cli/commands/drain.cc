@@ -1,7 +1,6 @@
-// drain, and its relatives disable and enable.
-
 #include <thread>
 
+#include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/formats/values.h"
@@ -24,7 +23,7 @@ struct Arguments {
 Result<v1::Worker> AwaitEmpty(Client& client, v1::Worker worker) {
   v1::ListWorkersRequest request;
   request.set_name(worker.name());
-  if (TasksHeld(worker) > 0) RemarkText(DescribeWorker(worker));
+  if (TasksHeld(worker) > 0) RemarkText(DescribeWorker(worker, WallNow()));
   while (TasksHeld(worker) > 0) {
     if (worker.state() == v1::WORKER_STATE_BUSY) {
       return Fail(Code::kConflict, "{} was enabled again, which ended the drain", worker.name());
@@ -44,7 +43,7 @@ Result<v1::Worker> AwaitEmpty(Client& client, v1::Worker worker) {
   return worker;
 }
 
-Result<int> Change(const Context& context, const Arguments& arguments) {
+Result<int> Drain(const Context& context, const Arguments& arguments) {
   Spectator spectator;
   Client client = arguments.wait ? ConnectToWatch(context) : Connect(context);
   MUSTER_ASSIGN(v1::Worker worker, client.ChangeWorker(arguments.request));
@@ -52,14 +51,7 @@ Result<int> Change(const Context& context, const Arguments& arguments) {
     spectator.Watch("the drain", fmt::format("muster drain {} --wait", worker.name()));
     MUSTER_ASSIGN(worker, AwaitEmpty(client, worker));
   }
-  return context.Answer(WorkerJson(worker), DescribeWorker(worker));
-}
-
-Arguments& Changes(Command& command, Request::Change change) {
-  Arguments& arguments = command.Runs(Change);
-  arguments.request.set_change(change);
-  command.Argument("WORKER", kWorkerHelp, Into(*arguments.request.mutable_name(), ParseName));
-  return arguments;
+  return context.Answer(WorkerJson(worker), DescribeWorker(worker, WallNow()));
 }
 
 }  // namespace
@@ -69,26 +61,12 @@ Command DrainCommand() {
                   .summary = "Empty a worker, at no cost to its tasks' retries",
                   .examples = R"(muster drain w17 --wait && ssh w17 reboot
 muster drain w17 --deadline 30m)"};
-  Arguments& arguments = Changes(command, Request::CHANGE_DRAIN);
+  Arguments& arguments = command.Runs(Drain);
+  arguments.request.set_change(Request::CHANGE_DRAIN);
+  command.Argument("WORKER", kWorkerHelp, Into(*arguments.request.mutable_name(), ParseName));
   command.Option("--deadline", "D", "Stop what still runs by then, and queue it again",
                  Into(arguments.request, &Request::set_deadline_ms, ParseMillis));
   command.Switch("--wait", "Return once the worker holds nothing", arguments.wait);
-  return command;
-}
-
-Command DisableCommand() {
-  Command command{.name = "disable",
-                  .summary = "Give a worker nothing new, even after it restarts",
-                  .examples = "muster disable w17"};
-  Changes(command, Request::CHANGE_DISABLE);
-  return command;
-}
-
-Command EnableCommand() {
-  Command command{.name = "enable",
-                  .summary = "Give a disabled or draining worker tasks again",
-                  .examples = "muster enable w17"};
-  Changes(command, Request::CHANGE_ENABLE);
   return command;
 }
 

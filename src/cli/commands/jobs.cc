@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/commands/commands.h"
+#include "cli/export.h"
 #include "cli/formats/job_view.h"
 #include "cli/formats/values.h"
 #include "cli/listing.h"
@@ -17,21 +18,35 @@ constexpr std::uint32_t kPageSize = 1000;
 struct Arguments {
   v1::ListJobsRequest filter;
   std::uint32_t limit = kNoLimit;
+  bool exports = false;
 };
 
-Result<int> Jobs(const Context& context, const Arguments& arguments) {
-  Client client = Connect(context);
-  Listing listing(context, JobHeadings());
-  const auto to_row = [now = WallNow()](const v1::Job& job) { return JobRow(job, now); };
+template <typename OnPage>
+Result<> ForEachPage(Client& client, const Arguments& arguments, const OnPage& on_page) {
   v1::ListJobsRequest request = arguments.filter;
   for (std::uint32_t wanted = arguments.limit; wanted > 0;) {
     request.set_limit(std::min(wanted, kPageSize));
     MUSTER_ASSIGN(const v1::ListJobsResponse page, client.ListJobs(request));
-    MUSTER_TRY(listing.PrintPage(page.jobs(), JobJson, to_row));
+    MUSTER_TRY(on_page(page.jobs()));
     if (page.next_cursor() == 0) break;
     request.set_cursor(page.next_cursor());
     wanted -= std::min<std::uint32_t>(wanted, page.jobs_size());
   }
+  return {};
+}
+
+Result<int> Jobs(const Context& context, const Arguments& arguments) {
+  Client client = Connect(context);
+  if (arguments.exports) {
+    Export history(context, client);
+    MUSTER_TRY(ForEachPage(client, arguments, [&](const auto& jobs) { return history.Add(jobs); }));
+    return history.Finish();
+  }
+  Listing listing(context, JobHeadings());
+  const auto to_row = [now = WallNow()](const v1::Job& job) { return JobRow(job, now); };
+  MUSTER_TRY(ForEachPage(client, arguments, [&](const auto& jobs) {
+    return listing.PrintPage(jobs, JobJson, to_row);
+  }));
   return listing.Finish("no jobs");
 }
 
@@ -41,7 +56,8 @@ Command JobsCommand() {
   Command command{
       .name = "jobs", .summary = "List jobs, oldest first", .examples = R"(muster jobs --unfinished
 muster jobs --newest --limit 10
-muster jobs --tag branch=main --json | jq .counts.failed)"};
+muster jobs --tag branch=main --json | jq .counts.failed
+muster jobs --export > tasks.csv)"};
   Arguments& arguments = command.Runs(Jobs);
   v1::ListJobsRequest& filter = arguments.filter;
   command.Option("-n,--name", "NAME", "Only those of this name",
@@ -55,6 +71,12 @@ muster jobs --tag branch=main --json | jq .counts.failed)"};
   command.Switch("--newest", "Newest first", [&] { filter.set_newest_first(true); });
   command.Option("--limit", "N", "At most this many",
                  Into(arguments.limit, ParseBetween<std::uint32_t, 1, kNoLimit>));
+  command.Switch("--export", "Print the tasks that have run, as CSV for `muster simulate`",
+                 arguments.exports);
+  command.checks.emplace_back([&]() -> Result<> {
+    if (!arguments.exports || !filter.newest_first()) return {};
+    return Fail(Code::kInvalid, "--export counts time from the oldest job, so leave out --newest");
+  });
   return command;
 }
 

@@ -2,68 +2,27 @@
 
 #include "config/queue_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <functional>
 
-#include "base/file.h"
-#include "base/limits.h"
 #include "cli/commands/commands.h"
 #include "cli/formats/fields.h"
 #include "cli/formats/queue_view.h"
 #include "cli/formats/values.h"
+#include "cli/input.h"
 #include "cli/listing.h"
 #include "cli/queries.h"
-#include "client/text.h"
 
 namespace muster::cli {
 namespace {
 
 using Request = v1::ApplyQueuesRequest;
 
-constexpr std::size_t kMaxFileBytes = kMaxMessageBytes - kFullMessageBytes;
 constexpr const char* kFileHelp = "YuniKorn's queues.yaml, bare or as a ConfigMap; - is stdin";
 
 struct Arguments {
   std::string path;
   Request request;  // Less the file.
-
-  [[nodiscard]] std::string file_name() const { return path == "-" ? "stdin" : Printable(path); }
 };
-
-Result<std::string> ReadText(const Arguments& arguments) {
-  Fd file;
-  if (arguments.path != "-") {
-    MUSTER_ASSIGN(file, OpenFile(arguments.path, O_RDONLY));
-  }
-  std::string text;
-  std::array<char, 64 * kKiB> buffer;
-  while (text.size() <= kMaxFileBytes) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(::read(file ? file.get() : STDIN_FILENO, buffer.data(), buffer.size()));
-    if (count < 0) return FailErrno("read " + arguments.file_name());
-    if (count == 0) return text;
-    text.append(buffer.data(), count);
-  }
-  return Fail(Code::kInvalid, "{} is over {} MiB, which is too big for a queue file",
-              arguments.file_name(), kMaxFileBytes / kMiB);
-}
-
-int Refuse(const Context& context, const std::string& file_name,
-           const std::vector<config::Finding>& errors) {
-  std::string message = fmt::format("{} has {}", file_name, Counted(errors.size(), "error"));
-  for (const config::Finding& error : errors) message += '\n' + config::Describe(file_name, error);
-  const auto to_json = [&](const config::Finding& error) {
-    return Json::Object({{"file", file_name},
-                         {"line", error.line},
-                         {"queue", error.queue},
-                         {"message", error.message}});
-  };
-  return context.Report({.code = Code::kInvalid, .message = message}, kExitFailed,
-                        {{"errors", Json::Array(errors, to_json)}});
-}
 
 std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
   std::vector<v1::Queue> queues;
@@ -85,12 +44,10 @@ std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
 }
 
 Result<int> Check(const Context& context, const Arguments& arguments) {
-  MUSTER_ASSIGN(const std::string text, ReadText(arguments));
+  MUSTER_ASSIGN(const std::string text, ReadQueueFile(arguments.path));
   const config::QueueFile file = config::ParseQueueFile(text);
-  for (const config::Finding& warning : file.warnings) {
-    Remark("warning: {}", config::Describe(arguments.file_name(), warning));
-  }
-  if (!file.errors.empty()) return Refuse(context, arguments.file_name(), file.errors);
+  RemarkOnQueueFile(arguments.path, file.warnings);
+  if (!file.errors.empty()) return RefuseQueueFile(context, arguments.path, file.errors);
   Listing listing(context, SettingsHeadings());
   MUSTER_TRY(listing.PrintPage(QueuesOf(file), SettingsJson, SettingsRow));
   return listing.Finish("the file is valid, and has no queues");
@@ -114,15 +71,15 @@ Result<int> PrintPlan(const Context& context, const v1::ApplyQueuesResponse& pla
 
 Result<int> Apply(const Context& context, const Arguments& arguments) {
   Request request = arguments.request;
-  request.set_file_name(arguments.file_name());
-  MUSTER_ASSIGN(*request.mutable_text(), ReadText(arguments));
+  request.set_file_name(InputName(arguments.path));
+  MUSTER_ASSIGN(*request.mutable_text(), ReadQueueFile(arguments.path));
   // An empty file is a valid tree, but an empty pipe is usually a command that failed.
   if (arguments.path == "-" && request.text().empty()) {
     return Fail(Code::kInvalid, "stdin is empty, so nothing was applied");
   }
   // The server would refuse it too, but a status has no room for a long list of errors.
   const std::vector<config::Finding> errors = config::ParseQueueFile(request.text()).errors;
-  if (!errors.empty()) return Refuse(context, request.file_name(), errors);
+  if (!errors.empty()) return RefuseQueueFile(context, arguments.path, errors);
   MUSTER_ASSIGN(const v1::ApplyQueuesResponse plan, Connect(context).ApplyQueues(request));
   for (const std::string& warning : plan.warnings()) Remark("warning: {}", warning);
   return PrintPlan(context, plan, request.dry_run());

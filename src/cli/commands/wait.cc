@@ -33,7 +33,11 @@ Result<int> Wait(const Context& context, const Arguments& arguments) {
     return Fail(Code::kTimedOut, "timed out waiting, while the server was away");
   }
   if (!job) return std::unexpected(job.error());
-  if (!HasEnded(job->state())) Remark("timed out waiting");
+  if (job->counts().waiting() + job->counts().queued() > 0) {
+    Remark("timed out waiting; `muster why {}` says what holds it up", job->id());
+  } else if (!HasEnded(job->state())) {
+    Remark("timed out waiting");
+  }
   // A summary of many failures may outlast the timeout, which is only for the job.
   alarm.request_stop();
   return Summarize(context, client, *job);

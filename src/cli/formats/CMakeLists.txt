@@ -1,1 +1,1 @@
-muster_library(muster_cli_formats LINK muster_client)
+muster_library(muster_cli_formats LINK muster_client muster_simulate)

@@ -131,10 +131,11 @@ std::string DescribeHold(const v1::Job& job, WallTime now) {
 std::string DescribeWait(const v1::Job& job, WallTime now) {
   if (job.state() == v1::TASK_STATE_RUNNING || HasEnded(job.state())) return "";
   if (job.state() != v1::TASK_STATE_WAITING) {
-    return "is waiting for a worker with room; `muster workers` lists them";
+    return fmt::format("is waiting for a worker with room; `muster why {}` says why", job.id());
   }
   if (const std::string hold = DescribeHold(job, now); !hold.empty()) return "is " + hold;
-  return "is waiting to be retried, or for room in its queue";
+  return fmt::format(
+      "is waiting to be retried, or for room in its queue; `muster why {}` says which", job.id());
 }
 
 }  // namespace muster::cli

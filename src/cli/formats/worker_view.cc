@@ -1,5 +1,6 @@
 #include "cli/formats/worker_view.h"
 
+#include <algorithm>
 #include <functional>
 
 #include <absl/strings/str_join.h>
@@ -7,6 +8,7 @@
 #include "base/units.h"
 #include "cli/formats/fields.h"
 #include "client/text.h"
+#include "client/wire.h"
 
 namespace muster::cli {
 namespace {
@@ -29,9 +31,48 @@ Json ResourcesJson(const v1::Resources& resources) {
                        {"resources", MapJson(resources.named())}});
 }
 
-// "gpu 0.5/8, licence 1/4, os=linux, serves resize"
-std::string Notes(const v1::Worker& worker) {
+Json RuleJson(const v1::LabelRule& rule) {
+  return Json::Object(
+      {{"labels", MapJson(rule.labels())}, {"until", Timestamp(rule.until_unix_ms())}});
+}
+
+Json DemandJson(const v1::Demand& demand) {
+  return Json::Object({{"capacity", ResourcesJson(demand.capacity())},
+                       {"size", demand.size()},
+                       {"generation", demand.generation()},
+                       {"labels", MapJson(demand.labels())},
+                       {"workers", demand.workers()},
+                       {"tasks", demand.tasks()},
+                       {"wanted", ResourcesJson(demand.resources())}});
+}
+
+Row DemandRow(const v1::Demand& demand) {
+  std::string kind = Describe(client::FromWire(demand.capacity()));
+  if (!demand.size().empty()) kind += ", size " + demand.size();
+  if (!demand.generation().empty()) kind += ", generation " + demand.generation();
+  if (!demand.labels().empty()) kind += ", " + DescribeLabels(demand.labels());
+  return {std::to_string(demand.tasks()), Describe(client::FromWire(demand.resources())),
+          demand.workers() > 0 ? std::to_string(demand.workers()) : "none suits", kind};
+}
+
+// " for another 2h", or nothing if it has no end.
+std::string TimeLeft(std::int64_t until_unix_millis, WallTime now) {
+  if (until_unix_millis == 0) return "";
+  const std::int64_t millis = std::max<std::int64_t>(until_unix_millis - ToUnixMillis(now), 0);
+  return " for another " + FormatDuration(FromMillis(millis));
+}
+
+// "disabled by the rule rack=7 for another 2h, gpu 0.5/8, licence 1/4, os=linux, serves resize"
+std::string Notes(const v1::Worker& worker, WallTime now) {
   std::vector<std::string> notes;
+  if (worker.disabled_until_unix_ms() != 0) {
+    notes.push_back("disabled" + TimeLeft(worker.disabled_until_unix_ms(), now));
+  }
+  if (worker.has_disabled_by()) {
+    const v1::LabelRule& rule = worker.disabled_by();
+    notes.push_back("disabled by the rule " + DescribeLabels(rule.labels()) +
+                    TimeLeft(rule.until_unix_ms(), now));
+  }
   if (!worker.connected() && worker.state() != v1::WORKER_STATE_LOST) {
     notes.emplace_back("not connected");
   }
@@ -60,32 +101,35 @@ std::string Notes(const v1::Worker& worker) {
 }  // namespace
 
 Json WorkerJson(const v1::Worker& worker) {
-  return Json::Object({{"name", worker.name()},
-                       {"node", worker.node()},
-                       {"state", StateOf(worker)},
-                       {"fleet", ""},
-                       {"deployment", "default"},
-                       {"version", ""},
-                       {"connected", worker.connected()},
-                       {"running", worker.running()},
-                       {"prefetched", worker.prefetched()},
-                       {"capacity", ResourcesJson(worker.capacity())},
-                       {"used", ResourcesJson(worker.used())},
-                       {"size", worker.size()},
-                       {"generation", worker.generation()},
-                       {"address", worker.address()},
-                       {"labels", MapJson(worker.labels())},
-                       {"runs_commands", worker.runs_commands()},
-                       {"takes_users", worker.takes_users()},
-                       {"handlers", Json::Array(worker.handlers(), std::identity())},
-                       {"memory_enforcement", worker.memory_enforcement()}});
+  return Json::Object(
+      {{"name", worker.name()},
+       {"node", worker.node()},
+       {"state", StateOf(worker)},
+       {"fleet", ""},
+       {"deployment", "default"},
+       {"version", ""},
+       {"connected", worker.connected()},
+       {"disabled_until", Timestamp(worker.disabled_until_unix_ms())},
+       {"disabled_by", worker.has_disabled_by() ? RuleJson(worker.disabled_by()) : Json()},
+       {"running", worker.running()},
+       {"prefetched", worker.prefetched()},
+       {"capacity", ResourcesJson(worker.capacity())},
+       {"used", ResourcesJson(worker.used())},
+       {"size", worker.size()},
+       {"generation", worker.generation()},
+       {"address", worker.address()},
+       {"labels", MapJson(worker.labels())},
+       {"runs_commands", worker.runs_commands()},
+       {"takes_users", worker.takes_users()},
+       {"handlers", Json::Array(worker.handlers(), std::identity())},
+       {"memory_enforcement", worker.memory_enforcement()}});
 }
 
 Row WorkerHeadings() {
   return {"NAME", "NODE", "STATE", "RUNNING", "PREFETCHED", "CPU", "MEMORY", "NOTES"};
 }
 
-Row WorkerRow(const v1::Worker& worker) {
+Row WorkerRow(const v1::Worker& worker, WallTime now) {
   const v1::Resources& used = worker.used();
   const v1::Resources& capacity = worker.capacity();
   return {worker.name(),
@@ -95,12 +139,48 @@ Row WorkerRow(const v1::Worker& worker) {
           std::to_string(worker.prefetched()),
           FormatCpu(used.cpu_millis()) + "/" + FormatCpu(capacity.cpu_millis()),
           FormatBytes(used.memory_bytes()) + "/" + FormatBytes(capacity.memory_bytes()),
-          Notes(worker)};
+          Notes(worker, now)};
 }
 
-std::string DescribeWorker(const v1::Worker& worker) {
+std::string DescribeWorker(const v1::Worker& worker, WallTime now) {
   std::string text = fmt::format("{} is {}", Printable(worker.name()), StateOf(worker));
+  text += TimeLeft(worker.disabled_until_unix_ms(), now);
   if (TasksHeld(worker) > 0) text += ", and holds " + Counted(TasksHeld(worker), "task");
+  if (!worker.has_disabled_by()) return text;
+  const auto labels = Sorted(worker.disabled_by().labels());
+  return fmt::format("{}; a rule disables it, which `muster enable --label {}` lifts", text,
+                     absl::StrJoin(labels, " --label ", absl::PairFormatter("=")));
+}
+
+std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>& labels) {
+  return absl::StrJoin(Sorted(labels), " ", absl::PairFormatter("="));
+}
+
+Json OverviewJson(const v1::Overview& pool) {
+  return Json::Object({{"registered", pool.registered()},
+                       {"idle", pool.idle()},
+                       {"assigned", pool.assigned()},
+                       {"busy", pool.busy()},
+                       {"disabled", pool.disabled()},
+                       {"lost", pool.lost()},
+                       {"demand", Json::Array(pool.demand(), DemandJson)},
+                       {"label_rules", Json::Array(pool.label_rules(), RuleJson)}});
+}
+
+std::string DescribeOverview(const v1::Overview& pool, WallTime now) {
+  std::string text =
+      fmt::format("{} registered: {} idle, {} assigned, {} busy, {} disabled; {} lost",
+                  Counted(pool.registered(), "worker"), pool.idle(), pool.assigned(), pool.busy(),
+                  pool.disabled(), pool.lost());
+  for (const v1::LabelRule& rule : pool.label_rules()) {
+    text += fmt::format("\nA rule disables those with {}{}", DescribeLabels(rule.labels()),
+                        TimeLeft(rule.until_unix_ms(), now));
+  }
+  if (pool.demand().empty()) return text + "\nNo task waits for a worker";
+  Table table({"WAITING", "WANTING", "WORKERS", "CLASS"}, Table::kWholeCells);
+  for (const v1::Demand& demand : pool.demand()) table.Add(DemandRow(demand));
+  text += '\n' + table.Take();
+  text.pop_back();
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/time.h"
 #include "cli/formats/json.h"
 #include "cli/formats/table.h"
 #include "muster/v1/pool.pb.h"
@@ -12,10 +13,17 @@ namespace muster::cli {
 Json WorkerJson(const v1::Worker& worker);
 
 Row WorkerHeadings();
-Row WorkerRow(const v1::Worker& worker);
+Row WorkerRow(const v1::Worker& worker, WallTime now);
 
 // "w1 is draining, and holds 2 tasks"
-std::string DescribeWorker(const v1::Worker& worker);
+std::string DescribeWorker(const v1::Worker& worker, WallTime now);
+
+// "os=linux rack=7"
+std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>& labels);
+
+Json OverviewJson(const v1::Overview& pool);
+// Several lines, with no last newline.
+std::string DescribeOverview(const v1::Overview& pool, WallTime now);
 
 inline std::uint32_t TasksHeld(const v1::Worker& worker) {
   return worker.running() + worker.prefetched();

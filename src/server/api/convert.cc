@@ -31,6 +31,21 @@ void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
   wire.set_exclusive(constraints.exclusive);
 }
 
+void ToWire(const core::Cordon& cordon, v1::LabelRule& wire) {
+  wire.mutable_labels()->insert(cordon.labels.begin(), cordon.labels.end());
+  wire.set_until_unix_ms(ToUnixMillis(cordon.until.value_or(WallTime())));
+}
+
+void ToWire(const core::Demand& demand, v1::Demand& wire) {
+  client::ToWire(demand.capacity, *wire.mutable_capacity());
+  wire.set_size(demand.size);
+  wire.set_generation(demand.generation);
+  wire.mutable_labels()->insert(demand.labels.begin(), demand.labels.end());
+  wire.set_workers(demand.workers);
+  wire.set_tasks(demand.tasks);
+  client::ToWire(demand.resources, *wire.mutable_resources());
+}
+
 }  // namespace
 
 void ToWire(const core::Outcome& outcome, v1::Outcome& wire) {
@@ -125,6 +140,19 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_size(profile.size);
   wire.set_generation(profile.generation);
   wire.set_address(profile.address);
+  wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
+  if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
+}
+
+void ToWire(const core::PoolView& pool, v1::Overview& wire) {
+  wire.set_registered(pool.registered);
+  wire.set_idle(pool.idle);
+  wire.set_assigned(pool.assigned);
+  wire.set_busy(pool.busy);
+  wire.set_disabled(pool.disabled);
+  wire.set_lost(pool.lost);
+  for (const core::Demand& demand : pool.demand) ToWire(demand, *wire.add_demand());
+  for (const core::Cordon& cordon : pool.cordons) ToWire(cordon, *wire.add_label_rules());
 }
 
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire) {

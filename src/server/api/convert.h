@@ -15,6 +15,7 @@ void ToWire(const core::GroupRecord& group, v1::Needs& wire);
 // Less its needs and its specification, which are in other rows.
 void ToWire(const store::JobRow& job, v1::Job& wire);
 void ToWire(const core::WorkerView& worker, v1::Worker& wire);
+void ToWire(const core::PoolView& pool, v1::Overview& wire);
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire);
 
 }  // namespace muster::server

@@ -20,6 +20,9 @@ Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest&
 Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& request);
 Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& request);
 
+// explain.cc
+Result<v1::Explanation> Handle(const Call& call, const v1::ExplainRequest& request);
+
 // tasks.cc
 Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksRequest& request);
 
@@ -31,6 +34,8 @@ Result<v1::AppendOutputResponse> Handle(const Call& call, const v1::AppendOutput
 // pool.cc
 Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request);
 Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request);
+Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ChangeLabelRuleRequest& request);
+Result<v1::Overview> Handle(const Call& call, const v1::GetOverviewRequest& request);
 Result<v1::ListPartitionsResponse> Handle(const Call& call,
                                           const v1::ListPartitionsRequest& request);
 

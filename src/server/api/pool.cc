@@ -1,27 +1,60 @@
+#include <absl/strings/ascii.h>
+
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
 #include "server/partitions/partitions.h"
 
 namespace muster::server {
+namespace {
 
-Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request) {
-  MUSTER_ASSIGN(const auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
-    return Result<std::vector<core::WorkerView>>(partition.core().Workers(request.name()));
-  }));
+using Request = v1::ChangeWorkerRequest;
+
+v1::ListWorkersResponse Listed(const std::vector<core::WorkerView>& workers) {
   v1::ListWorkersResponse response;
   for (const core::WorkerView& worker : workers) ToWire(worker, *response.add_workers());
   return response;
 }
 
-Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request) {
-  using Request = v1::ChangeWorkerRequest;
-  MUSTER_TRY(CheckName("the worker's name", request.name()));
-  if (request.change() == Request::CHANGE_UNSPECIFIED ||
-      !Request::Change_IsValid(request.change())) {
+Result<core::WorkerChange> ReadChange(Request::Change wire, std::int64_t expiry_ms) {
+  if (wire == Request::CHANGE_UNSPECIFIED || !Request::Change_IsValid(wire)) {
     return Fail(Code::kInvalid, "say whether to enable, disable or drain the worker");
   }
-  core::WorkerChange change{.disabled = request.change() != Request::CHANGE_ENABLE};
+  core::WorkerChange change{.disabled = wire != Request::CHANGE_ENABLE};
+  if (expiry_ms == 0) return change;
+  if (wire != Request::CHANGE_DISABLE) {
+    return Fail(Code::kInvalid, "only a disable can expire; leave the expiry out");
+  }
+  MUSTER_ASSIGN(change.expiry, ReadDuration("--for", expiry_ms));
+  return change;
+}
+
+Result<core::Labels> ReadRuleLabels(const WireLabels& wire) {
+  MUSTER_ASSIGN(const core::Labels typed, ReadLabels("label", wire));
+  if (typed.empty()) {
+    return Fail(Code::kInvalid, "a rule with no label would disable every worker; give one");
+  }
+  core::Labels labels;
+  for (const auto& [key, value] : typed) {
+    if (!labels.emplace(absl::AsciiStrToLower(key), absl::AsciiStrToLower(value)).second) {
+      return Fail(Code::kInvalid, "the label {} is there twice, ignoring case; give it once", key);
+    }
+  }
+  return labels;
+}
+
+}  // namespace
+
+Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request) {
+  MUSTER_ASSIGN(const auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
+    return Result<std::vector<core::WorkerView>>(partition.core().Workers(request.name()));
+  }));
+  return Listed(workers);
+}
+
+Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request) {
+  MUSTER_TRY(CheckName("the worker's name", request.name()));
+  MUSTER_ASSIGN(core::WorkerChange change, ReadChange(request.change(), request.expiry_ms()));
   if (request.change() == Request::CHANGE_DRAIN && request.has_deadline_ms()) {
     MUSTER_ASSIGN(change.drain_deadline, ReadDuration("--deadline", request.deadline_ms()));
   }
@@ -31,6 +64,28 @@ Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& reque
                 }));
   v1::Worker response;
   ToWire(worker, response);
+  return response;
+}
+
+Result<v1::ListWorkersResponse> Handle(const Call& call,
+                                       const v1::ChangeLabelRuleRequest& request) {
+  if (request.change() == Request::CHANGE_DRAIN) {
+    return Fail(Code::kInvalid, "a label rule cannot drain; disable, or drain each worker by name");
+  }
+  MUSTER_ASSIGN(const core::WorkerChange change, ReadChange(request.change(), request.expiry_ms()));
+  MUSTER_ASSIGN(const core::Labels labels, ReadRuleLabels(request.labels()));
+  MUSTER_ASSIGN(const auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
+    return partition.core().ChangeWorkers(labels, change);
+  }));
+  return Listed(workers);
+}
+
+Result<v1::Overview> Handle(const Call& call, const v1::GetOverviewRequest& /*request*/) {
+  MUSTER_ASSIGN(const auto pool, call.backend.engine.Call([](engine::Partition& partition) {
+    return Result<core::PoolView>(partition.core().Overview());
+  }));
+  v1::Overview response;
+  ToWire(pool, response);
   return response;
 }
 

@@ -95,6 +95,10 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
                v1::RetryResponse* response) override {
     return reception_.Unary(context, request, response);
   }
+  Status Explain(ServerContext* context, const v1::ExplainRequest* request,
+                 v1::Explanation* response) override {
+    return reception_.Unary(context, request, response);
+  }
 
   Status SubmitStream(ServerContext* context, grpc::ServerReader<v1::SubmitRequest>* reader,
                       v1::SubmitResponse* response) override {
@@ -134,6 +138,14 @@ class PoolService final : public v1::Pool::Service {
   }
   Status ListWorkers(ServerContext* context, const v1::ListWorkersRequest* request,
                      v1::ListWorkersResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status GetOverview(ServerContext* context, const v1::GetOverviewRequest* request,
+                     v1::Overview* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ChangeLabelRule(ServerContext* context, const v1::ChangeLabelRuleRequest* request,
+                         v1::ListWorkersResponse* response) override {
     return reception_.Unary(context, request, response);
   }
   Status ChangeWorker(ServerContext* context, const v1::ChangeWorkerRequest* request,

@@ -66,10 +66,13 @@ class Client {
                     const std::function<Result<>(const v1::LogChunk&)>& on_chunk);
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
   Result<v1::RetryResponse> Retry(const v1::RetryRequest& request);
+  Result<v1::Explanation> Explain(const v1::ExplainRequest& request);
 
   Result<v1::ListPartitionsResponse> ListPartitions(const v1::ListPartitionsRequest& request);
   Result<v1::ListWorkersResponse> ListWorkers(const v1::ListWorkersRequest& request);
   Result<v1::Worker> ChangeWorker(const v1::ChangeWorkerRequest& request);
+  Result<v1::ListWorkersResponse> ChangeLabelRule(const v1::ChangeLabelRuleRequest& request);
+  Result<v1::Overview> GetOverview(const v1::GetOverviewRequest& request);
 
   Result<v1::ApplyQueuesResponse> ApplyQueues(const v1::ApplyQueuesRequest& request);
   Result<v1::ListQueuesResponse> ListQueues(const v1::ListQueuesRequest& request);

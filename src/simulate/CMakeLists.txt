@@ -1,0 +1,1 @@
+muster_library(muster_simulate LINK muster_core ${CSV_LIBRARY})

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "core/config.h"
+#include "core/records.h"
+#include "simulate/statistics.h"
+#include "simulate/workload.h"
+
+// Runs a workload through a real core in virtual time, playing its server and its workers.
+namespace muster::simulate {
+
+constexpr Duration kLongestSimulation = std::chrono::years(100);
+constexpr std::size_t kMaxSetbacks = 10;
+
+struct Scenario {
+  std::vector<core::WorkerProfile> workers;
+  std::vector<Job> jobs;
+  std::optional<core::TreeConfig> tree;  // Without one, as a server with no queue file.
+  core::Config config;                   // Its lease and its arrival window do not count.
+};
+
+struct Start {
+  const Job& job;
+  std::uint64_t member = 0;  // Its rank in a gang, or its number in an array.
+  Duration at{0};
+  const std::string& worker;
+  CardSet cards = 0;
+};
+
+struct Observer {
+  // In order of time. A task that is preempted starts more than once.
+  std::function<void(const Start&)> on_start;
+  // After each instant, with the part of the work that is behind it, from 0 to 1.
+  std::function<void(double done, Duration now)> on_progress;
+};
+
+// Why a job was refused, or still waited when nothing more could happen.
+struct Setback {
+  const Job* job = nullptr;
+  std::string message;  // With no subject: "was refused: ..."
+};
+
+struct Findings {
+  Duration span{0};  // From the first submission to the last submission, start or end.
+  std::vector<QueueSummary> queues;
+  std::vector<Setback> setbacks;  // The first kMaxSetbacks.
+  std::size_t more_setbacks = 0;
+};
+
+// The findings point into the scenario.
+Result<Findings> Replay(const Scenario& scenario, const Observer& observer);
+
+}  // namespace muster::simulate
