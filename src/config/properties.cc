@@ -217,8 +217,6 @@ void WarnOfIdleValue(const Value& entry, PropertySite site, const Settings& sett
   const std::string_view key = entry.key;
   if (entry.node->text == "stateaware") {
     report.Warn(entry.line, "stateaware is retired, and orders as fifo; write fifo");
-  } else if (entry.node->text == "smallest") {
-    report.Warn(entry.line, "smallest orders as fifo for now; write fifo to keep it so");
   } else if (key == kQuotaDelay && !site.quota_preemption &&
              settings.quota_preemption_delay > Duration(0)) {
     report.Warn(entry.line,

@@ -6,6 +6,7 @@
 #include <expected>
 
 #include "base/limits.h"
+#include "base/resources.h"
 #include "config/bounds.h"
 #include "config/strict.h"
 
@@ -68,9 +69,6 @@ std::expected<std::int64_t, std::string_view> ParseQuantity(std::string_view tex
   }
   return value;
 }
-
-// YuniKorn limits nothing by these, while to Muster they would mean CPU and memory.
-bool IsDropped(std::string_view type) { return type == "cpu" || type == "mem"; }
 
 void WarnOfSurprises(const std::string& type, const Amount& amount, const Report& report) {
   // As megabytes this is 4 TB, and as bytes it is too little for any task.
@@ -152,15 +150,21 @@ std::string FormatAmount(std::string_view type, std::int64_t value) {
   return fmt::format("{}{}", value / best.size, best.text);
 }
 
+bool IsDropped(std::string_view type) { return type == "cpu" || type == "mem"; }
+
+std::string_view CoreType(std::string_view type) {
+  if (type == kVcore) return core::kCpu;
+  return type == kNvidiaGpu ? core::kGpu : type;
+}
+
 core::Quota ToQuota(const Amounts& amounts) {
   core::Quota quota;
   for (const auto& [type, amount] : amounts) {
     if (IsDropped(type)) continue;
-    const std::string_view name = type == kVcore       ? core::kCpu
-                                  : type == kNvidiaGpu ? core::kGpu
-                                                       : std::string_view(type);
+    const std::string_view name = CoreType(type);
+    const std::int64_t scale = name == core::kGpu ? kWholeGpu : 1;
     std::int64_t& held = quota.emplace(name, kMaxQuantity).first->second;
-    held = std::min(held, amount.value);
+    held = std::min(held, std::min(amount.value, kMaxQuantity) * scale);
   }
   return quota;
 }

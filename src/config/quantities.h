@@ -31,7 +31,11 @@ bool AllZero(const Amounts& amounts);
 // "500m", "2", "4Gi": exact.
 std::string FormatAmount(std::string_view type, std::int64_t value);
 
-// In Muster's types, and clamped.
+// YuniKorn knows nothing by these names, while to Muster they would mean CPU and memory.
+bool IsDropped(std::string_view type);
+// The core's name for a type of the file.
+std::string_view CoreType(std::string_view type);
+// In Muster's types and units, and clamped.
 core::Quota ToQuota(const Amounts& amounts);
 
 }  // namespace muster::config

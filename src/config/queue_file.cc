@@ -5,6 +5,7 @@
 #include "config/bounds.h"
 #include "config/config_map.h"
 #include "config/document.h"
+#include "config/node_sort.h"
 #include "config/queues.h"
 #include "config/report.h"
 #include "config/rules.h"
@@ -41,20 +42,6 @@ std::string ReadPartitionName(const Fields& fields, const Report& report) {
   return "";
 }
 
-void CheckNodeSortPolicy(const Value& value, const Report& report) {
-  if (!value) return;
-  const Fields fields(value, {"type", "resourceweights"}, report);
-  const std::string type = ReadText(fields["type"], report).value_or("");
-  if (!type.empty() && type != "fair" && type != "binpacking") {
-    report.Error(fields["type"].line, "{} is not a node sort type; write fair or binpacking",
-                 Quoted(type));
-  }
-  for (const Value& weight : ReadEntries(fields["resourceweights"], report)) {
-    ReadNumber(weight, report);
-  }
-  report.Warn(value.line, "nodesortpolicy has no effect, as Muster places by best fit; remove it");
-}
-
 void CheckResolver(const Value& value, const Report& report) {
   if (!value) return;
   ReadText(Fields(value, {"type"}, report)["type"], report);
@@ -73,10 +60,10 @@ Partition ReadPartition(const Value& value, const Report& report) {
                        "usergroupresolver"},
                       report);
   Partition partition{.name = ReadPartitionName(fields, report)};
-  CheckNodeSortPolicy(fields["nodesortpolicy"], report);
   CheckResolver(fields["usergroupresolver"], report);
 
   core::TreeConfig& tree = partition.tree;
+  tree.node_sort = ReadNodeSort(fields["nodesortpolicy"], report);
   const Fields preemption(fields["preemption"], {"enabled", "quotapreemptionenabled"}, report);
   tree.preemption = ReadFlag(preemption["enabled"], report).value_or(true);
   tree.quota_preemption = ReadFlag(preemption["quotapreemptionenabled"], report).value_or(false);

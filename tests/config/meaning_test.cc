@@ -18,6 +18,27 @@ TEST(Meaning, RootIsInsertedUnlessItStandsAlone) {
   EXPECT_EQ(TreeOf("partitions: [{queues: [{name: A}]}]").queues.at(1).path, "root.a");
 }
 
+TEST(Meaning, GpusAreCountedInThousandths) {
+  const auto max = [](const std::string& amounts) {
+    return TreeOf(Tree("{name: a, resources: {max: {" + amounts + "}}}")).queues.at(1).settings.max;
+  };
+  EXPECT_EQ(max("nvidia.com/gpu: 3, gpu: 2"), (Quota{{"gpu", 2000}}));
+  EXPECT_EQ(max("gpu: 7Ei"), (Quota{{"gpu", kMaxQuantity}}));
+}
+
+TEST(Meaning, NodeSortPolicy) {
+  const auto sort = [](const std::string& policy) {
+    const std::string text = WithPartitionKeys("nodesortpolicy: " + policy);
+    ExpectClean(text);
+    return TreeOf(text).node_sort;
+  };
+  EXPECT_EQ(sort(""), std::nullopt);
+  EXPECT_EQ(sort("{}"), core::NodeSort());
+  EXPECT_EQ(sort("{type: binpacking}"), core::NodeSort{.kind = core::NodeSort::Kind::kBinPacking});
+  EXPECT_EQ(sort("{resourceweights: {vcore: 0.25, nvidia.com/gpu: 1e30, x: 1e-9, y: 0}}")->weights,
+            (Quota{{"cpu", 250}, {"gpu", core::kMaxWeightMillis}, {"x", 1}, {"y", 0}}));
+}
+
 TEST(Meaning, Quantities) {
   const core::QueueSettings settings =
       TreeOf(Tree("{name: a, maxapplications: 0x10, resources: {guaranteed: {vcore: 500m, x: 0}, "
@@ -136,7 +157,6 @@ TEST(Warnings, Properties) {
   expect("x: y", "unknown property");
   expect("muster.wieght: 1", "write \"muster.weight\"");
   expect("application.sort.policy: stateaware", "as fifo");
-  expect("muster.order: smallest", "as fifo");
   expect("application.unschedasks.backoff.delay: 1s", "no effect");
   expect("quota.preemption.delay: 1s", "quotapreemptionenabled");
   for (const std::string bad :
@@ -178,7 +198,7 @@ TEST(Warnings, Preserved) {
 }
 
 TEST(Warnings, PartitionsAndRules) {
-  ExpectWarning(WithPartitionKeys("nodesortpolicy: {type: fair}"), 4, "", "best fit");
+  ExpectWarning(WithPartitionKeys("nodesortpolicy: {resourceweights: {cpu: 1}}"), 4, "", "vcore");
   ExpectWarning(WithPartitionKeys("usergroupresolver: {type: os}"), 4, "", "token");
   ExpectWarning(WithPartitionKeys("name: other"), 1, "", "no partition default");
   ExpectWarning(Tree("") + "checksum: abc", 4, "", "checksum");
