@@ -71,6 +71,7 @@ class CommandExecutor final : public client::Executor {
       : runner_(std::move(runner)),
         surroundings_(std::move(surroundings)),
         takes_users_(takes_users),
+        offers_gpus_(options.gpus > 0U),
         shipper_(options.endpoint, options.report_width) {}
 
   void Describe(v1::Hello& hello) const override {
@@ -81,7 +82,7 @@ class CommandExecutor final : public client::Executor {
 
   [[nodiscard]] bool NeedsFetch() const override { return true; }
   void Fetch(client::Task& task) override {
-    process::Launch launch = PrepareLaunch(task, surroundings_.environment);
+    process::Launch launch = PrepareLaunch(task, surroundings_.environment, offers_gpus_);
     launch.identity = surroundings_.identity;
     task.fetched = std::move(launch);
   }
@@ -106,6 +107,7 @@ class CommandExecutor final : public client::Executor {
   const std::unique_ptr<process::Runner> runner_;
   const Surroundings surroundings_;
   const bool takes_users_;
+  const bool offers_gpus_;
   Shipper shipper_;
 };
 

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <vector>
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+
+#include "base/limits.h"
+#include "client/worker/gpus.h"
 
 namespace muster::worker {
 namespace {
@@ -12,6 +16,27 @@ void Define(Environment& environment, std::string_view entry) {
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos) return;
   environment.insert_or_assign(std::string(entry.substr(0, equals)), entry.substr(equals + 1));
+}
+
+// If the worker has a CUDA_VISIBLE_DEVICES of its own, its card i is the i-th entry there.
+std::string DevicesOf(const client::Task& task, const Environment& inherited) {
+  const auto own = inherited.find(client::kVisibleDevices);
+  const std::vector<std::string> entries =
+      client::SplitDevices(own == inherited.end() ? "" : own->second);
+  return absl::StrJoin(task.cards, ",", [&](std::string* text, std::uint32_t card) {
+    *text += card < entries.size() ? entries[card] : std::to_string(card);
+  });
+}
+
+void DefineGang(Environment& environment, const client::Task& task) {
+  const v1::Rendezvous& gang = task.kind->gang;
+  environment["MUSTER_RANK"] = std::to_string(task.rank);
+  environment["MUSTER_SIZE"] = std::to_string(gang.peers_size());
+  environment["MASTER_ADDR"] = gang.peers(0);
+  environment["MASTER_PORT"] = std::to_string(gang.port());
+  // Linux would refuse to start a command with a longer one.
+  std::string peers = absl::StrJoin(gang.peers(), ",");
+  if (peers.size() <= kMaxLineBytes) environment["MUSTER_PEERS"] = std::move(peers);
 }
 
 }  // namespace
@@ -24,14 +49,16 @@ Environment InheritedEnvironment(const char* const* variables, std::span<const s
     const auto is_held = [&](const std::string& token) { return entry.contains(token); };
     if (std::ranges::none_of(tokens, is_held)) Define(environment, entry);
   }
-  environment.erase("MUSTER_TOKEN");
-  environment.erase("MUSTER_LINE");
+  for (const char* name :
+       {"MUSTER_TOKEN", "MUSTER_LINE", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_PEERS"}) {
+    environment.erase(name);
+  }
   environment["MUSTER_WORKER"] = worker_name;
   environment["MUSTER_VERSION"] = "";
   return environment;
 }
 
-process::Launch PrepareLaunch(const client::Task& task, Environment environment) {
+process::Launch PrepareLaunch(const client::Task& task, Environment environment, bool offers_gpus) {
   const v1::TaskSpec& spec = task.kind->spec;
   const v1::Command& command = spec.command();
   process::Launch launch{.argv = {command.argv().begin(), command.argv().end()},
@@ -47,6 +74,7 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment)
     for (std::string& argument : launch.argv) absl::StrReplaceAll(values, &argument);
   }
 
+  std::string devices = DevicesOf(task, environment);
   if (!launch.cwd.empty()) environment["PWD"] = launch.cwd;
   for (const std::string& entry : command.env()) Define(environment, entry);
   environment["MUSTER_JOB"] = std::to_string(task.kind->job);
@@ -54,6 +82,12 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment)
   environment["MUSTER_ATTEMPT"] = std::to_string(task.start);
   environment["MUSTER_GRANT"] = std::to_string(Number(task.attempt));
   if (task.input) environment["MUSTER_LINE"] = *task.input;
+  if (offers_gpus) {
+    environment[client::kVisibleDevices] = std::move(devices);
+    // By default CUDA counts the fastest card first, and nvidia-smi never does.
+    environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  }
+  if (!task.kind->gang.peers().empty()) DefineGang(environment, task);
   launch.env.reserve(environment.size());
   for (const auto& [name, value] : environment)
     launch.env.push_back(fmt::format("{}={}", name, value));

@@ -16,6 +16,7 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 Environment InheritedEnvironment(const char* const* variables, std::span<const std::string> tokens,
                                  const std::string& worker_name);
 
-process::Launch PrepareLaunch(const client::Task& task, Environment environment);
+// On a worker that offers GPUs, a command sees only the cards that it was granted.
+process::Launch PrepareLaunch(const client::Task& task, Environment environment, bool offers_gpus);
 
 }  // namespace muster::worker

@@ -59,7 +59,8 @@ process::Launch Prepare(bool sweep, std::optional<std::string> line) {
   auto kind = std::make_shared<client::TaskKind>();
   kind->spec.mutable_command()->add_argv("a{line}b{task}{other}");
   kind->spec.mutable_command()->set_sweep(sweep);
-  return PrepareLaunch({.kind = kind, .number = 7, .input = std::move(line)}, {});
+  return PrepareLaunch({.kind = kind, .number = 7, .input = std::move(line)}, {},
+                       /*offers_gpus=*/false);
 }
 
 TEST(Launch, ReplacesOnlyInSweepsAndNeverInsideALine) {

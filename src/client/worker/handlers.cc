@@ -56,6 +56,14 @@ class Alarms {
   std::jthread thread_{[this](const std::stop_token& closing) { Run(closing); }};
 };
 
+std::optional<GangMember> MemberOf(const client::Task& task) {
+  const v1::Rendezvous& gang = task.kind->gang;
+  if (gang.peers().empty()) return std::nullopt;
+  return GangMember{.rank = task.rank,
+                    .peers = {gang.peers().begin(), gang.peers().end()},
+                    .port = static_cast<std::uint16_t>(gang.port())};
+}
+
 class HandlerExecutor final : public client::Executor {
  public:
   explicit HandlerExecutor(std::map<std::string, Handler> handlers)
@@ -99,7 +107,9 @@ class HandlerExecutor final : public client::Executor {
            .job = task.kind->job,
            .task = task.number,
            .attempt = task.start,
-           .stop = task.stop.get_token()});
+           .stop = task.stop.get_token(),
+           .gpus = task.cards,
+           .gang = MemberOf(task)});
       if (!answer || answer->size() <= kMaxResultBytes) return answer;
       return std::unexpected(
           fmt::format("the result has {} bytes, and the limit is {}; return a reference to it",

@@ -16,10 +16,14 @@ v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
   v1::Hello hello;
   hello.set_name(options.name);
   hello.set_node(options.node);
+  hello.set_size(options.size);
+  hello.set_generation(options.generation);
+  hello.set_address(options.address);
   hello.set_incarnation(RandomNumber() | 1);
   v1::Resources& capacity = *hello.mutable_capacity();
   capacity.set_cpu_millis(options.cpu_millis.value_or(0));
   capacity.set_memory_bytes(options.memory_bytes.value_or(0));
+  capacity.set_gpu_millis(options.gpus.value_or(0) * kWholeGpu);
   capacity.mutable_named()->insert(options.resources.begin(), options.resources.end());
   hello.mutable_labels()->insert(options.labels.begin(), options.labels.end());
   executor.Describe(hello);

@@ -19,8 +19,16 @@ struct WorkerOptions {
   // What it offers, which may be more than the machine has. Default: what the machine has.
   std::optional<std::int64_t> cpu_millis;
   std::optional<std::int64_t> memory_bytes;
+  // Cards. Default: those that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows, whose model then
+  // becomes the label gpu.model.
+  std::optional<std::uint32_t> gpus;
   std::map<std::string, std::int64_t> resources;
   std::map<std::string, std::string> labels;
+  std::string size;        // The name of its shape, for tasks that ask for one.
+  std::string generation;  // Of workers that fit a task equally well, the newest goes first.
+  // The host at which the other members of a gang reach it. Default: the IP address that the
+  // server sees it at.
+  std::string address;
   // Tasks to hold ahead of its free slots. By default the depth follows the length of tasks.
   std::optional<std::uint32_t> prefetch;
   // How many tasks may be in the stages before and after running. Resources bound that one.
