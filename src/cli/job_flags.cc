@@ -39,6 +39,11 @@ Result<std::string> ParseVariable(std::string_view text) {
   return fmt::format("{}={}", text, value);
 }
 
+Result<bool> ParseSpread(std::string_view text) {
+  if (text == "node" || text == "host") return true;
+  return Fail(Code::kInvalid, "a gang cannot be spread by '{}'; write node", text);
+}
+
 void DeclareWork(Command& command, JobFlags& flags) {
   command.words = &flags.argv;
   command.Option("--array", "A-B", "One task for each number, which replaces {task}",
@@ -77,12 +82,35 @@ void DeclareScheduling(Command& command, SubmitRequest& job) {
                  Into(job, &SubmitRequest::set_start_within_ms, ParsePositiveMillis));
 }
 
+void DeclarePlacement(Command& command, JobFlags& flags) {
+  // Each is made at its first use, since a job that has one differs from a job that has none.
+  const auto constraints = [&] { return flags.job.mutable_spec()->mutable_constraints(); };
+  const auto gang = [&] { return flags.job.mutable_gang(); };
+  command.Option("--size", "NAME", "Prefer workers of this size",
+                 Parsed(ParseLabel, [=](const auto& size) { constraints()->set_size(size); }));
+  command.Option("--where", "K=V|V2",
+                 "Only workers whose label K has one of these values; repeatable",
+                 Parsed(ParseWhere, [=](const auto& label) {
+                   (*constraints()->mutable_where())[label.first] = label.second;
+                 }));
+  command.Switch("--exclusive", "Share the worker with no other task",
+                 [=] { constraints()->set_exclusive(true); });
+  command.Option("--gang", "N", "N tasks that start together, and stop and retry together",
+                 Into(flags.gang, ParseBetween<std::uint32_t, 1, kMaxGangMembers>));
+  command.Option("--spread", "node", "Put no two members of the gang on one node",
+                 Parsed(ParseSpread, [=](bool spread) { gang()->set_spread(spread); }));
+  command.Option("--same", "LABEL", "Keep the gang on workers that agree in this label",
+                 Parsed(ParseLabel, [=](const auto& label) { gang()->set_same(label); }));
+}
+
 void DeclareLimits(Command& command, TaskSpec& spec) {
   Resources& needs = *spec.mutable_resources();
   command.Option("--cpu", "N", "CPUs for each task, such as 4 or 0.5 (1)",
                  Into(needs, &Resources::set_cpu_millis, ParseTaskCpu));
   command.Option("--mem", "BYTES", "Memory reserved for each task, and its limit, such as 2G",
                  Into(needs, &Resources::set_memory_bytes, ParseTaskMemory));
+  command.Option("--gpu", "N", "GPUs for each task: whole cards, or a part of one such as 0.25",
+                 Into(needs, &Resources::set_gpu_millis, ParseGpuMillis));
   command.Option("--resource", "NAME=N", "Anything else that each task needs; repeatable",
                  IntoMap(*needs.mutable_named(), ParseResource));
   command.Option("--time", "D", "The longest that one attempt may run, such as 90s or 1h30m",
@@ -99,28 +127,6 @@ void DeclareLimits(Command& command, TaskSpec& spec) {
                  [&] { spec.set_once(true); });
 }
 
-Result<> CheckTogether(const JobFlags& flags) {
-  const bool is_handler = !flags.handler.empty();
-  const TaskSpec& spec = flags.job.spec();
-  const std::initializer_list<std::pair<bool, const char*>> mistakes = {
-      {!is_handler && flags.argv.empty(), "give a command after --, or --handler"},
-      {is_handler && !flags.argv.empty(), "give a command or --handler, not both"},
-      {is_handler && flags.command.ByteSizeLong() > 0,
-       "--env, --cwd and --max-output are for commands, not for --handler"},
-      {flags.payload && !is_handler, "--payload needs --handler"},
-      {flags.array && flags.each_line, "give --array or --each-line, not both"},
-      {flags.payload && (flags.array || flags.each_line),
-       "--payload makes one task, so it does not go with --array or --each-line"},
-      {flags.nul_separated && !flags.each_line, "-0 needs --each-line"},
-      {spec.once() && (spec.retries() > 0 || spec.lost_retries() > 0),
-       "--once forbids a second start, so it does not go with --retries or --lost-retries"},
-  };
-  for (const auto& [made, advice] : mistakes) {
-    if (made) return Fail(Code::kInvalid, advice);
-  }
-  return {};
-}
-
 // Either could be meant, so neither is refused.
 std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
   const auto has = [&](std::string_view text) {
@@ -131,6 +137,9 @@ std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
   }
   if (flags.array && has("{line}")) {
     return "{line} is passed on as it is, since --array has no lines; write {task} for the number";
+  }
+  if (flags.gang && has("{task}")) {
+    return "{task} is passed on as it is, since a gang is not a sweep; read $MUSTER_RANK";
   }
   return std::nullopt;
 }
@@ -166,12 +175,17 @@ Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
       queue != nullptr && job.queue().empty()) {
     job.set_queue(queue);
   }
-  if (flags.handler.empty()) {
-    MUSTER_ASSIGN(*job.mutable_spec()->mutable_command(), CommandOf(flags));
-  } else {
-    job.mutable_spec()->set_handler(flags.handler);
+  if (flags.gang) *job.mutable_gang() = flags.job.gang();
+  if (!job.members().empty()) {
+    job.clear_spec();
+    return client.Submit(std::move(job));
   }
-  if (flags.payload) job.add_inputs(*flags.payload);
+  MUSTER_ASSIGN(*job.mutable_spec(), SpecOf(flags));
+  if (flags.payload) {
+    for (std::uint32_t i = 0; i < flags.gang.value_or(1); ++i) job.add_inputs(*flags.payload);
+  } else if (flags.gang) {
+    job.set_count(*flags.gang);
+  }
   if (flags.array) {
     job.set_first_task(flags.array->first);
     job.set_count(flags.array->count);
@@ -191,7 +205,45 @@ void DeclareJobFlags(Command& command, JobFlags& flags) {
   DeclareWork(command, flags);
   DeclareScheduling(command, flags.job);
   DeclareLimits(command, *flags.job.mutable_spec());
-  command.checks.emplace_back([&] { return CheckTogether(flags); });
+  DeclarePlacement(command, flags);
+}
+
+Result<> CheckTogether(const JobFlags& flags) {
+  const bool is_handler = !flags.handler.empty();
+  const TaskSpec& spec = flags.job.spec();
+  const std::initializer_list<std::pair<bool, const char*>> mistakes = {
+      {!is_handler && flags.argv.empty() && flags.job.members().empty(),
+       "give a command after --, or --handler"},
+      {is_handler && !flags.argv.empty(), "give a command or --handler, not both"},
+      {is_handler && flags.command.ByteSizeLong() > 0,
+       "--env, --cwd and --max-output are for commands, not for --handler"},
+      {flags.payload && !is_handler, "--payload needs --handler"},
+      {flags.array && flags.each_line, "give --array or --each-line, not both"},
+      {flags.payload && (flags.array || flags.each_line),
+       "--payload makes one task, so it does not go with --array or --each-line"},
+      {flags.gang && (flags.array || flags.each_line),
+       "a gang is not a sweep, so it does not go with --array or --each-line"},
+      {flags.job.has_gang() && !flags.gang, "--spread and --same need --gang"},
+      {flags.payload && !flags.job.members().empty(),
+       "--payload does not go with members; use --gang"},
+      {flags.nul_separated && !flags.each_line, "-0 needs --each-line"},
+      {spec.once() && (spec.retries() > 0 || spec.lost_retries() > 0),
+       "--once forbids a second start, so it does not go with --retries or --lost-retries"},
+  };
+  for (const auto& [made, advice] : mistakes) {
+    if (made) return Fail(Code::kInvalid, advice);
+  }
+  return {};
+}
+
+Result<TaskSpec> SpecOf(const JobFlags& flags) {
+  TaskSpec spec = flags.job.spec();
+  if (flags.handler.empty()) {
+    MUSTER_ASSIGN(*spec.mutable_command(), CommandOf(flags));
+  } else {
+    spec.set_handler(flags.handler);
+  }
+  return spec;
 }
 
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {

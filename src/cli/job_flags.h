@@ -21,9 +21,15 @@ struct JobFlags {
   std::optional<TaskRange> array;
   std::optional<std::string> each_line;
   bool nul_separated = false;
+  std::optional<std::uint32_t> gang;  // Its size.
 };
 
 void DeclareJobFlags(Command& command, JobFlags& flags);
+// The rules that involve several flags.
+Result<> CheckTogether(const JobFlags& flags);
+
+// With its command, or its handler.
+Result<v1::TaskSpec> SpecOf(const JobFlags& flags);
 
 // Passes on the server's warnings, and adds its own.
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags);

@@ -1,10 +1,12 @@
 #include "cli/output.h"
 
 #include <algorithm>
+#include <map>
 
 #include "cli/console.h"
 #include "cli/formats/line_labels.h"
 #include "cli/formats/log_json.h"
+#include "cli/formats/rank_lines.h"
 #include "cli/formats/task_view.h"
 #include "cli/listing.h"
 #include "cli/queries.h"
@@ -25,6 +27,15 @@ void RemarkIfRestarted(const v1::LogPosition& last, const v1::LogPosition& place
   if (last.attempt() > 0 && place.task() == last.task() && place.attempt() != last.attempt()) {
     Remark("task {} started again; attempt {} follows", place.task(), place.attempt());
   }
+}
+
+Result<> PrintMixedJson(Client& client, const v1::ReadLogsRequest& request) {
+  std::map<std::uint64_t, LogJson> by_task;
+  MUSTER_TRY(client.ReadLogs(request, [&](const v1::LogChunk& chunk) {
+    return Print(by_task[chunk.next().task()].Add(chunk));
+  }));
+  for (auto& [task, json] : by_task) MUSTER_TRY(Print(json.Finish()));
+  return {};
 }
 
 }  // namespace
@@ -62,6 +73,28 @@ Result<> PrintLabelledLogs(Client& client, const v1::ReadLogsRequest& request) {
   };
   MUSTER_TRY(client.ReadLogs(request, print));
   return end_lines();
+}
+
+Result<> PrintGangLogs(const Context& context, Client& client, const v1::Job& gang,
+                       v1::ReadLogsRequest request) {
+  request.set_interleave(true);
+  if (context.json) return PrintMixedJson(client, request);
+  RankLines out;
+  RankLines err;
+  std::uint32_t latest = 0;
+  MUSTER_TRY(client.ReadLogs(request, [&](const v1::LogChunk& chunk) {
+    const std::uint64_t rank = chunk.next().task() - gang.first_task();
+    const std::uint32_t attempt = chunk.next().attempt();
+    if (request.follow() && latest > 0 && attempt > latest) {
+      Remark("the gang started again; attempt {} follows", attempt);
+    }
+    latest = std::max(latest, attempt);
+    return chunk.stream() == v1::OUTPUT_STREAM_STDERR
+               ? PrintToStderr(err.Add(rank, attempt, chunk.data()))
+               : Print(out.Add(rank, attempt, chunk.data()));
+  }));
+  MUSTER_TRY(Print(out.Finish()));
+  return PrintToStderr(err.Finish());
 }
 
 Result<std::uint32_t> PrintResults(Client& client, const v1::Job& job) {

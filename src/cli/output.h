@@ -17,6 +17,10 @@ Result<> PrintLogs(const Context& context, Client& client, const v1::ReadLogsReq
 // The same, with each line begun by the number of its task.
 Result<> PrintLabelledLogs(Client& client, const v1::ReadLogsRequest& request);
 
+// The output of all members at once, as it comes, with each line begun by its member's rank.
+Result<> PrintGangLogs(const Context& context, Client& client, const v1::Job& gang,
+                       v1::ReadLogsRequest request);
+
 // The results of a handler job, one a line in the order of its tasks. A lone result is exact,
 // except on a terminal. Returns how many tasks have no result.
 Result<std::uint32_t> PrintResults(Client& client, const v1::Job& job);

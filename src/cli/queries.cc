@@ -76,7 +76,7 @@ Result<> ForEachTaskPage(Client& client, std::uint64_t job,
   }
 }
 
-Result<std::vector<FailureGroup>> GroupFailures(Client& client, const v1::Job& job) {
+Result<std::vector<FailureGroup>> CountFailures(Client& client, const v1::Job& job) {
   if (job.counts().failed() == 0) return {};
   Failures failures;
   MUSTER_TRY(ForEachTaskPage(client, job.id(), {v1::TASK_STATE_FAILED},
@@ -84,7 +84,11 @@ Result<std::vector<FailureGroup>> GroupFailures(Client& client, const v1::Job& j
                                for (const v1::Task& task : page) failures.Add(task);
                                return {};
                              }));
-  std::vector<FailureGroup> groups = failures.Groups();
+  return failures.Groups();
+}
+
+Result<std::vector<FailureGroup>> GroupFailures(Client& client, const v1::Job& job) {
+  MUSTER_ASSIGN(std::vector<FailureGroup> groups, CountFailures(client, job));
   for (FailureGroup& group : groups) {
     if (group.sample.outcome().stderr_digest().empty()) continue;
     // Output that is lost or damaged should not hide the counts.

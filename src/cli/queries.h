@@ -30,7 +30,8 @@ Result<> ForEachTaskPage(Client& client, std::uint64_t job,
                          const std::vector<v1::TaskState>& states,
                          const std::function<Result<>(const TaskPage&)>& on_page);
 
-// With the end of each sample's stderr.
+Result<std::vector<FailureGroup>> CountFailures(Client& client, const v1::Job& job);
+// The same, with the end of each sample's stderr.
 Result<std::vector<FailureGroup>> GroupFailures(Client& client, const v1::Job& job);
 
 }  // namespace muster::cli

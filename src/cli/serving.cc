@@ -81,6 +81,12 @@ void DeclareServerFlags(Command& command, server::Options& options) {
                  Into(options.max_arrivals, ParseCount));
   command.Option("--keep", "D", "How long finished jobs and their output are kept (7d)",
                  Into(options.keep, ParseDuration));
+  command.Option("--label-default", "K=V",
+                 "For workers that lack the label, and tasks that do not ask; repeatable",
+                 IntoMap(options.label_defaults, ParsePair));
+  command.Option("--reservation-delay", "D",
+                 "How long a task finds no room before any is held for it (2s)",
+                 Into(options.reservation_delay, ParseDuration));
   command.Option("--tls-cert", "FILE", "The server's certificate chain, in PEM form",
                  Into(options.tls_cert, ParseRaw));
   command.Option("--tls-key", "FILE", "Its private key", Into(options.tls_key, ParseRaw));
@@ -122,10 +128,19 @@ void DeclareWorkerFlags(Command& command, WorkerFlags& flags) {
                  Into(options.cpu_millis, ParseCpuMillis));
   command.Option("--mem", "BYTES", "Memory to offer (all that the machine has)",
                  Into(options.memory_bytes, ParseBytes));
+  command.Option("--gpu", "N", "GPUs to offer (those that nvidia-smi lists)",
+                 Into(options.gpus, ParseBetween<std::uint32_t, 0, kMaxGpus>));
   command.Option("--resource", "NAME=N", "Anything else to offer; repeatable",
                  IntoMap(options.resources, ParseResource));
   command.Option("--label", "K=V", "A fact about the worker; repeatable",
                  IntoMap(options.labels, ParsePair));
+  command.Option("--size", "NAME", "The name of its shape, for tasks that ask for one",
+                 Into(options.size, ParseLabel));
+  command.Option("--generation", "G", "Of workers that fit equally well, the newest goes first",
+                 Into(options.generation, ParseLabel));
+  command.Option("--address", "HOST",
+                 "Where the rest of a gang reaches it (the IP that the server sees)",
+                 Into(options.address, ParseLabel));
   command.Option("--prefetch", "N", "Tasks to hold ahead of free slots (follows their length)",
                  Into(options.prefetch, ParseBetween<std::uint32_t, 0, kMaxPrefetch>));
   command.Option("--fetch-width", "N", "Tasks being prepared at once (2)",

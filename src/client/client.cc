@@ -1,5 +1,6 @@
 #include "muster/client.h"
 
+#include <map>
 #include <utility>
 
 #include "base/limits.h"
@@ -128,12 +129,17 @@ Result<v1::ListTasksResponse> Client::ListTasks(const v1::ListTasksRequest& requ
 Result<> Client::ReadLogs(v1::ReadLogsRequest request,
                           const std::function<Result<>(const v1::LogChunk&)>& on_chunk) {
   Retrier retrier(*link_, "/muster.v1.Jobs/ReadLogs");
+  std::map<std::uint64_t, v1::LogPosition> reached;  // By task, when their chunks mix.
+  for (const v1::LogPosition& position : request.resume_each()) reached[position.task()] = position;
   while (true) {
+    request.clear_resume_each();
+    for (const auto& [task, position] : reached) *request.add_resume_each() = position;
     MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
     for (v1::LogChunk chunk; call->Read(chunk);) {
       retrier.Reset();
       MUSTER_TRY(on_chunk(chunk));
-      *request.mutable_resume() = chunk.next();
+      (request.interleave() ? reached[chunk.next().task()] : *request.mutable_resume()) =
+          chunk.next();
     }
     Result<> finished = call->Finish();
     if (finished) return {};

@@ -13,6 +13,18 @@ Result<> CheckText(std::string_view what, std::string_view text) {
   return Fail(Code::kInvalid, "the {} '{}' is not UTF-8", what, Printable(text));
 }
 
+Result<> CheckText(const v1::TaskSpec& spec) {
+  MUSTER_TRY(CheckText("handler", spec.handler()));
+  MUSTER_TRY(CheckText("size", spec.constraints().size()));
+  for (const auto& [name, amount] : spec.resources().named()) {
+    MUSTER_TRY(CheckText("resource", name));
+  }
+  for (const auto& [name, value] : spec.constraints().where()) {
+    MUSTER_TRY(CheckText("label", fmt::format("{}={}", name, value)));
+  }
+  return {};
+}
+
 // The time comes first, so that the server's index of these grows at one end.
 std::string NewRequestId() {
   return fmt::format("{:014x}{:016x}", WallNow().time_since_epoch().count(), RandomNumber());
@@ -25,15 +37,18 @@ Result<> PrepareSubmission(v1::SubmitRequest& job) {
   MUSTER_TRY(CheckText("queue", job.queue()));
   MUSTER_TRY(CheckText("key", job.key()));
   MUSTER_TRY(CheckText("request id", job.request_id()));
-  MUSTER_TRY(CheckText("handler", job.spec().handler()));
+  MUSTER_TRY(CheckText("label", job.gang().same()));
   for (const std::string& other : job.after()) MUSTER_TRY(CheckText("dependency", other));
-  for (const auto& [name, amount] : job.spec().resources().named()) {
-    MUSTER_TRY(CheckText("resource", name));
-  }
   for (const auto& [name, value] : job.tags()) {
     MUSTER_TRY(CheckText("tag", fmt::format("{}={}", name, value)));
   }
-  if (job.spec().ByteSizeLong() > kMaxSpecBytes) {
+  MUSTER_TRY(CheckText(job.spec()));
+  std::size_t spec_bytes = job.spec().ByteSizeLong();
+  for (const v1::Members& members : job.members()) {
+    MUSTER_TRY(CheckText(members.spec()));
+    spec_bytes += members.spec().ByteSizeLong();
+  }
+  if (spec_bytes > kMaxSpecBytes) {
     return Fail(Code::kInvalid, "the command and its environment are over {} MiB",
                 kMaxSpecBytes / kMiB);
   }

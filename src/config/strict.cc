@@ -86,8 +86,7 @@ bool IsUnquoted(const Value& value, const Report& report) {
 
 }  // namespace
 
-Fields::Fields(const Value& value, std::initializer_list<std::string_view> keys,
-               const Report& report)
+Fields::Fields(const Value& value, const std::vector<std::string_view>& keys, const Report& report)
     : line_(value.line) {
   const std::size_t errors_before = report.errors();
   std::vector<Value> entries = DistinctEntries(value, report);

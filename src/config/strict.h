@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,7 +17,7 @@ namespace muster::config {
 // resembles, so that the key is not also reported as missing.
 class Fields {
  public:
-  Fields(const Value& value, std::initializer_list<std::string_view> keys, const Report& report);
+  Fields(const Value& value, const std::vector<std::string_view>& keys, const Report& report);
 
   // If it is absent, its line is the mapping's.
   Value operator[](std::string_view key) const;

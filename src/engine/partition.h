@@ -28,8 +28,10 @@ struct Accepted {
   std::uint32_t tasks = 0;
   enum class Novelty : std::uint8_t { kNew, kRepeatedRequest, kRepeatedKey };
   Novelty novelty = Novelty::kNew;
-  core::Placement placement;             // Of a new job.
-  std::optional<core::Policy> unsuited;  // Of a group that no worker in service could run.
+  // The rest are about a new job.
+  core::Placement placement;
+  std::optional<core::Explanation> misfit;  // Why it could not start even on an empty pool.
+  bool is_untrusted = false;
 };
 
 // A core with its store behind it. It brings back the jobs that a command needs and the core has

@@ -2,9 +2,11 @@
 
 #include <atomic>
 
+#include <absl/strings/ascii.h>
 #include <fmt/chrono.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "blobs/disk/disk_store.h"
 #include "server/access/keyring.h"
@@ -31,8 +33,16 @@ store::sqlite::Options StoreOptions(const Home& home) {
 Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
-  return core::Config{
+  if (options.label_defaults.size() > kMaxEntries) {
+    return Fail(Code::kInvalid, "--label-default can name at most {} labels", kMaxEntries);
+  }
+  core::Config config{
       .lease = options.lease, .max_ready = options.max_ready, .max_arrivals = options.max_arrivals};
+  for (const auto& [key, value] : options.label_defaults) {
+    config.label_defaults[absl::AsciiStrToLower(key)] = absl::AsciiStrToLower(value);
+  }
+  if (options.reservation_delay) config.reservation_delay = *options.reservation_delay;
+  return config;
 }
 
 Result<> CheckExposure(const std::vector<ListenAddress>& addresses, const TlsIdentity& tls,

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/result.h"
@@ -23,6 +25,8 @@ struct Options {
   std::int64_t max_ready = 1'000'000;
   std::int64_t max_arrivals = 10'000'000;
   Duration keep = std::chrono::days(7);
+  std::map<std::string, std::string> label_defaults;
+  std::optional<Duration> reservation_delay;  // None for the core's own default.
   std::string tls_cert;
   std::string tls_key;
   bool insecure = false;  // Allows listening beyond loopback without TLS.

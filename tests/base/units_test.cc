@@ -36,6 +36,14 @@ TEST(ParseDuration, ReadsUnitsFractionsAndSums) {
   EXPECT_EQ(ParseDuration("3650d").value(), kMaxDuration);
 }
 
+TEST(ParseGpuMillis, TakesAPartOfOneCardOrWholeOnes) {
+  EXPECT_EQ(ParseGpuMillis("0").value(), 0);
+  EXPECT_EQ(ParseGpuMillis("0.25").value(), 250);
+  EXPECT_EQ(ParseGpuMillis("8").value(), 8000);
+  EXPECT_THAT(Refusal(ParseGpuMillis("1.5")), HasSubstr("ask for 1 or 2"));
+  EXPECT_THAT(Refusal(ParseGpuMillis("-1")), HasSubstr("a number of GPUs"));
+}
+
 TEST(ParseDuration, NamesTheCauseAndTheCure) {
   EXPECT_THAT(Refusal(ParseDuration("10")), AllOf(HasSubstr("needs a unit"), HasSubstr("90s")));
   EXPECT_THAT(Refusal(ParseDuration("1h30")), HasSubstr("needs a unit"));

@@ -57,6 +57,26 @@ TEST(Failures, GroupsByCauseWithTheCommonestFirst) {
       "1 task: exit 3\n    task 1, given 'line 1'\n    | b\n    | c\n    | d\n    | e\n    | f\n");
 }
 
+TEST(Failures, InAGangTheFirstToFailLeads) {
+  Failures failures;
+  const auto add = [&](int rank, int finished, const std::string& outcome) {
+    v1::Task member = Failed(rank + 1, outcome);
+    member.set_rank(rank);
+    member.add_history()->set_finished_unix_ms(finished);
+    failures.Add(member);
+  };
+  add(0, 1, "reason: REASON_GANG");
+  add(1, 1, "reason: REASON_GANG");
+  add(2, 3, "reason: REASON_SIGNAL signal: 6");
+  add(3, 4, "reason: REASON_EXIT exit_code: 7");
+  add(4, 2, "reason: REASON_EXIT exit_code: 7");
+
+  const std::vector<FailureGroup> groups = failures.Groups();
+  ASSERT_EQ(groups.size(), 3);
+  EXPECT_EQ(GroupText(groups[0]), "2 tasks: exit 7\n    such as task 5 (rank 4), given 'line 5'\n");
+  EXPECT_EQ(groups[2].cause, "stopped with its gang");
+}
+
 TEST(TaskRow, ShowsEarlierAttemptsButNotTheLastTwice) {
   const auto task = From<v1::Task>(R"(
       state: TASK_STATE_SUCCEEDED attempts: 3

@@ -28,6 +28,14 @@ TEST(Selector, OnlyANumberAfterTheLastColonIsATask) {
   EXPECT_FALSE(ParseSelector("caf\xe9:3"));
 }
 
+TEST(Where, IgnoresTheCaseOfItsKeyAndKnowsOnlyEquality) {
+  EXPECT_EQ(ParseWhere("GPU.Model=A100|H100")->first, "gpu.model");
+  EXPECT_EQ(ParseWhere("GPU.Model=A100|H100")->second, "A100|H100");
+  for (const char* text : {"os", "os!=bsd", "os==bsd", "cores>=4"}) {
+    EXPECT_FALSE(ParseWhere(text)) << text;
+  }
+}
+
 TEST(Pair, SplitsAtTheFirstEqualsSign) {
   EXPECT_EQ(ParsePair("k=a=b")->second, "a=b");
   EXPECT_EQ(ParsePair("k=")->second, "");

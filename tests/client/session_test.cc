@@ -33,6 +33,13 @@ std::vector<std::string> Values(const Result<JobResults>& results) {
   return values;
 }
 
+// Rank 1 fails the gang's first run.
+std::expected<std::string, std::string> Member(const HandlerCall& call) {
+  if (call.gang->rank == 1 && call.attempt == 1) return std::unexpected("not yet");
+  return fmt::format("{} of {} with {} card", call.gang->rank, call.gang->peers.size(),
+                     call.gpus.size());
+}
+
 class SessionTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -41,8 +48,8 @@ class SessionTest : public testing::Test {
     endpoint_ = {.server = "grpc://" + options_.listen, .token = server_->token()};
     const Handler echo = [](const HandlerCall& call) { return std::string(call.payload); };
     const Handler refuse = [](const HandlerCall&) { return std::unexpected("not today"); };
-    worker_ = MakeHandlerWorker({.endpoint = endpoint_, .cpu_millis = 4000},
-                                {{"echo", echo}, {"refuse", refuse}})
+    worker_ = MakeHandlerWorker({.endpoint = endpoint_, .cpu_millis = 4000, .gpus = 2},
+                                {{"echo", echo}, {"refuse", refuse}, {"member", Member}})
                   .value();
     worker_thread_ = std::jthread([this] { EXPECT_TRUE(worker_->Run()); });
   }
@@ -129,6 +136,20 @@ TEST_F(SessionTest, ATicketOutlastsTheClientsPatience) {
   EXPECT_EQ(session.Await(ticket).value().tasks.at(0).state(), v1::TASK_STATE_CANCELLED);
   EXPECT_EQ(losses, 1);
   EXPECT_EQ(returns, 1);
+}
+
+TEST_F(SessionTest, AGangsResultsAreThoseOfItsLastRun) {
+  v1::SubmitRequest job;
+  job.set_count(2);
+  job.mutable_gang();
+  v1::TaskSpec& spec = *job.mutable_spec();
+  spec.set_handler("member");
+  spec.set_retries(1);
+  spec.set_backoff_ms(0);
+  spec.mutable_resources()->set_gpu_millis(1000);
+  Session session(Client({.endpoint = endpoint_}));
+  EXPECT_THAT(Values(session.Await(session.Submit(job).value())),
+              testing::ElementsAre("0 of 2 with 1 card", "1 of 2 with 1 card"));
 }
 
 TEST_F(SessionTest, AStopEndsAWait) {

@@ -13,7 +13,7 @@ SEAT = ("--cpu", "1m", "--resource", "seat=1")
 
 class Preemption(QueueTest):
     def start_pool(self, *queues, cpu, gpus=0):
-        flags = ("--prefetch", 0, "--resource", f"gpu={gpus}")
+        flags = ("--prefetch", 0, "--gpu", gpus)
         super().start_pool(*queues, *ASIDE, cpu=cpu, worker_flags=flags, properties=SOON)
         self.start_worker("aside", "--prefetch", 0, "--resource", "seat=1", cpu="1m")
 
@@ -90,7 +90,7 @@ class Preemption(QueueTest):
     def assert_only_the_lowest_is_evicted(self, *priorities):
         owner = queue("owner", guaranteed={"nvidia.com/gpu": 8})
         self.start_pool(owner, *(queue(f"q{each}") for each in priorities), cpu=8, gpus=12)
-        four = ("--resource", "gpu=4")
+        four = ("--gpu", 4)
         jobs = [self.occupy(f"q{each}", *four, "--priority", each) for each in priorities]
         self.occupy("owner", *four, "--priority", max(priorities))
         self.await_a_later_eviction()

@@ -124,7 +124,7 @@ class TaskFlags(PoolTest):
                 self.muster("cancel", job)
 
     def test_a_task_that_fits_nowhere_is_warned_of_and_blocks_nobody(self):
-        self.assertIn("no worker", self.muster("submit", "--cpu", 64, sh="true").err)
+        self.assertRegex(self.muster("submit", "--cpu", 64, sh="true").err, "warning: .*cpu 64")
         self.muster("run", "--", "true")
 
     def test_jobs_are_found_by_name_queue_and_tag(self):

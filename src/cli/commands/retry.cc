@@ -1,5 +1,6 @@
 #include <functional>
 
+#include "base/units.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/formats/fields.h"
@@ -39,6 +40,8 @@ muster retry sweep --failed --cancelled)"};
                  Into(request, &Request::set_cpu_millis, ParseTaskCpu));
   command.Option("--mem", "BYTES", "Memory for each task from now on",
                  Into(request, &Request::set_memory_bytes, ParseTaskMemory));
+  command.Option("--gpu", "N", "GPUs for each task from now on",
+                 Into(request, &Request::set_gpu_millis, ParseGpuMillis));
   command.Option("--resource", "NAME=N", "Another resource from now on; repeatable",
                  IntoMap(*request.mutable_named(), ParseResource));
   command.Option("--time", "D", "The time limit from now on",

@@ -1,3 +1,4 @@
+#include <csignal>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -8,7 +9,7 @@
 #include "cli/console.h"
 #include "cli/formats/job_view.h"
 #include "cli/formats/task_view.h"
-#include "cli/job_flags.h"
+#include "cli/job_file.h"
 #include "cli/output.h"
 #include "cli/queries.h"
 #include "cli/signals.h"
@@ -86,14 +87,19 @@ Result<v1::Job> Follow(const Context& context, Client& client, std::uint64_t id,
                        const JobFlags& flags) {
   const bool is_handler = !flags.handler.empty();
   const std::jthread remark = RemarkIfStillWaiting(context, id, flags);
+  v1::Job job;
+  // A repeated key can name a job that is no gang, whatever the flags say.
+  if (flags.gang) {
+    MUSTER_ASSIGN(job, GetJob(client, std::to_string(id)));
+  }
   if (!is_handler) {
     v1::ReadLogsRequest request;
     request.set_job(std::to_string(id));
     request.set_follow(true);
     request.set_attempt(1);
-    MUSTER_TRY(PrintLogs(context, client, request));
+    MUSTER_TRY(job.has_gang() ? PrintGangLogs(context, client, job, request)
+                              : PrintLogs(context, client, request));
   }
-  v1::Job job;
   while (!HasEnded(job.state())) {
     MUSTER_ASSIGN(job, GetJob(client, std::to_string(id), std::chrono::minutes(1)));
   }
@@ -101,12 +107,20 @@ Result<v1::Job> Follow(const Context& context, Client& client, std::uint64_t id,
   return job;
 }
 
+// That of the member that failed first. The others were stopped, or failed for want of it.
+Result<int> ExitCodeOfGang(Client& client, const v1::Job& job) {
+  if (job.state() == v1::TASK_STATE_CANCELLED) return ExitCodeForSignal(SIGINT);
+  MUSTER_ASSIGN(const std::vector<FailureGroup> groups, CountFailures(client, job));
+  return groups.empty() ? kExitDone : ExitCodeOf(groups.front().sample);
+}
+
 Result<int> Conclude(const Context& context, Client& client, const v1::Job& job) {
   const bool succeeded = job.state() == v1::TASK_STATE_SUCCEEDED;
   if (succeeded && !context.json) return kExitDone;
   if (job.tasks() > 1) {
     if (context.json) MUSTER_TRY(PrintTasks(context, client, job.id(), {}, /*csv=*/false));
-    return Summarize(context, client, job);
+    MUSTER_ASSIGN(const int code, Summarize(context, client, job));
+    return job.has_gang() ? ExitCodeOfGang(client, job) : code;
   }
   MUSTER_ASSIGN(const v1::Task task, GetTask(client, job.id(), job.first_task()));
   if (context.json) MUSTER_TRY(Print(TaskJson(task).Add("job", job.id()).Line()));
@@ -145,9 +159,10 @@ Command RunCommand() {
 muster run --cpu 4 --mem 8G --time 1h -- ./simulate --seed 7
 muster run --env HOME --env MODE=fast -- sh -c 'echo $MODE on $MUSTER_WORKER'
 muster run --each-line files.txt -- sha256sum {line}     output comes in the file's order
+muster run --gang 4 --gpu 1 -- ./train.sh                each line is labelled by rank
 muster run --handler factorize --payload 1001            prints the handler's result)",
                   .exit_code_on_error = kExitOwnError};
-  DeclareJobFlags(command, command.Runs(Run));
+  DeclareJobFlagsAndFile(command, command.Runs(Run));
   return command;
 }
 

@@ -2,7 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/console.h"
-#include "cli/job_flags.h"
+#include "cli/job_file.h"
 #include "cli/queries.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
@@ -39,16 +39,18 @@ Result<int> Submit(const Context& context, const Arguments& arguments) {
 
 Command SubmitCommand() {
   Command command{.name = "submit",
-                  .summary = "Queue a command or a sweep, and print the job's id",
+                  .summary = "Queue a command, a sweep or a gang, and print the job's id",
                   .examples = R"(muster submit -n build -- make all
 muster submit -n sweep --each-line params.txt --mem 2G --retries 2 -- ./simulate --seed {line}
 muster submit --array 1-100 --wait -- ./render --frame {task}
 find . -name '*.log' -print0 | muster submit --each-line - -0 -- gzip {line}
 muster submit --after build --key "$SHA-package" -- ./package.sh
+muster submit --gang 4 --spread node --gpu 8 --where gpu.model=H100 -- ./train.sh
+muster submit -f train.yaml --priority 5
 muster submit --handler factorize --each-line numbers.txt)"};
   Arguments& arguments = command.Runs(Submit);
   command.Switch("--wait", "Then wait for the job, as `muster wait` does", arguments.wait);
-  DeclareJobFlags(command, arguments.job);
+  DeclareJobFlagsAndFile(command, arguments.job);
   return command;
 }
 

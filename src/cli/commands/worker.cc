@@ -22,6 +22,7 @@ Command WorkerCommand() {
                   .summary = "Run tasks on this machine; SIGTERM drains it",
                   .examples = R"(muster worker
 muster worker --name w2 --cpu 4 --mem 8Gi --resource licence=2
+muster worker --gpu 8 --size large --generation v10 --label rack=r1
 sudo muster worker --run-as builds       take users' commands, and run them as builds
 MUSTER_TOKEN=... muster worker --server head.example.com:7420 --tls-ca ca.pem)"};
   DeclareWorkerFlags(command, command.Runs(Work));

@@ -22,7 +22,7 @@ struct FailureGroup {
 class Failures {
  public:
   void Add(const v1::Task& task);
-  // The commonest first.
+  // The commonest first; in a gang, the one that broke it.
   [[nodiscard]] std::vector<FailureGroup> Groups() const;
 
  private:

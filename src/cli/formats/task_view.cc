@@ -62,7 +62,8 @@ Json TaskJson(const v1::Task& task) {
   json.Add("attempts", task.attempts())
       .Add("worker", task.worker())
       .Add("version", "")
-      .Add("queue", task.queue());
+      .Add("queue", task.queue())
+      .Add("rank", task.has_rank() ? Json(task.rank()) : Json());
   AddLine(json, task);
   return json.AddBytes("result", task.outcome().result())
       .Add("history", Json::Array(task.history(), AttemptJson));

@@ -115,6 +115,17 @@ Result<std::pair<std::string, std::string>> ParsePair(std::string_view text) {
   return std::pair(std::move(name), std::string(value));
 }
 
+Result<std::pair<std::string, std::string>> ParseWhere(std::string_view text) {
+  MUSTER_ASSIGN(auto pair, ParsePair(text));
+  auto& [key, values] = pair;
+  if (std::string_view("!<>~").contains(key.back()) || values.starts_with('=')) {
+    return Fail(Code::kInvalid, "'{}' is not K=V or K=V|V2; list the values that will do", text);
+  }
+  absl::StripTrailingAsciiWhitespace(&key);
+  absl::AsciiStrToLower(&key);
+  return pair;
+}
+
 Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text) {
   MUSTER_ASSIGN(const auto pair, ParsePair(text));
   if (pair.first == "cpu" || pair.first == "mem" || pair.first == "memory") {

@@ -39,6 +39,8 @@ Result<T> ParseBetween(std::string_view text) {
 
 // "K=V", where both are labels but V may be empty.
 Result<std::pair<std::string, std::string>> ParsePair(std::string_view text);
+// "K=V" or "K=V|V2". The key is in lower case, so that a later one replaces an earlier.
+Result<std::pair<std::string, std::string>> ParseWhere(std::string_view text);
 // "NAME=N"
 Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text);
 

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/units.h"
+#include "client/wire.h"
 #include "server/access/job_rights.h"
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
@@ -53,27 +55,24 @@ Result<core::RetryChoice> ReadRetryChoice(const v1::RetryRequest& request) {
   }
   MUSTER_TRY(CheckAmount("the CPU, in thousandths,", request.cpu_millis()));
   MUSTER_TRY(CheckAmount("the memory", request.memory_bytes()));
+  MUSTER_TRY(CheckAmount("the GPUs, in thousandths,", request.gpu_millis()));
+  MUSTER_TRY(CheckGpuMillis(request.gpu_millis()));
   MUSTER_TRY(CheckNamedAmounts(request.named()));
-  core::RetryChoice choice{.failed = request.failed(),
-                           .cancelled = request.cancelled(),
-                           .named = {request.named().begin(), request.named().end()}};
+  core::RetryChoice choice{.failed = request.failed(), .cancelled = request.cancelled()};
+  if (request.has_gpu_millis()) choice.gpu_millis = request.gpu_millis();
+  for (const auto& [name, amount] : request.named()) {
+    if (client::IsGpuName(name)) {
+      choice.gpu_millis = std::max(choice.gpu_millis.value_or(0), amount * kWholeGpu);
+    } else {
+      choice.named[name] = amount;
+    }
+  }
   if (request.cpu_millis() > 0) choice.cpu_millis = request.cpu_millis();
   if (request.has_memory_bytes()) choice.memory_bytes = request.memory_bytes();
   if (request.has_time_limit_ms()) {
     MUSTER_ASSIGN(choice.time_limit, ReadDuration("--time", request.time_limit_ms()));
   }
   return choice;
-}
-
-Result<> WarnIfUnsuited(Backend& backend, JobId job, v1::RetryResponse& response) {
-  MUSTER_ASSIGN(const std::vector<core::GroupRecord> groups, backend.store.ReadGroups(job));
-  return backend.engine.Call([&](engine::Partition& partition) -> Result<> {
-    const auto unsuited = std::ranges::find_if(groups, [&](const core::GroupRecord& group) {
-      return !partition.core().AnyWorkerSuits(group.policy);
-    });
-    if (unsuited != groups.end()) response.add_warnings(NoWorkerWarning(unsuited->policy));
-    return {};
-  });
 }
 
 }  // namespace
@@ -161,17 +160,23 @@ Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& reque
     if (auto loaded = store::LoadJob(call.backend.store, job.record.id))
       history = *std::move(loaded);
   }
+  std::optional<core::Explanation> misfit;
   const auto retry = [&](engine::Partition& partition) -> Result<std::uint32_t> {
     if (history) {
       MUSTER_TRY(partition.Offer(*std::move(history)));
     }
-    return partition.Retry(job.record.id, choice);
+    MUSTER_ASSIGN(const std::uint32_t count, partition.Retry(job.record.id, choice));
+    if (count > 0) misfit = partition.core().FindMisfit(job.record.id);
+    return count;
   };
   MUSTER_ASSIGN(const std::uint32_t retried,
                 call.backend.engine.Call(retry, request.ByteSizeLong()));
   response.set_retried(retried);
-  // The retry stands even if this cannot be found out.
-  if (retried > 0) std::ignore = WarnIfUnsuited(call.backend, job.record.id, response);
+  if (misfit) {
+    // The retry stands even if this cannot be read.
+    const auto group = call.backend.store.ReadGroup(job.record.id, misfit->task.value_or(0));
+    response.add_warnings(MisfitWarning(*misfit, group && group->record.policy.untrusted));
+  }
   return response;
 }
 

@@ -26,8 +26,6 @@ class LogReader {
     }
     NewsWait news(call_.backend.watchers, job_.record.id, NewsWait::Of::kAnything);
     for (std::uint32_t span = kTasksPerRead; tasks.first < tasks.end;) {
-      MUSTER_TRY(call_.caller.CheckNotRevoked());
-      if (call_.is_abandoned()) return Abandoned();
       const core::TaskRange window{.first = tasks.first,
                                    .end = std::min(tasks.end, tasks.first + span)};
       MUSTER_ASSIGN(tasks.first, SendWindow(window));
@@ -38,30 +36,59 @@ class LogReader {
     return {};
   }
 
+  // The members of a gang run together, so none of them may wait for another's output to end.
+  Result<> RunInterleaved() {
+    std::vector<v1::LogPosition> positions(job_.record.tasks);
+    for (const v1::LogPosition& position : request_.resume_each()) {
+      MUSTER_ASSIGN(const TaskIndex task, FindTask(job_, position.task()));
+      positions[task] = position;
+    }
+    NewsWait news(call_.backend.watchers, job_.record.id, NewsWait::Of::kAnything);
+    while (true) {
+      MUSTER_ASSIGN(const std::vector<Story> stories, Look({.first = 0, .end = job_.record.tasks}));
+      bool all_over = true;
+      for (TaskIndex task = 0; task < job_.record.tasks; ++task) {
+        position_ = positions[task];
+        MUSTER_ASSIGN(const bool is_over, SendTask(task, stories[task]));
+        positions[task] = position_;
+        all_over &= is_over;
+      }
+      if (all_over) return {};
+      news.Wait(kAbandonCheck);
+    }
+  }
+
  private:
   static std::unexpected<Error> Abandoned() {
     return Fail(Code::kUnavailable, "the call has ended");
   }
 
-  // Returns the first task that may have more to come.
-  Result<TaskIndex> SendWindow(core::TaskRange window) {
+  Result<std::vector<Story>> Look(core::TaskRange window) {
+    MUSTER_TRY(call_.caller.CheckNotRevoked());
+    if (call_.is_abandoned()) return Abandoned();
     MUSTER_ASSIGN(const core::JobView view,
                   call_.backend.engine.Call([&](engine::Partition& partition) {
                     return partition.Inspect(job_.record.id, window);
                   }));
-    MUSTER_ASSIGN(const std::vector<Story> stories, ReadStories(call_.backend.store, view, window));
+    may_restart_ = view.record.gang && view.record.phase != core::Phase::kDone;
+    return ReadStories(call_.backend.store, view, window);
+  }
+
+  // Returns the first task that may have more to come.
+  Result<TaskIndex> SendWindow(core::TaskRange window) {
+    MUSTER_ASSIGN(const std::vector<Story> stories, Look(window));
     for (TaskIndex task = window.first; task < window.end; ++task) {
-      position_.set_task(std::uint64_t{job_.info.first_task} + task);
-      MUSTER_ASSIGN(const bool is_over, SendTask(stories[task - window.first]));
+      MUSTER_ASSIGN(const bool is_over, SendTask(task, stories[task - window.first]));
       if (!is_over) return task;
       position_.Clear();
     }
     return window.end;
   }
 
-  Result<bool> SendTask(const Story& story) {
+  Result<bool> SendTask(TaskIndex task, const Story& story) {
+    position_.set_task(std::uint64_t{job_.info.first_task} + task);
     const auto attempts = static_cast<std::uint32_t>(story.attempts.size());
-    const bool is_over = !request_.follow() || core::IsFinal(story.state);
+    const bool is_over = !request_.follow() || (core::IsFinal(story.state) && !may_restart_);
     if (is_over && request_.has_task() && request_.attempt() > attempts) {
       return Fail(Code::kNotFound, "task {} of job {} has no attempt {}; it has had {}",
                   request_.task(), Number(job_.record.id), request_.attempt(), attempts);
@@ -133,6 +160,7 @@ class LogReader {
   const store::JobRow& job_;
   const LogSink& send_;
   v1::LogPosition position_;
+  bool may_restart_ = false;  // It is a gang, whose members that have ended may yet run again.
 };
 
 }  // namespace
@@ -140,6 +168,11 @@ class LogReader {
 Result<> Handle(const Call& call, const v1::ReadLogsRequest& request, const LogSink& send) {
   MUSTER_ASSIGN(const store::JobRow job,
                 FindControlledJob(call.backend.store, call.caller, request.job()));
+  if (request.interleave()) {
+    if (job.record.gang && !request.has_task())
+      return LogReader(call, request, job, send).RunInterleaved();
+    return Fail(Code::kInvalid, "only the output of a whole gang can be interleaved");
+  }
   core::TaskRange tasks{.first = 0, .end = job.record.tasks};
   if (request.has_task()) {
     MUSTER_ASSIGN(const TaskIndex task, FindTask(job, request.task()));

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+
 #include "base/limits.h"
+#include "base/units.h"
+#include "server/api/constraints.h"
 #include "server/api/validate.h"
 
 namespace muster::server {
@@ -84,6 +88,10 @@ Result<core::Policy> ReadPolicy(const Caller& caller, const v1::TaskSpec& wire) 
   }
   MUSTER_ASSIGN(policy.resources, ReadResources(wire.resources()));
   if (policy.resources.cpu_millis == 0) policy.resources.cpu_millis = 1000;
+  MUSTER_TRY(CheckGpuMillis(policy.resources.gpu_millis));
+  if (wire.has_constraints()) {
+    MUSTER_ASSIGN(policy.constraints, ReadConstraints(wire.constraints()));
+  }
   MUSTER_ASSIGN(policy.time_limit, ReadDuration("--time", wire.time_limit_ms()));
   MUSTER_ASSIGN(policy.backoff,
                 ReadDuration("--backoff", wire.has_backoff_ms() ? wire.backoff_ms()
@@ -110,7 +118,11 @@ Result<store::JobInfo> ReadInfo(const Caller& caller, const v1::SubmitRequest& r
   return info;
 }
 
-Result<> CheckTaskCount(std::uint64_t count) {
+Result<> CheckTaskCount(const core::NewJob& job, std::uint64_t count) {
+  if (job.gang && count > kMaxGangMembers) {
+    return Fail(Code::kInvalid, "a gang can have at most {} members; use fewer, larger ones",
+                kMaxGangMembers);
+  }
   if (count <= kMaxTasksPerJob) return {};
   return Fail(Code::kInvalid, "a job can have at most {} tasks; split it", kMaxTasksPerJob);
 }
@@ -128,9 +140,12 @@ Result<> CheckInput(const core::Policy& policy, const std::string& input, TaskIn
 
 Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) {
   if (request.inputs().empty()) return {};
+  if (submission.job.groups.size() > 1) {
+    return Fail(Code::kInvalid, "the members of this gang differ, so it takes no inputs");
+  }
   core::NewGroup& group = submission.job.groups.back();
   if (!std::exchange(submission.specs.back().has_inputs, true)) group.count = 0;
-  MUSTER_TRY(CheckTaskCount(std::uint64_t{group.count} + request.inputs_size()));
+  MUSTER_TRY(CheckTaskCount(submission.job, std::uint64_t{group.count} + request.inputs_size()));
 
   std::size_t chunk_bytes = kFullChunkBytes;
   for (std::string& input : *request.mutable_inputs()) {
@@ -148,29 +163,68 @@ Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) 
   return {};
 }
 
+Result<> AddGroup(const Caller& caller, const v1::TaskSpec& spec, std::uint32_t count,
+                  engine::Submission& submission) {
+  core::NewGroup& group = submission.job.groups.emplace_back();
+  group.count = std::max(count, 1U);
+  MUSTER_ASSIGN(submission.specs.emplace_back(), ReadSpec(spec));
+  MUSTER_ASSIGN(group.policy, ReadPolicy(caller, spec));
+  return {};
+}
+
+Result<> AddMembers(const Caller& caller, const v1::SubmitRequest& request,
+                    engine::Submission& submission) {
+  if (!request.has_gang() || request.has_spec() || request.count() > 0 ||
+      !request.inputs().empty()) {
+    return Fail(Code::kInvalid,
+                "`members` needs `gang`, and takes the place of `spec`, `count` and `inputs`");
+  }
+  if (std::cmp_greater(request.members_size(), kMaxEntries)) {
+    return Fail(Code::kInvalid,
+                "a gang can have at most {} kinds of member; give those that are alike a count",
+                kMaxEntries);
+  }
+  std::uint64_t size = 0;
+  for (const v1::Members& members : request.members()) {
+    MUSTER_TRY(AddGroup(caller, members.spec(), members.count(), submission));
+    size += submission.job.groups.back().count;
+  }
+  return CheckTaskCount(submission.job, size);
+}
+
+Result<> TakeTasks(const Caller& caller, v1::SubmitRequest& request,
+                   engine::Submission& submission) {
+  if (request.has_gang()) {
+    MUSTER_ASSIGN(submission.job.gang, ReadGangRules(request.gang()));
+  }
+  if (!request.members().empty()) return AddMembers(caller, request, submission);
+  if (request.count() > 0 && !request.inputs().empty()) {
+    return Fail(Code::kInvalid, "the job has both a count and inputs; give only one");
+  }
+  MUSTER_TRY(CheckTaskCount(submission.job, request.count()));
+  MUSTER_TRY(AddGroup(caller, request.spec(), request.count(), submission));
+  return TakeInputs(request, submission);
+}
+
 }  // namespace
 
-std::string NoWorkerWarning(const core::Policy& policy) {
-  if (policy.untrusted) {
-    return fmt::format(
-        "no worker in service can run a command with {} for a user who is not an administrator; "
-        "the job waits for one. To allow it, start a worker with --run-as USER, or --trust-users",
-        Describe(policy.resources));
+std::string MisfitWarning(const core::Explanation& misfit, bool is_untrusted) {
+  std::string text = fmt::format("the job {}; it waits until that changes", misfit.sentence);
+  if (!misfit.fix.empty()) {
+    text += fmt::format(". {}{}", absl::ascii_toupper(misfit.fix.front()), misfit.fix.substr(1));
   }
-  if (policy.handler.empty()) {
-    return fmt::format("no worker in service can run a command with {}; the job waits for one",
-                       Describe(policy.resources));
+  if (is_untrusted && !text.contains("--trust-users")) {
+    text +=
+        ". The command of a user who is not an administrator needs a worker with "
+        "--run-as USER, or --trust-users";
   }
-  return fmt::format("no worker in service has the handler {} and {}; the job waits for one",
-                     policy.handler, Describe(policy.resources));
+  return text;
 }
 
 Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitRequest& request) {
   engine::Submission submission;
   core::NewJob& job = submission.job;
   MUSTER_ASSIGN(submission.info, ReadInfo(caller, request));
-  MUSTER_ASSIGN(submission.specs.emplace_back(), ReadSpec(request.spec()));
-  MUSTER_ASSIGN(job.groups.emplace_back().policy, ReadPolicy(caller, request.spec()));
   MUSTER_TRY(CheckText("the queue's name", request.queue()));
   MUSTER_ASSIGN(job.delay, ReadDuration("--in", request.delay_ms()));
   MUSTER_ASSIGN(job.start_within, ReadDuration("--start-within", request.start_within_ms()));
@@ -189,13 +243,7 @@ Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitReques
       submission.after_names.push_back(reference);
     }
   }
-
-  if (request.count() > 0 && !request.inputs().empty()) {
-    return Fail(Code::kInvalid, "the job has both a count and inputs; give only one");
-  }
-  MUSTER_TRY(CheckTaskCount(request.count()));
-  job.groups.back().count = std::max(request.count(), 1U);
-  MUSTER_TRY(TakeInputs(request, submission));
+  MUSTER_TRY(TakeTasks(caller, request, submission));
   return submission;
 }
 
@@ -220,7 +268,8 @@ v1::SubmitResponse Acknowledge(const engine::Accepted& accepted) {
   response.set_tasks(accepted.tasks);
   response.set_queue(accepted.placement.queue);
   if (!accepted.placement.warning.empty()) response.add_warnings(accepted.placement.warning);
-  if (accepted.unsuited) response.add_warnings(NoWorkerWarning(*accepted.unsuited));
+  if (accepted.misfit)
+    response.add_warnings(MisfitWarning(*accepted.misfit, accepted.is_untrusted));
   return response;
 }
 

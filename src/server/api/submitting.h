@@ -14,7 +14,7 @@ Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitReques
 // Roughly what a submission takes up while it waits to be committed.
 std::size_t Weigh(const engine::Submission& submission);
 
-std::string NoWorkerWarning(const core::Policy& policy);
+std::string MisfitWarning(const core::Explanation& misfit, bool is_untrusted);
 v1::SubmitResponse Acknowledge(const engine::Accepted& accepted);
 
 // A submission that arrives in parts. All but the last part's inputs are stored as they come, under

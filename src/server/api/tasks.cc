@@ -30,7 +30,7 @@ void Describe(const Story& story, v1::Task& wire) {
   wire.set_attempts(wire.history_size());
 }
 
-// A task succeeds only once, so its result is that of its one event with any.
+// Only a member of a gang can succeed twice, and then the later result replaces the earlier.
 Result<> AddResults(store::Store& store, JobId job, const std::map<TaskIndex, v1::Task*>& wanted) {
   if (wanted.empty()) return {};
   const core::TaskRange range{.first = wanted.begin()->first, .end = wanted.rbegin()->first + 1};
@@ -74,6 +74,7 @@ Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksReques
     v1::Task& wire = *response.add_tasks();
     wire.set_task(first_number + task);
     wire.set_queue(job.record.queue);
+    if (job.record.gang) wire.set_rank(task);
     Describe(story, wire);
     if (group.spec.has_inputs) {
       if (task >= chunk.first + chunk.inputs.size()) {
