@@ -28,6 +28,12 @@ constexpr auto kParsePriority = ParseBetween<std::int32_t, std::numeric_limits<s
 
 const char* FromEnvironment(const std::string& name) { return std::getenv(name.c_str()); }
 
+// The API takes 0 for no limit, so "now or never" is its shortest time.
+Result<std::int64_t> ParseStartWithin(std::string_view text) {
+  MUSTER_ASSIGN(const std::int64_t millis, ParseMillis(text));
+  return std::max<std::int64_t>(millis, 1);
+}
+
 // "K=V", or "K" for the value that it has here.
 Result<std::string> ParseVariable(std::string_view text) {
   if (text.empty() || text.starts_with('=')) {
@@ -78,8 +84,9 @@ void DeclareScheduling(Command& command, SubmitRequest& job) {
                  Parsed(ParseName, [&](const auto& other) { job.add_after(other); }));
   command.Option("--in", "D", "Start no sooner than this",
                  Into(job, &SubmitRequest::set_delay_ms, ParseMillis));
-  command.Option("--start-within", "D", "Fail the tasks that have not started by then",
-                 Into(job, &SubmitRequest::set_start_within_ms, ParsePositiveMillis));
+  command.Option("--start-within", "D",
+                 "Fail the tasks that have not started by then; 0 is now or never",
+                 Into(job, &SubmitRequest::set_start_within_ms, ParseStartWithin));
 }
 
 void DeclarePlacement(Command& command, JobFlags& flags) {

@@ -70,7 +70,6 @@ class WithoutAServer(PoolTest):
             ("submit", "--array", "5-1", "--", "true"),
             ("submit", "--once", "--retries", "1", "--", "true"),
             ("submit", "--time", "0s", "--", "true"),
-            ("submit", "--start-within", "0s", "--", "true"),
             ("submit", "--mem", "512", "--", "true"),
             ("submit", "--max-output", "1023", "--", "true"),
             ("submit", "-n", "123", "--", "true"),
