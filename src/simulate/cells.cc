@@ -6,6 +6,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include "base/limits.h"
 #include "base/resources.h"
@@ -24,7 +25,9 @@ std::vector<std::string> Split(std::string_view text, char separator) {
 template <typename T>
 Result<T> ParseBetween(std::string_view cell, T least, T most) {
   T number = 0;
-  if (absl::SimpleAtoi(std::string(cell), &number) && number >= least && number <= most) {
+  // Data frames write a column of whole numbers with gaps as "2.0".
+  if (absl::SimpleAtoi(absl::StripSuffix(std::string(cell), ".0"), &number) && number >= least &&
+      number <= most) {
     return number;
   }
   return Fail(Code::kInvalid, "'{}' is not a whole number from {} to {}", cell, least, most);

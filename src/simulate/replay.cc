@@ -50,6 +50,12 @@ bool TimesOut(const Job& job) {
   return limit > Duration(0) && job.run.value_or(kNever) > limit;
 }
 
+// Only the first few are worth the cost of explaining.
+template <typename Explain>
+void Note(Setbacks& setbacks, const Job& job, const Explain& explain) {
+  if (++setbacks.jobs <= kMaxExamples) setbacks.examples.push_back({.job = &job, .why = explain()});
+}
+
 // A worker's session is its place in the scenario, plus one. Workers do as they are told at once,
 // and prefetch nothing.
 class Driver {
@@ -130,10 +136,13 @@ class Driver {
                                    .gang = job.gang});
     if (id) {
       accepted_.emplace(*id, Accepted{.job = &job, .tally = &tally});
+      if (!placement->warning.empty()) {
+        Note(findings_.diverted, job, [&] { return placement->warning; });
+      }
       return;
     }
     tally.refused += job.members.count;
-    NoteSetback(job, [&] { return "was refused: " + id.error().message; });
+    Note(findings_.refused, job, [&] { return id.error().message; });
   }
 
   // As a server does, it steps after every message from a worker.
@@ -213,24 +222,13 @@ class Driver {
     return scenario_.workers[Number(session) - 1];
   }
 
-  // Only the first few are worth the cost of describing.
-  template <typename Describe>
-  void NoteSetback(const Job& job, const Describe& describe) {
-    if (findings_.setbacks.size() < kMaxSetbacks) {
-      findings_.setbacks.push_back({.job = &job, .message = describe()});
-    } else {
-      ++findings_.more_setbacks;
-    }
-  }
-
   Findings Conclude() {
     for (const auto& [id, attempt] : running_) Charge(attempt);
     for (const auto& entry : accepted_) {
       const core::TaskCounts counts = core_.FindJob(entry.first).value().counts;
       if (counts.waiting + counts.queued == 0) continue;
-      NoteSetback(*entry.second.job, [&] {
-        return "still waits at the end: it " + core_.Explain(entry.first, std::nullopt).sentence;
-      });
+      Note(findings_.stuck, *entry.second.job,
+           [&] { return "it " + core_.Explain(entry.first, std::nullopt).sentence; });
     }
     Amounts capacity;
     for (const core::WorkerProfile& worker : scenario_.workers) capacity.Add(worker.capacity, 1);

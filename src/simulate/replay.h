@@ -17,7 +17,7 @@
 namespace muster::simulate {
 
 constexpr Duration kLongestSimulation = std::chrono::years(100);
-constexpr std::size_t kMaxSetbacks = 10;
+constexpr std::size_t kMaxExamples = 5;
 
 struct Scenario {
   std::vector<core::WorkerProfile> workers;
@@ -41,17 +41,22 @@ struct Observer {
   std::function<void(double done, Duration now)> on_progress;
 };
 
-// Why a job was refused, or still waited when nothing more could happen.
-struct Setback {
-  const Job* job = nullptr;
-  std::string message;  // With no subject: "was refused: ..."
+// Jobs that one thing went wrong for.
+struct Setbacks {
+  struct Example {
+    const Job* job = nullptr;
+    std::string why;
+  };
+  std::size_t jobs = 0;
+  std::vector<Example> examples;  // The first kMaxExamples.
 };
 
 struct Findings {
   Duration span{0};  // From the first submission to the last submission, start or end.
   std::vector<QueueSummary> queues;
-  std::vector<Setback> setbacks;  // The first kMaxSetbacks.
-  std::size_t more_setbacks = 0;
+  Setbacks refused;
+  Setbacks diverted;  // To another queue than they asked for.
+  Setbacks stuck;     // Still waiting when nothing more could happen.
 };
 
 // The findings point into the scenario.

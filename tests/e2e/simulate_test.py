@@ -49,7 +49,7 @@ class Simulate(SimulateTest):
         self.write("cpu\n4\n", "id,run,cpu\nsmall,1m,2\nhuge,1m,5\n")
         result = self.muster("simulate", *FILES)
         self.assertRegex(result.out, r"(?m)^root\.default +2 +1 +0 +50\.0% ")
-        self.assertRegex(result.err, r"t\.csv:3: huge still waits at the end: .*cpu 5")
+        self.assertRegex(result.err, r"1 job still waiting at the end\n.*t\.csv:3: huge: .*cpu 5")
 
     def test_a_label_default_covers_workers_that_lack_the_label(self):
         self.write("name,labels\nbare,\nmac,os=mac\n", "id,where\nlinux,os=linux\n")
@@ -67,7 +67,7 @@ class Simulate(SimulateTest):
         queues = self.simulate(*flags)
         self.assertEqual(self.starts("start"), [("0",), ("0",), ("10",), ("10",)])
         self.assertEqual((queues["root.ann"]["started"], queues["root"]["refused"]), (4, 1))
-        self.assertIn("t.csv:3: out was refused: ", self.muster("simulate", *FILES, *flags).err)
+        self.assertRegex(self.muster("simulate", *FILES, *flags).err, "1 job refused\n.*csv:3: out")
 
     def test_the_example_runs_to_its_end(self):
         files = {"workers": "workers.csv", "tasks": "tasks.csv", "queues": "queues.yaml"}

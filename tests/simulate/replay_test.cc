@@ -89,8 +89,8 @@ TEST_F(Replaying, EachQueueHasItsWaitsAndItsPartOfThePool) {
 TEST_F(Replaying, ItEndsThoughATaskWaitsBehindOneThatNeverDoes) {
   const Findings findings = Play("cpu\n1\n", "id,submit\nhog,0s\nstuck,1s\n").value();
   EXPECT_THAT(starts, ElementsAre("hog/0 at 0"));
-  ASSERT_EQ(findings.setbacks.size(), 1);
-  EXPECT_EQ(findings.setbacks[0].job->id, "stuck");
+  ASSERT_EQ(findings.stuck.jobs, 1);
+  EXPECT_EQ(findings.stuck.examples.at(0).job->id, "stuck");
 }
 
 TEST_F(Replaying, ItOutwaitsALongPreemptionDelayAndRestartsTheVictim) {
@@ -112,12 +112,20 @@ TEST_F(Replaying, ItOutwaitsASlowRate) {
 TEST_F(Replaying, RefusalsAreCountedAndTheFirstFewExplained) {
   Share({}, {});
   std::string tasks = "queue,array\n";
-  for (std::size_t i = 0; i < kMaxSetbacks + 3; ++i) tasks += "nowhere,1-2\n";
+  for (std::size_t i = 0; i < kMaxExamples + 3; ++i) tasks += "nowhere,1-2\n";
   const Findings findings = Play("cpu\n1\n", tasks).value();
-  EXPECT_EQ(findings.queues.at(0).refused, 2 * (kMaxSetbacks + 3));
-  EXPECT_THAT(findings.setbacks.at(0).message,
-              HasSubstr("was refused: there is no queue root.nowhere"));
-  EXPECT_EQ(findings.more_setbacks, 3);
+  EXPECT_EQ(findings.refused.jobs, kMaxExamples + 3);
+  EXPECT_EQ(findings.queues.at(0).refused, 2 * findings.refused.jobs);
+  ASSERT_EQ(findings.refused.examples.size(), kMaxExamples);
+  EXPECT_THAT(findings.refused.examples[0].why, HasSubstr("there is no queue root.nowhere"));
+}
+
+TEST_F(Replaying, AJobThatTheRulesSendElsewhereIsPointedOut) {
+  Share({}, {});
+  scenario.tree->rules = {{{.kind = core::RuleStep::Kind::kFixed, .value = "root.b"}}};
+  const Findings findings = Play("cpu\n2\n", "queue\na\nb\n").value();
+  ASSERT_EQ(findings.diverted.jobs, 1);
+  EXPECT_THAT(findings.diverted.examples.at(0).why, HasSubstr("the job is in root.b, not a"));
 }
 
 TEST_F(Replaying, ABacklogBeyondTheReadyQueueAllRuns) {

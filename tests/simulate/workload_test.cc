@@ -25,7 +25,7 @@ TEST(Workload, CellsAreSpelledAsFlagsAre) {
   const Job job = Jobs(
                       "id,submit,run,time,start_within,gang,cpu,mem,gpu,where,user,queue,priority,"
                       "resource,size,exclusive,spread,same,groups,tags\n"
-                      "007,1m30s,1.5s,1h,2s,3,500m,4GiB,0.25,Model=A100|T4; os=linux,ann,ci,-2,"
+                      "007,1m30s,1.5s,1h,2s,3.0,500m,4GiB,0.25,Model=A100|T4; os=linux,ann,ci,-2,"
                       "licence=2,Big,TRUE,node,Rack,dev;ops,team=web\n")
                       .at(0);
   EXPECT_EQ(job.id, "007");

@@ -101,12 +101,18 @@ Result<simulate::Findings> Record(const simulate::Scenario& scenario, const std:
 
 Result<int> PrintFindings(const Context& context, const Arguments& arguments,
                           const simulate::Findings& findings) {
-  for (const auto& [job, message] : findings.setbacks) {
-    Remark("warning: {}:{}: {} {}", InputName(arguments.tasks), job->line, job->id, message);
-  }
-  if (findings.more_setbacks > 0) {
-    Remark("warning: and {} more were refused or still wait", findings.more_setbacks);
-  }
+  const auto warn = [&](const simulate::Setbacks& setbacks, std::string_view what) {
+    if (setbacks.jobs == 0) return;
+    std::string text = fmt::format("warning: {} {}", Counted(setbacks.jobs, "job"), what);
+    if (setbacks.jobs > setbacks.examples.size()) text += ", such as";
+    for (const auto& [job, why] : setbacks.examples) {
+      text += fmt::format("\n{}:{}: {}: {}", InputName(arguments.tasks), job->line, job->id, why);
+    }
+    RemarkText(text);
+  };
+  warn(findings.refused, "refused");
+  warn(findings.diverted, "sent to another queue");
+  warn(findings.stuck, "still waiting at the end");
   const auto to_json = [&](const auto& queue) { return SummaryJson(queue, findings.span); };
   MUSTER_TRY(Listing(context, SummaryHeadings()).PrintPage(findings.queues, to_json, SummaryRow));
   if (context.json) return kExitDone;
