@@ -75,6 +75,7 @@ Result<> ForEachRecord(const Sheet& sheet, const OnRecord& on_record) {
       MUSTER_TRY(on_record(first_line, record.cells));
     }
     if (std::exchange(record.is_whole, false)) record.cells.clear();
+    // Otherwise a quoted cell goes on into the next line.
     if (record.cells.empty() && parser.entry_pos == 0) first_line = line + 1;
   }
   return {};

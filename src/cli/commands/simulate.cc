@@ -99,7 +99,7 @@ Result<simulate::Findings> Record(const simulate::Scenario& scenario, const std:
   return findings;
 }
 
-Result<int> PrintFindings(const Context& context, const Arguments& arguments,
+Result<int> PrintFindings(const Context& context, const Arguments& arguments, std::size_t workers,
                           const simulate::Findings& findings) {
   const auto warn = [&](const simulate::Setbacks& setbacks, std::string_view what) {
     if (setbacks.jobs == 0) return;
@@ -117,9 +117,9 @@ Result<int> PrintFindings(const Context& context, const Arguments& arguments,
   MUSTER_TRY(Listing(context, SummaryHeadings()).PrintPage(findings.queues, to_json, SummaryRow));
   if (context.json) return kExitDone;
   const simulate::QueueSummary& all = findings.queues.front();
-  Remark("{} in {}: {} started ({} timed out), and {} never did ({} refused)",
-         Counted(all.tasks, "task"), FormatDuration(findings.span), all.started, all.timed_out,
-         all.never_started, all.refused);
+  Remark("{} on {} in {}: {} started ({} timed out), and {} never did ({} refused)",
+         Counted(all.tasks, "task"), Counted(workers, "worker"), FormatDuration(findings.span),
+         all.started, all.timed_out, all.never_started, all.refused);
   return kExitDone;
 }
 
@@ -135,7 +135,7 @@ Result<int> Simulate(const Context& context, const Arguments& arguments) {
     MUSTER_ASSIGN(scenario.tree, ChoosePartition(context, std::move(file)));
   }
   MUSTER_ASSIGN(const simulate::Findings findings, Record(scenario, arguments.out));
-  return PrintFindings(context, arguments, findings);
+  return PrintFindings(context, arguments, scenario.workers.size(), findings);
 }
 
 }  // namespace
