@@ -1,5 +1,6 @@
 #include "muster/client.h"
 
+#include <map>
 #include <utility>
 
 #include "base/limits.h"
@@ -128,12 +129,17 @@ Result<v1::ListTasksResponse> Client::ListTasks(const v1::ListTasksRequest& requ
 Result<> Client::ReadLogs(v1::ReadLogsRequest request,
                           const std::function<Result<>(const v1::LogChunk&)>& on_chunk) {
   Retrier retrier(*link_, "/muster.v1.Jobs/ReadLogs");
+  std::map<std::uint64_t, v1::LogPosition> reached;  // By task, when their chunks mix.
+  for (const v1::LogPosition& position : request.resume_each()) reached[position.task()] = position;
   while (true) {
+    request.clear_resume_each();
+    for (const auto& [task, position] : reached) *request.add_resume_each() = position;
     MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
     for (v1::LogChunk chunk; call->Read(chunk);) {
       retrier.Reset();
       MUSTER_TRY(on_chunk(chunk));
-      *request.mutable_resume() = chunk.next();
+      (request.interleave() ? reached[chunk.next().task()] : *request.mutable_resume()) =
+          chunk.next();
     }
     Result<> finished = call->Finish();
     if (finished) return {};
@@ -149,6 +155,10 @@ Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
   return Ask<v1::RetryResponse>(*link_, "/muster.v1.Jobs/Retry", request);
 }
 
+Result<v1::Explanation> Client::Explain(const v1::ExplainRequest& request) {
+  return Ask<v1::Explanation>(*link_, "/muster.v1.Jobs/Explain", request);
+}
+
 Result<v1::ListPartitionsResponse> Client::ListPartitions(
     const v1::ListPartitionsRequest& request) {
   return Ask<v1::ListPartitionsResponse>(*link_, "/muster.v1.Pool/ListPartitions", request);
@@ -160,6 +170,14 @@ Result<v1::ListWorkersResponse> Client::ListWorkers(const v1::ListWorkersRequest
 
 Result<v1::Worker> Client::ChangeWorker(const v1::ChangeWorkerRequest& request) {
   return Ask<v1::Worker>(*link_, "/muster.v1.Pool/ChangeWorker", request);
+}
+
+Result<v1::ListWorkersResponse> Client::ChangeLabelRule(const v1::ChangeLabelRuleRequest& request) {
+  return Ask<v1::ListWorkersResponse>(*link_, "/muster.v1.Pool/ChangeLabelRule", request);
+}
+
+Result<v1::Overview> Client::GetOverview(const v1::GetOverviewRequest& request) {
+  return Ask<v1::Overview>(*link_, "/muster.v1.Pool/GetOverview", request);
 }
 
 Result<v1::ApplyQueuesResponse> Client::ApplyQueues(const v1::ApplyQueuesRequest& request) {

@@ -28,8 +28,10 @@ struct Accepted {
   std::uint32_t tasks = 0;
   enum class Novelty : std::uint8_t { kNew, kRepeatedRequest, kRepeatedKey };
   Novelty novelty = Novelty::kNew;
-  core::Placement placement;             // Of a new job.
-  std::optional<core::Policy> unsuited;  // Of a group that no worker in service could run.
+  // The rest are about a new job.
+  core::Placement placement;
+  std::optional<core::Explanation> misfit;  // Why it could not start even on an empty pool.
+  bool is_untrusted = false;
 };
 
 // A core with its store behind it. It brings back the jobs that a command needs and the core has
@@ -58,6 +60,7 @@ class Partition {
   // Returns the queue that it was in. `queue` is a full path, in lower case.
   Result<std::string> Move(JobId id, const std::string& queue, const core::Owner& mover);
   Result<core::JobView> Inspect(JobId id, core::TaskRange tasks);
+  Result<core::Explanation> Explain(JobId id, std::optional<TaskIndex> task);
   // Leaves the job alone unless it is still finished, and since before that time.
   Result<> ExpireIfFinishedBefore(JobId id, WallTime time);
   void UseBlob(store::BlobUse use) { writes_.blob_uses.push_back(std::move(use)); }
