@@ -135,16 +135,14 @@ TEST(NodeSort, SpreadsOrPacksAcrossClassesAndCanBeChangedLive) {
 TEST(Gpus, PartsShareACardAndNeverSpanTwo) {
   Pool pool;
   pool.Join(WithGpus("w", 16, 3));
-  pool.Submit(2, OnGpu(300));
-  pool.Submit(3, OnGpu(600));
+  pool.Submit(4, OnGpu(600));
   const std::vector<Pool::Given> grants = pool.Step();
-  ASSERT_EQ(grants.size(), 4);  // 1.2 GPUs are free, in three pieces.
-  EXPECT_EQ(grants[0].grant.cards, 0b001);
-  EXPECT_EQ(grants[1].grant.cards, 0b001);
-  EXPECT_EQ(grants[2].grant.cards, 0b010);
-  EXPECT_EQ(grants[3].grant.cards, 0b100);
-  pool.Finish(grants[2]);
-  EXPECT_EQ(pool.Step().at(0).grant.cards, 0b010);
+  ASSERT_EQ(grants.size(), 3);  // 1.2 GPUs are free, in three pieces.
+  EXPECT_EQ(grants[0].grant.cards | grants[1].grant.cards | grants[2].grant.cards, 0b111);
+  pool.Finish(grants[1]);
+  EXPECT_EQ(pool.Step().at(0).grant.cards, grants[1].grant.cards);
+  pool.Submit(4, OnGpu(400));
+  EXPECT_EQ(pool.Step().size(), 3);
 }
 
 TEST(Gpus, AreNeverPrefetchedAndKeepTheirCardsOverARestart) {

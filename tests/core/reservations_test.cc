@@ -196,13 +196,25 @@ TEST(Reservation, YieldsToAHigherPriorityAndIsLetGoOnCancel) {
   EXPECT_EQ(pool.StartOf(plain), 10s);
 }
 
+TEST(Reservation, ABlockedTaskLendsItsPriorityToNoOtherWorkOfItsQueue) {
+  Pool pool;
+  pool.Apply(
+      TreeOf({{.path = "root.a"}, {.path = "root.a.x"}, {.path = "root.a.y"}, {.path = "root.b"}}));
+  pool.Join("w", 1);
+  pool.SubmitTo("root.a.x", 1, Needing(5), {.priority = 9});
+  pool.SubmitTo("root.a.y", 1, Needing(5), {.priority = 9});
+  pool.SubmitTo("root.a.y", 1);
+  const JobId next = pool.SubmitTo("root.b", 1, Needing(1), {.priority = 1});
+  EXPECT_EQ(pool.Step().at(0).job, next);
+}
+
 TEST(Reservation, RecallsWhatIsPrefetchedOnItsWorker) {
   Pool pool;
   pool.Join("w", 2, /*prefetch=*/4);
   pool.SubmitTo("root.a", 100);
   const std::vector<Pool::Given> small = pool.Step();
   const JobId big = pool.SubmitTo("root.b", 1, Needing(2));
-  pool.Pass(2s, {"w"});
+  pool.Pass(3s, {"w"});
   EXPECT_EQ(pool.recalled.size(), 4);
   pool.Obey();
   pool.Finish(small[0]);

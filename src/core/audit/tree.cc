@@ -58,7 +58,7 @@ Result<> Audit::RecountOrder(const Tree& tree, const Queue& queue) {
     used.Add(child->load.used, +1);
     MUSTER_AUDIT(child->standing == tree.StandingOf(*child));
     if (!child->standing) continue;
-    MUSTER_AUDIT(!child->demoted);
+    MUSTER_AUDIT(child->demotion == Demotion());
     order.emplace(*child->standing, child);
     ++priorities[child->standing->priority];
   }

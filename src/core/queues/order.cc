@@ -125,9 +125,9 @@ void Tree::Refresh() {
   }
 }
 
-void Tree::SetDemoted(Queue& queue, bool demoted) {
-  queue.demoted = demoted;
-  MarkStale(queue);
+void Tree::Demote(Queue& queue, const Demotion& demotion) {
+  queue.demotion = demotion;
+  if (!std::exchange(queue.stale, true)) stale_.push_back(&queue);
 }
 
 std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
@@ -144,7 +144,7 @@ std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
 
   std::optional<std::int64_t> share;
   for (const auto& [shape, lanes] : queue.shapes) {
-    if (share || queue.demoted || queue.guaranteed.empty()) break;
+    if (share || queue.demotion.ignores_guarantee || queue.guaranteed.empty()) break;
     share = ShareOfGuarantee(queue, shapes_[shape].resources);
   }
   const bool by_guarantee = share.has_value();
@@ -155,7 +155,8 @@ std::optional<Standing> Tree::StandingOf(const Queue& queue) const {
                 : kBeyondGuarantee +
                       Scale(borrowed, kMaxWeightMillis, queue.weight_millis, kWeightless / 2);
   }
-  const std::int32_t priority = Lift(queue, priorities.rbegin()->first);
+  const std::int32_t priority =
+      std::min(Lift(queue, priorities.rbegin()->first), queue.demotion.most_priority);
   return Standing{.precedence = Precedence::Of(priority, *share,
                                                queue.parent->settings().priority_first, queue.turn),
                   .queue = queue.id,

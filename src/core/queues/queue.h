@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,6 +22,14 @@ struct Standing {
   bool by_guarantee = false;
 
   auto operator<=>(const Standing&) const = default;
+};
+
+// What a queue has lost of its standing, for the rest of a Walk.
+struct Demotion {
+  bool ignores_guarantee = false;
+  std::int32_t most_priority = std::numeric_limits<std::int32_t>::max();
+
+  bool operator==(const Demotion&) const = default;
 };
 
 constexpr std::string_view kAnyone = "*";
@@ -63,7 +72,7 @@ struct Queue {
   absl::btree_map<Standing, Queue*> order;
   Tally<std::int32_t> priorities;    // Of those.
   std::optional<Standing> standing;  // In its parent's order.
-  bool demoted = false;              // In the present Walk its guarantee counts for nothing.
+  Demotion demotion;
   bool stale = false;
   // Ties go by turns, which come round in proportion to weight.
   std::uint64_t turn = 0;

@@ -66,7 +66,7 @@ class Tree {
   void Refresh();
   void FireTimers();
   [[nodiscard]] MonoTime NextTimer() const { return pauses_.Next(); }
-  void SetDemoted(Queue& queue, bool demoted);
+  void Demote(Queue& queue, const Demotion& demotion);
   std::uint64_t BeginWalk() { return ++walks_; }
 
   // For people (view.cc).

@@ -5,7 +5,7 @@
 namespace muster::core {
 
 Walk::~Walk() {
-  for (Queue* queue : demoted_) tree_.SetDemoted(*queue, false);
+  for (Queue* queue : demoted_) tree_.Demote(*queue, {});
 }
 
 std::optional<LaneEntry> Walk::Next() {
@@ -13,18 +13,29 @@ std::optional<LaneEntry> Walk::Next() {
     tree_.Refresh();
     const std::optional<Offer> offer = tree_.root().paused ? std::nullopt : Search(tree_.root());
     if (!offer) return std::nullopt;
-    // A queue that is owed GPUs must not lead with a task that wants only CPUs.
-    const std::size_t demotions = demoted_.size();
-    for (Queue* queue = offer->leaf; queue->parent != nullptr; queue = queue->parent) {
-      if (!queue->standing->by_guarantee ||
-          ShareOfGuarantee(*queue, shapes_[offer->shape].resources))
-        continue;
-      tree_.SetDemoted(*queue, true);
-      demoted_.push_back(queue);
-    }
     offering_ = offer->leaf->leaf;
-    if (demoted_.size() == demotions) return offer->entry;
+    if (!Demote(*offer)) return offer->entry;
   }
+}
+
+// A queue leads by a guarantee or a priority only with the tasks that earn it. One that is owed
+// GPUs must not lead with a task that wants only CPUs, nor one whose urgent task is blocked with
+// the rest of its work.
+bool Walk::Demote(const Offer& offer) {
+  std::int32_t priority = offer.entry.priority;
+  for (Queue* queue = offer.leaf; queue->parent != nullptr; queue = queue->parent) {
+    Demotion demotion = queue->demotion;
+    priority =
+        queue->settings().priority_first ? Lift(*queue, priority) : queue->standing->priority;
+    if (priority < queue->standing->priority) demotion.most_priority = priority;
+    if (queue->standing->by_guarantee && !ShareOfGuarantee(*queue, shapes_[offer.shape].resources))
+      demotion.ignores_guarantee = true;
+    if (demotion == queue->demotion) continue;
+    tree_.Demote(*queue, demotion);
+    demoted_.push_back(queue);
+    return true;
+  }
+  return false;
 }
 
 void Walk::Skip() { ++offering_->cursor.group; }

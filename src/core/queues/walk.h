@@ -38,6 +38,8 @@ class Walk {
   };
 
   std::optional<Offer> Search(Queue& queue);
+  // Returns whether the order has changed, so that the offer may no longer be the best.
+  bool Demote(const Offer& offer);
   bool CanTake(const Queue& queue, ShapeId shape);
 
   Tree& tree_;
