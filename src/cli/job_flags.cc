@@ -93,14 +93,14 @@ void DeclarePlacement(Command& command, JobFlags& flags) {
   // Each is made at its first use, since a job that has one differs from a job that has none.
   const auto constraints = [&] { return flags.job.mutable_spec()->mutable_constraints(); };
   const auto gang = [&] { return flags.job.mutable_gang(); };
-  command.Option("--size", "NAME", "Prefer workers of this size",
+  command.Option("--size", "NAME", "Workers of this size first, then those that name none",
                  Parsed(ParseLabel, [=](const auto& size) { constraints()->set_size(size); }));
   command.Option("--where", "K=V|V2",
                  "Only workers whose label K has one of these values; repeatable",
                  Parsed(ParseWhere, [=](const auto& label) {
                    (*constraints()->mutable_where())[label.first] = label.second;
                  }));
-  command.Switch("--exclusive", "Share the worker with no other task",
+  command.Switch("--exclusive", "Take a whole worker, with all its GPUs",
                  [=] { constraints()->set_exclusive(true); });
   command.Option("--gang", "N", "N tasks that start together, and stop and retry together",
                  Into(flags.gang, ParseBetween<std::uint32_t, 1, kMaxGangMembers>));
