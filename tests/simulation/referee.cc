@@ -199,7 +199,9 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
                   !worker.status.disabled && !worker.status.lost_at,
               kGrantsRespectLimits, "a task went to a worker that must not have it");
       Require((attempt.status.has_slot ? free : worker.profile.capacity).Covers(policy.resources),
-              kGrantsRespectLimits, "a task went where there is no room");
+              kGrantsRespectLimits,
+              fmt::format("job {} went to {}, which has only {} for {}", Number(attempt.job),
+                          worker.profile.name, Describe(free), Describe(policy.resources)));
       for (const JobId dependency : after_.at(job.key)) {
         Require(jobs_.at(dependency).has_succeeded, kGrantsRespectLimits,
                 "a task ran before its dependency");

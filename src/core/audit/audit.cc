@@ -45,20 +45,19 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
     const Placed placed = job->placed.at(attempt.task);
     MUSTER_AUDIT(placed.attempt == id && placed.worker == worker.id);
     MUSTER_AUDIT(attempt.status.has_slot || !attempt.status.started);
-    Count(attempt.status.has_slot ? sums.slotted_shapes : sums.prefetched_shapes, attempt.shape, 1);
     sums.cards.Add(attempt.cards, shapes[attempt.shape].resources.gpu_millis, -1);
     sums.started += attempt.status.started ? 1 : 0;
     if (attempt.status.has_slot) {
       sums.free -= shapes[attempt.shape].resources;
     } else {
       sums.prefetched.insert(id);
+      ++sums.prefetched_shapes[attempt.shape];
       sums.recalled += attempt.recalled ? 1 : 0;
     }
   }
   MUSTER_AUDIT(sums.free == worker.free && sums.cards == worker.cards);
   MUSTER_AUDIT(sums.started == worker.started);
   MUSTER_AUDIT(sums.prefetched == worker.prefetched && sums.recalled == worker.recalled);
-  MUSTER_AUDIT(sums.slotted_shapes == worker.slotted_shapes);
   MUSTER_AUDIT(sums.prefetched_shapes == worker.prefetched_shapes);
   return {};
 }

@@ -74,7 +74,8 @@ std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
                              parts.tree.LimitsAllow(queue, lane) &&
                              !(queue.has_bounds && group.policy->constraints.exclusive);
       if (has_quota && HasSeats(parts, job, group))
-        return fmt::format("a task of job {} has room", Number(id));
+        return fmt::format("job {} has room, and yet {}", Number(id),
+                           core.Explain(id, group.pending.EndOfFirst(1) - 1).sentence);
     }
   }
   return std::nullopt;

@@ -70,7 +70,7 @@ void JobBook::GiveBack(JobId id, TaskIndex task, bool cancelled) {
   }
 }
 
-void JobBook::End(JobId id, TaskIndex task, Ending ending) {
+void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
   if (ending.was_running) --job.running;
@@ -86,7 +86,7 @@ void JobBook::End(JobId id, TaskIndex task, Ending ending) {
                   .first = task,
                   .state = verdict.state,
                   .attempt = ending.attempt,
-                  .worker = std::move(ending.worker),
+                  .worker = ending.worker,
                   .outcome = std::move(ending.outcome)};
   if (verdict.state == TaskState::kQueued) Requeue(job, task);
   if (verdict.state == TaskState::kWaiting) {

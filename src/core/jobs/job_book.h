@@ -68,13 +68,13 @@ class JobBook {
   void GiveBack(JobId id, TaskIndex task, bool cancelled);
   struct Ending {
     AttemptId attempt{};
-    std::string worker;
-    Outcome outcome;
-    Resources resources;
+    const std::string& worker;
+    Outcome& outcome;  // It is moved from.
+    const Resources& resources;
     bool was_running = false;  // NoteStarted was called for it.
     bool cancelled = false;
   };
-  void End(JobId id, TaskIndex task, Ending ending);
+  void End(JobId id, TaskIndex task, const Ending& ending);
 
   // Gangs (gangs.cc).
   // For a gang that is about to be granted.
@@ -127,7 +127,7 @@ class JobBook {
 
   // lifecycle.cc
   Result<> CheckRoomIn(Leaf& leaf, std::int64_t tasks, bool held);
-  void Record(Job& job, TaskEvent event);
+  void Record(Job& job, TaskEvent&& event);
   void CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
                    const Outcome& outcome);
   void CloseUnstarted(Job& job, TaskRange tasks);

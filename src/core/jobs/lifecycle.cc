@@ -146,10 +146,13 @@ bool JobBook::EndStep() {
   return !std::exchange(on_last_chance_, {}).empty();
 }
 
-void JobBook::Record(Job& job, TaskEvent event) {
+void JobBook::Record(Job& job, TaskEvent&& event) {
   event.at = now_.wall;
   job.ledger.Apply(event);
   ++job.record.events;
+  // Tasks of one job tend to end in numbers, and events are dear to move.
+  if (job.new_events.empty())
+    job.new_events.reserve(std::min<std::size_t>(job.placed.size() + 1, 16));
   job.new_events.push_back(std::move(event));
   Touch(job);
 }

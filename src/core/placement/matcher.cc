@@ -1,6 +1,7 @@
 #include "core/placement/matcher.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/queues/walk.h"
 
@@ -40,10 +41,13 @@ bool Matcher::Run() {
   } while (jobs_.Admit());
   Steal();
   RecallOutranked();
+  const std::uint64_t changes = roster_.changes();
   if (budget_ > 0) preemptor_.Watch();
+  // What is now going to end need not be kept free for the reservation.
+  const bool may_hold_less = reserver_.reservation() && roster_.changes() != changes;
   Prefetch();
   // Tasks that enter the ready queue only now may fit free room, so they need another pass.
-  return !jobs_.Admit() && budget_ > 0;
+  return !jobs_.Admit() && !may_hold_less && budget_ > 0;
 }
 
 void Matcher::FillSlots() {
@@ -81,7 +85,7 @@ void Matcher::WalkReadyTasks() {
 
 void Matcher::RespectReservation(const Job& job, const Group& group, std::optional<Seats>& seats) {
   const Access access = reserver_.AccessOf(job, group);
-  const auto is_held = [&](const Seat& seat) { return roster_[seat.worker].hold.has_value(); };
+  const auto is_held = [&](const Seat& seat) { return roster_[seat.worker].hold != nullptr; };
   if (seats && (access == Access::kHeldFirst ||
                 (access == Access::kOpenOnly && std::ranges::any_of(*seats, is_held)))) {
     seats = roster_.index().FindSeats(job.ShapeOf(group), access);
@@ -209,12 +213,15 @@ Worker* Matcher::PrefetchTarget(const Group& group, const ClassSet& closed) {
 // A task waits only behind tasks of its own size. It then starts as soon as one of them ends, and
 // never holds up a smaller one or leaves room unused.
 bool Matcher::CanWaitOn(const Worker& worker, const Group& group) const {
-  const auto same_size = [&](const auto& entry) {
-    return entry.first == group.shape || shapes_[entry.first].resources == group.policy->resources;
+  const auto same_size = [&](ShapeId shape) {
+    return shape == group.shape || shapes_[shape].resources == group.policy->resources;
+  };
+  const auto runs_same_size = [&](const auto& entry) {
+    return entry.second.status.has_slot && same_size(entry.second.shape);
   };
   return worker.prefetched.size() * group.policy->largest_input_bytes < kMaxPrefetchedInputBytes &&
-         std::ranges::any_of(worker.slotted_shapes, same_size) &&
-         std::ranges::all_of(worker.prefetched_shapes, same_size);
+         std::ranges::all_of(std::views::keys(worker.prefetched_shapes), same_size) &&
+         std::ranges::any_of(worker.attempts, runs_same_size);
 }
 
 }  // namespace muster::core

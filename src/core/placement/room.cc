@@ -25,6 +25,7 @@ CardSet Cards::Choose(std::int64_t gpu_millis) const {
 }
 
 void Cards::Add(CardSet cards, std::int64_t gpu_millis, int sign) {
+  if (cards == 0) return;
   const std::int64_t change = sign * std::min(gpu_millis, kWholeGpu);
   for (std::size_t card = 0; card < free_.size(); ++card) {
     if ((cards >> card & 1) != 0) free_[card] = static_cast<std::int16_t>(free_[card] + change);

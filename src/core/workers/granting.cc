@@ -41,7 +41,7 @@ void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attemp
   } else {
     shapes_.Acquire(attempt.shape = group.shape);
   }
-  worker.attempts.emplace_hint(worker.attempts.end(), id, attempt);
+  worker.attempts.Append(id, attempt);
   Book(worker, id, attempt, +1);
   Reindex(worker);
   if (!attempt.in_gang) Announce(worker, job, id, attempt, nullptr);

@@ -48,7 +48,7 @@ void Roster::Claim(Worker& worker, const Resources& resources, int sign) {
 }
 
 void Roster::SetHold(Worker& worker, std::optional<Hold> hold) {
-  worker.hold = std::move(hold);
+  worker.hold = hold ? std::make_unique<Hold>(*std::move(hold)) : nullptr;
   if (worker.hold) RecallBeyond(worker, 0);
   Reindex(worker);
 }
@@ -58,7 +58,6 @@ void Roster::Account(Worker& worker, AttemptId id, const Attempt& attempt, int s
   Touch(worker);
   MarkInTree(attempt, sign);
   if (attempt.status.has_slot) {
-    Count(worker.slotted_shapes, attempt.shape, sign);
     const Resources& resources = shapes_[attempt.shape].resources;
     sign > 0 ? worker.free -= resources : worker.free += resources;
     return;
@@ -121,16 +120,16 @@ void Roster::StopOne(Worker& worker, AttemptId id, StopCause cause) {
   if (worker.hold) Reindex(worker);
 }
 
-void Roster::Remove(Worker& worker, AttemptId id, std::optional<Outcome> outcome, bool cancelled) {
-  const Attempt attempt = worker.attempts.extract(id).mapped();
+void Roster::Remove(Worker& worker, AttemptId id, Outcome* outcome, bool cancelled) {
+  const Attempt attempt = worker.attempts.Take(id);
   Book(worker, id, attempt, -1);
   const Job* gang = attempt.in_gang ? &jobs_[attempt.job] : nullptr;
   const bool was_whole = gang != nullptr && gang->record.gang->broken_by == Reason::kNone;
-  if (outcome) {
+  if (outcome != nullptr) {
     jobs_.End(attempt.job, attempt.task,
               {.attempt = id,
                .worker = worker.profile.name,
-               .outcome = *std::move(outcome),
+               .outcome = *outcome,
                .resources = shapes_[attempt.shape].resources,
                .was_running = attempt.status.started,
                .cancelled = cancelled});
@@ -152,7 +151,7 @@ void Roster::OnStarted(Worker& worker, AttemptId id) {
   jobs_.NoteStarted(attempt.job);
 }
 
-void Roster::OnFinished(Worker& worker, Report report) {
+void Roster::OnFinished(Worker& worker, Report& report) {
   const auto entry = worker.attempts.find(report.attempt);
   if (entry == worker.attempts.end()) return;
   const StopCause stop = entry->second.status.stop;
@@ -163,11 +162,11 @@ void Roster::OnFinished(Worker& worker, Report report) {
     const Reason unasked = stop == StopCause::kGang ? Reason::kGang : Reason::kDrained;
     report.outcome.reason = cancelled ? Reason::kNone : ReasonFor(stop, unasked);
   }
-  Remove(worker, report.attempt, std::move(report.outcome), cancelled);
+  Remove(worker, report.attempt, &report.outcome, cancelled);
 }
 
 void Roster::Abort(Worker& worker, Report report) {
-  OnFinished(worker, std::move(report));
+  OnFinished(worker, report);
   MirrorSlots(worker);
   Reindex(worker);
 }
@@ -179,19 +178,16 @@ void Roster::OnGivenBack(Worker& worker, AttemptId id) {
   if (status.started) {
     OnLost(worker, id, "dropped it after it had started");
   } else {
-    Remove(worker, id, std::nullopt, status.stop == StopCause::kCancel);
+    Remove(worker, id, nullptr, status.stop == StopCause::kCancel);
   }
 }
 
 // With no word from the worker, an attempt that had a slot has to count as started.
 void Roster::OnLost(Worker& worker, AttemptId id, const std::string& why) {
   const AttemptStatus status = worker.attempts.at(id).status;
-  std::optional<Outcome> outcome;
-  if (status.had_slot) {
-    outcome = {.reason = ReasonFor(status.stop, Reason::kWorkerLost),
-               .message = fmt::format("worker {} {}", worker.profile.name, why)};
-  }
-  Remove(worker, id, std::move(outcome), status.stop == StopCause::kCancel);
+  Outcome outcome{.reason = ReasonFor(status.stop, Reason::kWorkerLost),
+                  .message = fmt::format("worker {} {}", worker.profile.name, why)};
+  Remove(worker, id, status.had_slot ? &outcome : nullptr, status.stop == StopCause::kCancel);
 }
 
 void Roster::MirrorSlots(Worker& worker) {

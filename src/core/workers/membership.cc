@@ -32,7 +32,7 @@ void Roster::Restore(WorkerRecord record) {
                           .cards = held.cards,
                           .since = held.since,
                           .time_limit = policy.time_limit};
-    worker.attempts.emplace(held.id, attempt);
+    worker.attempts.Append(held.id, attempt);
     Book(worker, held.id, attempt, +1);
     jobs_.RestorePlaced(job, held.task, {.worker = worker.id, .attempt = held.id},
                         held.status.started);
@@ -94,7 +94,7 @@ void Roster::OnSync(SessionId session, Sync sync) {
 
   for (const AttemptId id : sync.given_back) OnGivenBack(worker, id);
   for (const AttemptId id : sync.started) OnStarted(worker, id);
-  for (Report& report : sync.finished) OnFinished(worker, std::move(report));
+  for (Report& report : sync.finished) OnFinished(worker, report);
   MirrorSlots(worker);
 
   // The slack keeps a depth that wavers from sending work to and fro.
@@ -137,8 +137,7 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
   ArmLease(worker);
   Touch(worker);
 
-  worker.orders.reset();
-  OrdersFor(worker).lease = config_.lease;
+  OrdersFor(worker) = {.session = session, .lease = config_.lease};
   Reconcile(worker, std::move(hello.held));
   return {};
 }
@@ -200,9 +199,10 @@ void Roster::OnDisconnect(SessionId session) {
 // The worker keeps its attempts for as long as its lease runs.
 void Roster::Hangup(Worker& worker, std::optional<Result<>> status) {
   if (!worker.session) return;
+  const Orders unsent = std::exchange(OrdersFor(worker), {});
   if (status) {
     last_orders_.push_back({.session = *worker.session,
-                            .acknowledged = worker.orders ? worker.orders->acknowledged : 0,
+                            .acknowledged = unsent.acknowledged,
                             .close = std::move(status)});
   }
   by_session_.erase(*worker.session);
@@ -234,6 +234,8 @@ void Roster::Forget(Worker& worker) {
   SetDeadline(worker, Timer::Kind::kEnable, std::nullopt);
   SetLabelled(worker, false);
   --(census_.*worker.counted_as);
+  if (worker.dirty) std::erase(dirty_, &worker);
+  if (worker.orders != kNoOrders) with_orders_[worker.orders] = nullptr;
   forgotten_.push_back(worker.profile.name);
   by_name_.erase(worker.profile.name);
   workers_.erase(WorkerId{worker.id});

@@ -57,37 +57,37 @@ PoolView Roster::Census() const {
 
 void Roster::Touch(Worker& worker) {
   ++changes_;
-  if (!std::exchange(worker.dirty, true)) dirty_.push_back(worker.id);
+  if (!std::exchange(worker.dirty, true)) dirty_.push_back(&worker);
 }
 
 // Orders for a worker with no stream are dropped. Its next hello makes up for them.
 Orders& Roster::OrdersFor(Worker& worker) {
-  if (worker.orders) return *worker.orders;
-  with_orders_.push_back(worker.id);
-  return worker.orders.emplace();
+  if (worker.orders == kNoOrders) {
+    worker.orders = orders_.size();
+    orders_.push_back({.session = worker.session.value_or(SessionId{})});
+    with_orders_.push_back(&worker);
+  }
+  return orders_[worker.orders];
 }
 
 void Roster::Flush(Changes& changes) {
   if (std::exchange(cordons_changed_, false)) changes.cordons = cordons_;
   changes.forgotten_workers = std::exchange(forgotten_, {});
-  for (const WorkerId id : dirty_) {
-    const auto entry = workers_.find(id);
-    if (entry == workers_.end()) continue;
-    entry->second.dirty = false;
-    changes.workers.push_back(RecordOf(entry->second));
+  changes.workers.reserve(dirty_.size());
+  for (Worker* worker : dirty_) {
+    worker->dirty = false;
+    changes.workers.push_back(RecordOf(*worker));
   }
   dirty_.clear();
 
   changes.orders = std::exchange(last_orders_, {});
-  for (const WorkerId id : with_orders_) {
-    const auto entry = workers_.find(id);
-    if (entry == workers_.end()) continue;
-    Worker& worker = entry->second;
-    std::optional<Orders> orders = std::exchange(worker.orders, std::nullopt);
-    if (!orders || !worker.session) continue;
-    orders->session = *worker.session;
-    changes.orders.push_back(*std::move(orders));
+  changes.orders.reserve(changes.orders.size() + orders_.size());
+  for (Worker* worker : with_orders_) {
+    if (worker == nullptr) continue;
+    Orders& orders = orders_[std::exchange(worker->orders, kNoOrders)];
+    if (worker->session) changes.orders.push_back(std::move(orders));
   }
+  orders_.clear();
   with_orders_.clear();
 }
 

@@ -138,10 +138,10 @@ class Roster {
   void Account(Worker& worker, AttemptId id, const Attempt& attempt, int sign);
   void MarkInTree(const Attempt& attempt, int sign);
   void SetSlot(Worker& worker, AttemptId id, Attempt& attempt, bool has_slot);
-  // With no outcome, it never started.
-  void Remove(Worker& worker, AttemptId id, std::optional<Outcome> outcome, bool cancelled);
+  // It consumes the outcome. With none, the attempt never started.
+  void Remove(Worker& worker, AttemptId id, Outcome* outcome, bool cancelled);
   void OnStarted(Worker& worker, AttemptId id);
-  void OnFinished(Worker& worker, Report report);
+  void OnFinished(Worker& worker, Report& report);
   void OnGivenBack(Worker& worker, AttemptId id);
   void OnLost(Worker& worker, AttemptId id, const std::string& why);
   void MirrorSlots(Worker& worker);
@@ -179,8 +179,9 @@ class Roster {
   MonoTime stepped_at_;                 // At first long ago, since loading is a stall too.
   MonoTime stall_ended_at_;
 
-  std::vector<WorkerId> dirty_;
-  std::vector<WorkerId> with_orders_;
+  std::vector<Worker*> dirty_;
+  std::vector<Orders> orders_;
+  std::vector<Worker*> with_orders_;  // Whose those are; null if it has been forgotten.
   std::vector<std::string> forgotten_;
   std::vector<Orders> last_orders_;  // For streams that are ending.
 };

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <optional>
 
-#include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 #include <absl/container/inlined_vector.h>
 
@@ -12,6 +13,7 @@
 #include "core/jobs/job.h"
 #include "core/placement/room.h"
 #include "core/placement/worker_kind.h"
+#include "core/rising_map.h"
 #include "core/tally.h"
 
 namespace muster::core {
@@ -43,40 +45,41 @@ struct Hold {
   Resources kept_free;  // Of the need, what will not surely come free by then.
 };
 
+constexpr std::size_t kNoOrders = std::numeric_limits<std::size_t>::max();
+
 // The server's picture of a worker. The worker starts prefetched attempts in order as room comes
 // free, and the server mirrors that when it hears what freed the room.
 struct Worker {
+  // What every message and grant touches comes first, to share cache lines.
   WorkerId id{};
-  WorkerProfile profile;
-  WorkerStatus status;
-  WorkerKind kind;
-
-  absl::btree_map<AttemptId, Attempt> attempts;
+  RisingMap<AttemptId, Attempt> attempts;
   absl::btree_set<AttemptId> prefetched;  // Those with no slot.
-  Tally<ShapeId> slotted_shapes;
-  Tally<ShapeId> prefetched_shapes;
-  std::uint32_t recalled = 0;  // Of `prefetched`.
-  std::uint32_t started = 0;   // Of `attempts`.
+  std::uint32_t recalled = 0;             // Of `prefetched`.
+  std::uint32_t started = 0;              // Of `attempts`.
   Resources free;
   Cards cards;        // An attempt keeps its cards even if it loses its slot.
   Resources claimed;  // Of its room, present or coming, for tasks that have preempted others.
-  std::optional<Hold> hold;
-  bool is_counted = false;  // In the capacity of the tree.
-  bool is_cordoned = false;
+  std::unique_ptr<Hold> hold;
   std::int64_t PoolView::* counted_as = nullptr;
 
   std::optional<SessionId> session;
   MonoTime heard_at;
-  MonoTime lease_check_at;
   std::uint32_t prefetch_depth = 0;
   bool leaving = false;
+  bool is_cordoned = false;
+  bool is_counted = false;  // In the capacity of the tree.
+  bool dirty = false;
+  WorkerStatus status;
+  std::size_t orders = kNoOrders;  // Its place among those of the batch.
+
+  WorkerProfile profile;
+  WorkerKind kind;
+  Tally<ShapeId> prefetched_shapes;
+  MonoTime lease_check_at;
   std::uint64_t former_incarnation = 0;
   // Another process that asked for this name, and when it first did.
   std::uint64_t rival_incarnation = 0;
   MonoTime rival_since;
-
-  bool dirty = false;
-  std::optional<Orders> orders;
 
   [[nodiscard]] bool IsClosed() const { return status.disabled || is_cordoned || leaving; }
   [[nodiscard]] bool TakesWork() const { return session && !IsClosed(); }
@@ -98,7 +101,12 @@ struct Worker {
 
  private:
   static Room Less(const Room& room, const Resources& kept) {
-    return {.free = Beyond(room.free, kept), .cards = kept.gpu_millis > 0 ? Cards() : room.cards};
+    // Keeping more of a type than is free must not bar the tasks that need none of it.
+    Room less{.free = Beyond(kept, Beyond(room.free, Resources())),
+              .cards = kept.gpu_millis > 0 ? Cards() : room.cards};
+    less.free += room.free;
+    less.free -= kept;
+    return less;
   }
 };
 
