@@ -54,6 +54,8 @@ core::Hello HelloOf(std::uint32_t number) {
 // Plays the engine and the workers. A worker's session is its index, plus one.
 class Driver {
  public:
+  explicit Driver(std::uint32_t workers) : workers_(workers) {}
+
   Result<> Queue(std::uint32_t tasks) {
     for (std::uint32_t first = 0; first < tasks; first += kTasksPerJob) {
       MUSTER_TRY(core_.Submit(Job(first / kTasksPerJob, std::min(kTasksPerJob, tasks - first))));
@@ -62,19 +64,24 @@ class Driver {
     return {};
   }
 
-  void Join(std::uint32_t workers) {
-    outboxes_.resize(workers);
-    for (std::uint32_t i = 0; i < workers; ++i) Outbox(i, /*ticks_ahead=*/1).hello = HelloOf(i);
-  }
-
-  // Every worker reports what has ended, and is given more.
+  // Every worker reports what has started and ended, and is given more.
   void Tick() {
     ++tick_;
     core_.SetTime({.mono = MonoTime(kTick * tick_), .wall = WallTime(kTick * tick_)});
-    for (std::size_t i = 0; i < outboxes_.size(); ++i) {
-      core::Sync& sync = Outbox(i, 0);
-      sync.sequence = tick_;
-      core_.OnSync(SessionId{i + 1}, std::exchange(sync, {}));
+    std::vector<News> due = std::exchange(NewsIn(0), {});
+    std::ranges::stable_sort(due, {}, &News::worker);
+    auto news = due.begin();
+    for (std::uint32_t worker = 0; worker < workers_; ++worker) {
+      core::Sync sync{.sequence = tick_};
+      if (tick_ == 1) sync.hello = HelloOf(worker);
+      for (; news != due.end() && news->worker == worker; ++news) {
+        if (news->has_ended) {
+          sync.finished.push_back({.attempt = news->attempt});
+        } else {
+          sync.started.push_back(news->attempt);
+        }
+      }
+      core_.OnSync(SessionId{worker + 1}, std::move(sync));
     }
     Settle();
   }
@@ -84,9 +91,13 @@ class Driver {
   [[nodiscard]] bool busy() const { return tick_ < last_end_; }
 
  private:
-  core::Sync& Outbox(std::size_t worker, std::size_t ticks_ahead) {
-    return outboxes_[worker][(tick_ + ticks_ahead) % kLongestRunTicks];
-  }
+  struct News {
+    std::uint32_t worker = 0;
+    bool has_ended = false;
+    AttemptId attempt{};
+  };
+
+  std::vector<News>& NewsIn(std::size_t ticks) { return news_[(tick_ + ticks) % kLongestRunTicks]; }
 
   void Settle() {
     do {
@@ -102,12 +113,12 @@ class Driver {
   }
 
   void Obey(const core::Orders& orders) {
-    const std::size_t worker = Number(orders.session) - 1;
+    const auto worker = static_cast<std::uint32_t>(Number(orders.session) - 1);
     for (const core::Assignment& assignment : orders.assignments) {
       for (const core::Grant& grant : assignment.grants) {
         const std::size_t ticks = 1 + Number(grant.attempt) % kLongestRunTicks;
-        Outbox(worker, 1).started.push_back(grant.attempt);
-        Outbox(worker, ticks).finished.push_back({.attempt = grant.attempt});
+        NewsIn(1).push_back({.worker = worker, .attempt = grant.attempt});
+        NewsIn(ticks).push_back({.worker = worker, .has_ended = true, .attempt = grant.attempt});
         last_end_ = std::max(last_end_, tick_ + ticks);
         ++placed_;
       }
@@ -115,8 +126,9 @@ class Driver {
   }
 
   core::Core core_{{}, {}, {}};
-  // Each worker's messages for the coming ticks, in a ring.
-  std::vector<std::array<core::Sync, kLongestRunTicks>> outboxes_;
+  const std::uint32_t workers_;
+  // What the workers will have to say in the coming ticks, in a ring.
+  std::array<std::vector<News>, kLongestRunTicks> news_;
   std::uint64_t tick_ = 0;
   std::uint64_t last_end_ = 0;
   std::uint64_t placed_ = 0;
@@ -127,11 +139,10 @@ class Driver {
 
 Result<std::string> MeasureCore(std::uint32_t workers, std::uint32_t tasks) {
   const std::size_t heap_before = HeapInUse();
-  Driver driver;
+  Driver driver(workers);
   MUSTER_TRY(driver.Queue(tasks));
   const auto backlog_bytes = static_cast<double>(HeapInUse() - heap_before);
 
-  driver.Join(workers);
   const Stopwatch stopwatch;
   do {
     driver.Tick();

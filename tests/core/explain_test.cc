@@ -44,6 +44,13 @@ TEST_F(Why, NoFitCountsWhatTheWorkersFailOn) {
   EXPECT_THAT(pool_.core.FindMisfit(job).value().fix, HasSubstr("muster enable d"));
 }
 
+TEST_F(Why, SaysHowMuchOfAGangWouldFit) {
+  pool_.Join("w", 4);
+  Expect(pool_.SubmitGang({{9, Needing(1)}}), kNoFit,
+         "wants 9 x (cpu 1) at once, which the workers could not hold even if they were empty: "
+         "4 x (cpu 1) would fit, on 1 worker of 1 node");
+}
+
 TEST_F(Why, NamesDependenciesDelaysAndBackoffs) {
   pool_.Join("w", 1);
   const JobId first = pool_.Submit(1, Needing(1, {.backoff = 5s, .retries = 1}));

@@ -4,6 +4,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "base/limits.h"
 #include "core/explain/explain.h"
 
 namespace muster::core {
@@ -94,6 +95,21 @@ ShapeId HardestOf(const Core::Parts& parts, ShapeId shape) {
       .shape;
 }
 
+// How many such members the workers that take work would hold, rules aside.
+std::string DescribeSeats(const Core::Parts& parts, ShapeId member) {
+  const Shape& task = parts.shapes[member];
+  const std::vector<const Worker*> workers = parts.roster.index().WorkersFor(member);
+  std::set<std::string_view> nodes;
+  std::int64_t seats = 0;
+  for (const Worker* worker : workers) {
+    nodes.insert(worker->profile.node);
+    Room room = Room::Whole(worker->kind.capacity);
+    for (; seats < kMaxGangMembers && room.Fits(task); ++seats) room.Take(task);
+  }
+  return fmt::format("{} x ({}) would fit, on {} of {}", seats, Describe(task),
+                     Counted(std::ssize(workers), "worker"), Counted(std::ssize(nodes), "node"));
+}
+
 }  // namespace
 
 std::string Wants(const Shapes& shapes, ShapeId shape) {
@@ -146,13 +162,16 @@ std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job,
 
   Explanation misfit{.cause = Explanation::Cause::kNoFit, .obstacles = ObstaclesTo(parts, shape)};
   const ShapeId hardest = HardestOf(parts, shape);
-  const bool each_fits = index.CouldEverFit(hardest);
-  misfit.sentence = fmt::format(
-      "{}, which {}: {}", Wants(parts.shapes, shape),
-      each_fits ? "the workers could not hold even if they were empty" : "no worker could run",
-      Describe(misfit.obstacles));
-  misfit.fix = each_fits ? "Start more workers, or make the gang smaller or its rules looser"
-                         : FixFor(parts.roster, parts.shapes[hardest]);
+  if (index.CouldEverFit(hardest)) {
+    misfit.sentence =
+        fmt::format("{}, which the workers could not hold even if they were empty: {}",
+                    Wants(parts.shapes, shape), DescribeSeats(parts, hardest));
+    misfit.fix = "Start or enable more workers, or make the gang smaller or its rules looser";
+  } else {
+    misfit.sentence = fmt::format("{}, which no worker could run: {}", Wants(parts.shapes, shape),
+                                  Describe(misfit.obstacles));
+    misfit.fix = FixFor(parts.roster, parts.shapes[hardest]);
+  }
   return misfit;
 }
 
