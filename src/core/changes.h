@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/container/inlined_vector.h>
+
 #include "base/result.h"
 #include "core/records.h"
 
@@ -30,7 +32,7 @@ struct Assignment {
   TaskIndex group = 0;  // The group's first task.
   std::shared_ptr<const Policy> policy;
   bool prefetched = false;
-  std::vector<Grant> grants;
+  absl::InlinedVector<Grant, 1> grants;
   std::shared_ptr<const Rendezvous> gang;
 };
 

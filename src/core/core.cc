@@ -171,7 +171,7 @@ std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {
     const Worker& worker = parts_->roster[worker_id];
     view.attempts.push_back({.task = entry->first,
                              .id = attempt,
-                             .worker = worker.profile.name,
+                             .worker = worker.profile->name,
                              .started = worker.attempts.at(attempt).status.started});
   }
   return view;

@@ -11,6 +11,7 @@
 #include "base/resources.h"
 #include "base/time.h"
 #include "core/queues/tree_config.h"
+#include "core/shared.h"
 
 // The core's durable state. Everything else in a core is derived from these when it is loaded.
 // The numbers of the enums are stored, and match the public API's.
@@ -264,7 +265,7 @@ struct WorkerStatus {
 };
 
 struct WorkerRecord {
-  WorkerProfile profile;
+  Shared<WorkerProfile> profile;
   WorkerStatus status;
   std::vector<AttemptRecord> attempts;  // In order of id.
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "core/warm.h"
 
 namespace muster::core {
 
@@ -32,6 +33,11 @@ class RisingMap {
   [[nodiscard]] bool contains(Key key) const { return find(key) != end(); }
   Value& at(Key key) { return At(*this, key); }
   [[nodiscard]] const Value& at(Key key) const { return At(*this, key); }
+
+  void WarmFront() const {
+    constexpr std::size_t kEntries = 16;
+    Warm(entries_.data() + gap_, std::min(size(), kEntries) * sizeof(Entry));
+  }
 
   void Append(Key key, const Value& value) {
     MUSTER_CHECK(empty() || entries_.back().first < key);

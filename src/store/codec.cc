@@ -295,7 +295,8 @@ bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
 }
 
 std::string Encode(const core::WorkerRecord& record) {
-  const auto& [profile, status, attempts] = record;
+  const auto& [shared_profile, status, attempts] = record;
+  const core::WorkerProfile& profile = *shared_profile;
   stored::Worker out;
   out.set_name(profile.name);
   out.set_node(profile.node);
@@ -337,18 +338,18 @@ std::string Encode(const core::WorkerRecord& record) {
 bool Decode(std::string_view bytes, core::WorkerRecord& record) {
   stored::Worker in;
   if (!Unseal(bytes, in)) return false;
-  record = {.profile = {.name = in.name(),
-                        .node = in.node(),
-                        .incarnation = in.incarnation(),
-                        .capacity = Read(in.capacity()),
-                        .labels = {in.labels().begin(), in.labels().end()},
-                        .runs_commands = in.runs_commands(),
-                        .handlers = {in.handlers().begin(), in.handlers().end()},
-                        .memory_enforcement = in.memory_enforcement(),
-                        .takes_users = in.takes_users(),
-                        .size = in.size(),
-                        .generation = in.generation(),
-                        .address = in.address()},
+  record = {.profile = core::WorkerProfile{.name = in.name(),
+                                           .node = in.node(),
+                                           .incarnation = in.incarnation(),
+                                           .capacity = Read(in.capacity()),
+                                           .labels = {in.labels().begin(), in.labels().end()},
+                                           .runs_commands = in.runs_commands(),
+                                           .handlers = {in.handlers().begin(), in.handlers().end()},
+                                           .memory_enforcement = in.memory_enforcement(),
+                                           .takes_users = in.takes_users(),
+                                           .size = in.size(),
+                                           .generation = in.generation(),
+                                           .address = in.address()},
             .status = {.connection = in.connection(), .disabled = in.disabled()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());

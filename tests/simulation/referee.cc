@@ -60,13 +60,13 @@ void Referee::OnSealed(const core::Core& core, const store::Writes& writes, Mono
 void Referee::CheckLosses(const core::Changes& changes, MonoTime now) const {
   std::set<std::string> gone(changes.forgotten_workers.begin(), changes.forgotten_workers.end());
   for (const auto& [profile, status, attempts] : changes.workers) {
-    const auto before = workers_.find(profile.name);
+    const auto before = workers_.find(profile->name);
     if (before == workers_.end()) continue;
-    if (status.lost_at || before->second.profile.incarnation != profile.incarnation)
-      gone.insert(profile.name);
-    if (!status.lost_at || before->second.status.lost_at || leaving_.contains(profile.incarnation))
+    if (status.lost_at || before->second.profile->incarnation != profile->incarnation)
+      gone.insert(profile->name);
+    if (!status.lost_at || before->second.status.lost_at || leaving_.contains(profile->incarnation))
       continue;
-    const auto renewed = renewed_at_.find(profile.incarnation);
+    const auto renewed = renewed_at_.find(profile->incarnation);
     const MonoTime since =
         renewed == renewed_at_.end() ? loaded_at_ : std::max(loaded_at_, renewed->second);
     Require(now >= since + config_.lease, kNoLeaseEndsEarly, "a worker was lost within its lease");
@@ -175,13 +175,13 @@ void Referee::NoteReleases(const core::Changes& changes) {
     workers_.erase(name);
   }
   for (const core::WorkerRecord& worker : changes.workers) {
-    release(worker.profile.name, worker.attempts);
-    workers_[worker.profile.name] = worker;
+    release(worker.profile->name, worker.attempts);
+    workers_[worker.profile->name] = worker;
   }
 }
 
 void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_before) {
-  Resources free = worker.profile.capacity;
+  Resources free = worker.profile->capacity;
   for (const core::AttemptRecord& attempt : worker.attempts) {
     Job& job = jobs_.at(attempt.job);
     Task& task = job.tasks.at(attempt.task);
@@ -193,15 +193,15 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
               "an ended or cancelled task was granted");
       const core::Policy& policy = job.PolicyOf(attempt.task);
       const bool is_served = policy.handler.empty()
-                                 ? worker.profile.runs_commands
-                                 : worker.profile.handlers.contains(policy.handler);
-      Require(is_served && (worker.profile.takes_users || !policy.untrusted) &&
+                                 ? worker.profile->runs_commands
+                                 : worker.profile->handlers.contains(policy.handler);
+      Require(is_served && (worker.profile->takes_users || !policy.untrusted) &&
                   !worker.status.disabled && !worker.status.lost_at,
               kGrantsRespectLimits, "a task went to a worker that must not have it");
-      Require((attempt.status.has_slot ? free : worker.profile.capacity).Covers(policy.resources),
+      Require((attempt.status.has_slot ? free : worker.profile->capacity).Covers(policy.resources),
               kGrantsRespectLimits,
               fmt::format("job {} went to {}, which has only {} for {}", Number(attempt.job),
-                          worker.profile.name, Describe(free), Describe(policy.resources)));
+                          worker.profile->name, Describe(free), Describe(policy.resources)));
       for (const JobId dependency : after_.at(job.key)) {
         Require(jobs_.at(dependency).has_succeeded, kGrantsRespectLimits,
                 "a task ran before its dependency");
@@ -210,7 +210,7 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
       CheckSeat(worker, attempt);
       granted_[attempt.id] = {.job = attempt.job, .task = attempt.task, .run = task.run};
       task.attempt = attempt.id;
-      Trace(Number(attempt.id) ^ worker.profile.incarnation);
+      Trace(Number(attempt.id) ^ worker.profile->incarnation);
     }
     Require(task.attempt == attempt.id, kOneAttemptOneOutcome,
             "a worker holds an attempt that is over");

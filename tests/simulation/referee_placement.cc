@@ -30,7 +30,7 @@ bool IsBehind(const core::Job& job, const core::Job& holder) {
 
 void Referee::CheckSeat(const core::WorkerRecord& worker, const core::AttemptRecord& attempt) {
   const core::Policy& policy = jobs_.at(attempt.job).PolicyOf(attempt.task);
-  const core::Labels& labels = worker.profile.labels;
+  const core::Labels& labels = worker.profile->labels;
   for (const auto& [key, values] : policy.constraints.where)
     Require(values.contains(labels.at(key)), kSeatsAreRight, "a task went to the wrong labels");
   for (const core::Cordon& cordon : cordons_) {
@@ -41,12 +41,12 @@ void Referee::CheckSeat(const core::WorkerRecord& worker, const core::AttemptRec
   if (policy.constraints.exclusive) {
     Mark("exclusive");
     Require(
-        attempt.resources == worker.profile.capacity && worker.attempts.front().id == attempt.id,
+        attempt.resources == worker.profile->capacity && worker.attempts.front().id == attempt.id,
         kSeatsAreRight, "an exclusive task has company");
   }
 
   Require(std::popcount(attempt.cards) == (attempt.resources.gpu_millis + 999) / 1000 &&
-              attempt.cards >> (worker.profile.capacity.gpu_millis / 1000) == 0,
+              attempt.cards >> (worker.profile->capacity.gpu_millis / 1000) == 0,
           kSeatsAreRight, "a task got the wrong cards");
   std::map<int, std::int64_t> used;
   for (const core::AttemptRecord& held : worker.attempts) {
@@ -72,8 +72,8 @@ void Referee::CheckGang(const Job& job, AttemptId newest_before) {
       Require(!is_broken || attempt.status.stop != core::StopCause::kNone, kGangsStayTogether,
               "a member goes on after another has failed");
       fresh += attempt.id > newest_before ? 1 : 0;
-      nodes.insert(worker.profile.node);
-      racks.insert(worker.profile.labels.at("rack"));
+      nodes.insert(worker.profile->node);
+      racks.insert(worker.profile->labels.at("rack"));
     }
   }
   if (fresh == 0) return;
@@ -93,7 +93,7 @@ std::optional<Referee::Promise> Referee::PromiseOf(const core::Core& core) {
   for (TaskIndex rank = 0; const core::Seat& seat : reservation->plan.seats) {
     const core::Worker* worker = parts.roster.Find(seat.worker);
     if (worker == nullptr) return std::nullopt;
-    promise.room[worker->profile.name] +=
+    promise.room[worker->profile->name] +=
         holder->GroupOf(reservation->group + rank++).policy->resources;
   }
   return promise;
@@ -108,7 +108,7 @@ void Referee::CheckHeldRoom(const core::Core& core) {
   Mark("reservation");
   for (const auto& [name, need] : promise_->room) {
     const core::Worker& worker = parts.roster[parts.roster.by_name().at(name)];
-    Resources left = worker.profile.capacity;
+    Resources left = worker.profile->capacity;
     for (const auto& [id, attempt] : worker.attempts) {
       const bool is_in_time = EndsBy(attempt, promise_->at);
       if (attempt.status.has_slot && !is_in_time) left -= parts.shapes[attempt.shape].resources;

@@ -23,7 +23,7 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                             .arrival_window = dice.Between(1, 3),
                             .grants_per_step = dice.OneOf({2U, 1000U}),
                             .timers_per_step = dice.OneOf({1U, 1000U}),
-                            .reservation_delay = dice.OneOf({5ms, 100ms})};
+                            .reservation_delay = dice.OneOf({5ms, 100ms, 10'000ms})};
   const auto rate = [&](std::uint32_t usual) { return dice.OneOf({0U, usual, usual, usual / 5}); };
   const Faults faults{.crash_server = rate(600),
                       .fail_commit = rate(150),

@@ -47,7 +47,7 @@ TEST(Codec, KeepsWhoOwnsWhatAndWhoIsTrusted) {
                                   .leaf = "root.l",
                                   .shielded_below = AttemptId{3}});
   ExpectRoundTrip(core::Policy{.untrusted = true});
-  ExpectRoundTrip(core::WorkerRecord{.profile = {.takes_users = true}});
+  ExpectRoundTrip(core::WorkerRecord{.profile = core::WorkerProfile{.takes_users = true}});
   ExpectRoundTrip(TokenRow{.id = "i",
                            .secret_digest = "d",
                            .user = "u",
@@ -83,7 +83,8 @@ TEST(Codec, KeepsApartAttemptsThatDifferOnlyInTheirCardsOrTheirTime) {
   };
   ExpectRoundTrip(core::WorkerRecord{
       .profile =
-          {.capacity = {.gpu_millis = 64'000}, .size = "s", .generation = "g", .address = "a"},
+          core::WorkerProfile{
+              .capacity = {.gpu_millis = 64'000}, .size = "s", .generation = "g", .address = "a"},
       .status = {.disabled_until = WallTime(Duration(9))},
       .attempts = {attempt(1, 1, 5), attempt(2, CardSet{1} << 63, 5), attempt(3, 2, 5),
                    attempt(4, 2, 6), attempt(5, 2, 6)}});

@@ -38,7 +38,7 @@ void AddToLeaf(const Job& job, Leaf& leaf) {
 }
 
 Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBook& jobs) {
-  Worker sums{.free = worker.profile.capacity, .cards = Cards(worker.profile.capacity)};
+  Worker sums{.free = worker.profile->capacity, .cards = Cards(worker.profile->capacity)};
   for (const auto& [id, attempt] : worker.attempts) {
     const Job* job = jobs.Find(attempt.job);
     MUSTER_AUDIT(job != nullptr && job->placed.contains(attempt.task));

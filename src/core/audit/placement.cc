@@ -20,7 +20,7 @@ bool HasSeats(const Core::Parts& parts, const Job& job, const Group& group) {
       continue;
     for (Room room = worker.OpenRoom();
          room.Fits(task) &&
-         (!whole.rules.spread || nodes.emplace(*side, worker.profile.node).second);
+         (!whole.rules.spread || nodes.emplace(*side, worker.profile->node).second);
          room.Take(task)) {
       if (++seats[*side] == whole.tasks()) return true;
     }
@@ -39,7 +39,7 @@ Result<> Audit::RecountStates(const Core::Parts& parts) {
   PoolView census;
   std::size_t labels = 0;
   for (const auto& [id, worker] : roster.workers_) {
-    MUSTER_AUDIT(worker.kind == KindOf(worker.profile, parts.config.label_defaults));
+    MUSTER_AUDIT(worker.kind == KindOf(*worker.profile, parts.config.label_defaults));
     MUSTER_AUDIT(worker.is_cordoned == (roster.CordonOf(worker) != nullptr));
     MUSTER_AUDIT(!worker.hold || reserved.contains(id));
     labels += worker.kind.labels.size();

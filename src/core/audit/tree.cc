@@ -103,7 +103,7 @@ Result<> Audit::RecountTree(const Core::Parts& parts, ShapeUses& uses) {
   Resources capacity;
   for (const auto& [id, worker] : parts.roster.workers_) {
     MUSTER_AUDIT(worker.claimed == claimed[id]);
-    if (!worker.status.lost_at) capacity += worker.profile.capacity;
+    if (!worker.status.lost_at) capacity += worker.profile->capacity;
   }
   MUSTER_AUDIT(capacity == tree.capacity() && owners.size() == parts.owners.size());
   for (const auto& [owner, count] : owners) {

@@ -40,7 +40,7 @@ std::optional<TaskIndex> FirstWaiting(const Core::Parts& parts, const Job& job) 
 Explanation ExplainPlaced(const Core::Parts& parts, const Placed& placed) {
   const Worker& worker = parts.roster[placed.worker];
   const Attempt& attempt = worker.attempts.at(placed.attempt);
-  const std::string& name = worker.profile.name;
+  const std::string& name = worker.profile->name;
   if (attempt.status.started) {
     return {.sentence =
                 fmt::format("has been running on {} for {}", name,
@@ -92,7 +92,7 @@ std::optional<Explanation> ExplainReservation(const Core::Parts& parts, const Jo
   const Forecast& plan = reservation->plan;
   std::set<std::string> names;
   for (const Seat& seat : plan.seats) {
-    if (const Worker* worker = parts.roster.Find(seat.worker)) names.insert(worker->profile.name);
+    if (const Worker* worker = parts.roster.Find(seat.worker)) names.insert(worker->profile->name);
   }
   const std::string where = FirstFew({names.begin(), names.end()});
   if (reservation->job == job.record.id && reservation->shape == job.ShapeOf(group)) {

@@ -102,7 +102,7 @@ std::string DescribeSeats(const Core::Parts& parts, ShapeId member) {
   std::set<std::string_view> nodes;
   std::int64_t seats = 0;
   for (const Worker* worker : workers) {
-    nodes.insert(worker->profile.node);
+    nodes.insert(worker->profile->node);
     Room room = Room::Whole(worker->kind.capacity);
     for (; seats < kMaxGangMembers && room.Fits(task); ++seats) room.Take(task);
   }

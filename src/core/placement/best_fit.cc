@@ -59,21 +59,20 @@ std::optional<Seat> WorkerIndex::BestSeatIn(std::span<const Ranked> tier, Shelf 
                                             ShapeId task) const {
   const Shape& shape = shapes_[task];
   const bool key_tells_all = shape.resources.named.empty() && !shape.constraints.exclusive;
-  const RoomKey* best = nullptr;
+  std::optional<RoomKey> best;
   int best_grade = 0;
   for (const Ranked& ranked : tier) {
-    if (best != nullptr && !node_sort_ && ranked.grade > best_grade) break;
+    if (best && !node_sort_ && ranked.grade > best_grade) break;
     (ranked.members->*shelf).ForEachCovering(shape.resources, [&](const RoomKey& key) {
       if (!key_tells_all && !RoomAt(key, shelf).Fits(shape)) return Next::kOtherRoom;
-      if (best == nullptr ||
-          std::tie(key.use, ranked.grade, key) < std::tie(best->use, best_grade, *best)) {
-        best = &key;
+      if (!best || std::tie(key.use, ranked.grade, key) < std::tie(best->use, best_grade, *best)) {
+        best = key;
         best_grade = ranked.grade;
       }
       return Next::kNothing;
     });
   }
-  if (best == nullptr) return std::nullopt;
+  if (!best) return std::nullopt;
   const bool takes_cards = shape.resources.gpu_millis > 0 || shape.constraints.exclusive;
   return Seat{.worker = best->worker,
               .shape = task,
@@ -84,7 +83,7 @@ std::optional<Seat> WorkerIndex::LeastFragmenting(std::span<const Ranked> tier, 
                                                   ShapeId task) const {
   if (weighed_.size() > kMostWeighedRemembered) weighed_.clear();
   const Shape& shape = shapes_[task];
-  const RoomKey* best = nullptr;
+  std::optional<RoomKey> best;
   int best_grade = 0;
   GpuMix::Choice best_choice;
   int rooms_left = kMostRoomsWeighed;
@@ -95,9 +94,9 @@ std::optional<Seat> WorkerIndex::LeastFragmenting(std::span<const Ranked> tier, 
       if (is_new) known->second = mix_.Weigh(*ranked.kind, RoomAt(key, shelf), shape);
       const std::optional<GpuMix::Choice>& choice = known->second;
       if (!choice) return Next::kOtherRoom;
-      if (best == nullptr || std::tie(choice->loss, ranked.grade, key) <
-                                 std::tie(best_choice.loss, best_grade, *best)) {
-        best = &key;
+      if (!best || std::tie(choice->loss, ranked.grade, key) <
+                       std::tie(best_choice.loss, best_grade, *best)) {
+        best = key;
         best_grade = ranked.grade;
         best_choice = *choice;
       }
@@ -105,7 +104,7 @@ std::optional<Seat> WorkerIndex::LeastFragmenting(std::span<const Ranked> tier, 
     });
     if (rooms_left == 0) break;
   }
-  if (best == nullptr) return std::nullopt;
+  if (!best) return std::nullopt;
   Room room = RoomAt(*best, shelf);
   // Of the cards that have at least this much, the fullest has exactly this much.
   const CardSet cards =
@@ -119,7 +118,7 @@ std::vector<Offer> WorkerIndex::OffersNow(ShapeId member, Access access, std::si
   const Shape& shape = shapes_[member];
   std::vector<Offer> offers;
   ForEachShelf(ClassesFor(member), access, [&](std::span<const Ranked> tier, Shelf shelf) {
-    std::vector<const RoomKey*> keys;
+    std::vector<RoomKey> keys;
     for (const Ranked& ranked : tier) {
       if (offers.size() + keys.size() >= enough) break;
       (ranked.members->*shelf).ForEachCovering(shape.resources, [&](const RoomKey& key) {
@@ -128,13 +127,13 @@ std::vector<Offer> WorkerIndex::OffersNow(ShapeId member, Access access, std::si
         if (!worker.prefetched.empty() || (is_on_both && shelf == &Class::open))
           return Next::kWorker;
         if (!RoomAt(key, shelf).Fits(shape)) return Next::kOtherRoom;
-        keys.push_back(&key);
+        keys.push_back(key);
         return offers.size() + keys.size() < enough ? Next::kWorker : Next::kNothing;
       });
     }
     if (node_sort_) std::ranges::stable_sort(keys, {}, &RoomKey::use);
-    for (const RoomKey* key : keys)
-      offers.push_back({.worker = entries_.at(key->worker).worker, .room = RoomAt(*key, shelf)});
+    for (const RoomKey& key : keys)
+      offers.push_back({.worker = entries_.at(key.worker).worker, .room = RoomAt(key, shelf)});
     return offers.size() >= enough;
   });
   return offers;

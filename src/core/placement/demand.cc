@@ -25,12 +25,11 @@ std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
       const Shape& task = shapes[member];
       const std::span<const WorkerIndex::Ranked> classes = index.ClassesFor(member);
       const WorkerKind kind = classes.empty() ? KindWantedBy(task) : *classes.front().kind;
-      const Demand none{
-          .capacity = kind.capacity,
-          .size = kind.size,
-          .generation = kind.generation,
-          .labels = kind.labels,
-          .workers = classes.empty() ? 0 : std::ssize(classes.front().members->open.keys)};
+      const Demand none{.capacity = kind.capacity,
+                        .size = kind.size,
+                        .generation = kind.generation,
+                        .labels = kind.labels,
+                        .workers = classes.empty() ? 0 : classes.front().members->open.size()};
       Demand& demand = by_kind.try_emplace(kind, none).first->second;
       const std::int64_t tasks = backlog.tasks / shapes[shape].tasks() * count;
       demand.tasks += tasks;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <optional>
+#include <utility>
 
+#include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
 #include "core/jobs/job.h"
@@ -25,40 +27,57 @@ struct RoomKey {
   auto operator<=>(const RoomKey&) const = default;
 };
 
+// Workers by their room. Large pools have few different rooms, so searching them stays in the
+// cache.
 class RoomSet {
  public:
-  using Keys = absl::btree_set<RoomKey>;
   // What a visitor wants to see next.
   enum class Next : std::uint8_t { kWorker, kOtherRoom, kNothing };
 
-  // Visits, in order, the rooms with enough CPU, memory and GPU. Each step passes over all the
-  // workers that fall short in the same way.
+  void insert(RoomKey key) {
+    const WorkerId worker = std::exchange(key.worker, {});
+    rooms_[key].insert(worker);
+    ++size_;
+  }
+  void erase(RoomKey key) {
+    const WorkerId worker = std::exchange(key.worker, {});
+    const auto room = rooms_.find(key);
+    room->second.erase(worker);
+    if (room->second.empty()) rooms_.erase(room);
+    --size_;
+  }
+
+  // Visits, in order, the workers with enough CPU, memory and GPU. Each step passes over all the
+  // rooms that fall short in the same way.
   void ForEachCovering(const Resources& need, const auto& visit) const {
     const auto gpu = static_cast<std::int32_t>(need.gpu_millis);
-    for (auto key = keys.begin(); key != keys.end();) {
-      if (key->gpu_reach < gpu || key->cpu_millis < need.cpu_millis) {
-        key = keys.lower_bound(
-            {key->use, std::max(key->gpu_reach, gpu), need.cpu_millis, need.memory_bytes});
-      } else if (key->memory_bytes < need.memory_bytes) {
-        key = keys.lower_bound({key->use, key->gpu_reach, key->cpu_millis, need.memory_bytes});
-      } else if (const Next next = visit(*key); next == Next::kNothing) {
-        return;
+    for (auto room = rooms_.begin(); room != rooms_.end();) {
+      RoomKey key = room->first;
+      if (key.gpu_reach < gpu || key.cpu_millis < need.cpu_millis) {
+        room = rooms_.lower_bound(
+            {key.use, std::max(key.gpu_reach, gpu), need.cpu_millis, need.memory_bytes});
+      } else if (key.memory_bytes < need.memory_bytes) {
+        room = rooms_.lower_bound({key.use, key.gpu_reach, key.cpu_millis, need.memory_bytes});
       } else {
-        key = next == Next::kWorker ? std::next(key) : PastEquals(key);
+        for (const WorkerId worker : (room++)->second) {
+          key.worker = worker;
+          const Next next = visit(std::as_const(key));
+          if (next == Next::kNothing) return;
+          if (next == Next::kOtherRoom) break;
+        }
       }
     }
   }
+  void ForEach(const auto& visit) const {
+    for (const auto& [key, workers] : rooms_) std::ranges::for_each(workers, visit);
+  }
 
+  [[nodiscard]] std::int64_t size() const { return size_; }
   bool operator==(const RoomSet&) const = default;
 
-  Keys keys;
-
  private:
-  [[nodiscard]] Keys::const_iterator PastEquals(Keys::const_iterator key) const {
-    RoomKey last = *key;
-    last.worker = WorkerId{std::numeric_limits<std::uint64_t>::max()};
-    return ++key == keys.end() || *key > last ? key : keys.upper_bound(last);
-  }
+  absl::btree_map<RoomKey, absl::btree_set<WorkerId>> rooms_;  // The keys name no worker.
+  std::int64_t size_ = 0;
 };
 
 }  // namespace muster::core

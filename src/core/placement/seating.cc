@@ -30,7 +30,7 @@ bool SeatOnSide(const Shapes& shapes, const GangRules& rules, std::span<const Pa
       const Worker& worker = *offer->worker;
       Room& room = rooms.try_emplace(worker.id, offer->room).first->second;
       while (seated < party.members.count && room.Fits(task) &&
-             (!rules.spread || nodes.insert(worker.profile.node).second)) {
+             (!rules.spread || nodes.insert(worker.profile->node).second)) {
         seats[party.first_rank + seated++] = {
             .worker = worker.id, .shape = party.members.shape, .cards = room.Take(task)};
       }
@@ -95,7 +95,7 @@ std::optional<Seats> Reseat(const Shapes& shapes, const GangRules& rules, Seats 
     if (is_new) entry->second = offer_of(seat.worker);
     auto& [worker, room] = entry->second;
     if (!room.Fits(shapes[seat.shape]) || !side || SideOf(worker->kind, rules) != side ||
-        (rules.spread && !nodes.insert(worker->profile.node).second)) {
+        (rules.spread && !nodes.insert(worker->profile->node).second)) {
       return std::nullopt;
     }
     seat.cards = room.Take(shapes[seat.shape]);

@@ -33,7 +33,7 @@ void WorkerIndex::Update(const Worker& worker) {
   if (!joins && worker.TakesWork()) return;
 
   if (!joins) {
-    if (found->second.in_class->second.open.keys.empty()) classes_.erase(found->second.in_class);
+    if (found->second.in_class->second.open.size() == 0) classes_.erase(found->second.in_class);
     entries_.erase(found);
   }
   gang_could_fit_.clear();
@@ -63,8 +63,8 @@ void WorkerIndex::File(Entry& entry, bool takes_work) {
   };
   Class& group = entry.in_class->second;
   unclaimed_cpu_millis_ -= unclaimed_cpu();
-  Refile(group.open.keys, entry.open, open, std::identity());
-  Refile(group.held.keys, entry.held, held, std::identity());
+  Refile(group.open, entry.open, open, std::identity());
+  Refile(group.held, entry.held, held, std::identity());
   Refile(group.by_prefetched, entry.prefetched, prefetched,
          [&](std::size_t count) { return std::pair(count, worker.id); });
   unclaimed_cpu_millis_ += unclaimed_cpu();
@@ -118,8 +118,7 @@ std::span<const WorkerIndex::Ranked> WorkerIndex::ClassesFor(ShapeId task) const
 std::vector<const Worker*> WorkerIndex::WorkersFor(ShapeId task) const {
   std::vector<const Worker*> workers;
   for (const Ranked& ranked : ClassesFor(task)) {
-    for (const RoomKey& key : ranked.members->open.keys)
-      workers.push_back(entries_.at(key.worker).worker);
+    ranked.members->open.ForEach([&](WorkerId id) { workers.push_back(entries_.at(id).worker); });
   }
   return workers;
 }

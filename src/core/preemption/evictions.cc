@@ -163,15 +163,15 @@ std::optional<Preemptor::Eviction> Preemptor::FindEvictionOn(std::string_view si
     // Those that need no victims first, lest the search end before it comes to them.
     std::ranges::sort(workers, {}, [&, &shape = shapes_[member]](const Worker* worker) {
       return std::pair(!worker->free.Covers(shape.resources),
-                       std::string_view(worker->profile.name));
+                       std::string_view(worker->profile->name));
     });
     for (std::uint32_t i = 0; i < count; ++i) {
       if (rules.spread) {
         std::erase_if(workers,
-                      [&](const Worker* worker) { return nodes.contains(worker->profile.node); });
+                      [&](const Worker* worker) { return nodes.contains(worker->profile->node); });
       }
       if (!AddSeat(ask, member, workers, anywhere, eviction)) return std::nullopt;
-      nodes.insert(roster_[eviction.seats.back().worker].profile.node);
+      nodes.insert(roster_[eviction.seats.back().worker].profile->node);
     }
   }
   return eviction;

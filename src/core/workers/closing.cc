@@ -88,7 +88,7 @@ void Roster::FireDeadlines() {
   while (const std::optional<Timer> timer = timers_.PopDue(now_.wall)) {
     Worker& worker = workers_.at(timer->worker);
     if (timer->kind == Timer::Kind::kEnable) {
-      MUSTER_CHECK(Change(worker.profile.name, {.disabled = false}));
+      MUSTER_CHECK(Change(worker.profile->name, {.disabled = false}));
       continue;
     }
     worker.status.drain_deadline.reset();

@@ -28,6 +28,7 @@ void Roster::Prefetch(Worker& worker, Job& job, Group& group, AttemptId id) {
 }
 
 void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attempt attempt) {
+  worker.WarmUp();
   attempt.job = job.record.id;
   attempt.task = jobs_.Take(job, group, {.worker = worker.id, .attempt = id});
   attempt.priority = job.record.priority;
@@ -36,7 +37,7 @@ void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attemp
   attempt.time_limit = group.policy->time_limit;
   if (group.policy->constraints.exclusive) {
     Shape whole = shapes_[group.shape];
-    whole.resources = worker.profile.capacity;
+    whole.resources = worker.profile->capacity;
     attempt.shape = shapes_.Acquire(whole);
   } else {
     shapes_.Acquire(attempt.shape = group.shape);
@@ -60,7 +61,7 @@ bool Roster::QuotaAllows(const Job& job, const Seats& seats) const {
 std::shared_ptr<const Rendezvous> Roster::RendezvousOf(const Job& gang) const {
   Rendezvous rendezvous{.port = gang.record.gang->port};
   for (const auto& [rank, placed] : gang.placed)
-    rendezvous.peers.push_back(workers_.at(placed.worker).profile.address);
+    rendezvous.peers.push_back(workers_.at(placed.worker).profile->address);
   return std::make_shared<const Rendezvous>(std::move(rendezvous));
 }
 

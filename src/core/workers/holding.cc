@@ -19,7 +19,9 @@ Reason ReasonFor(StopCause cause, Reason otherwise) {
 // As an attempt comes or goes.
 void Roster::Book(Worker& worker, AttemptId id, const Attempt& attempt, int sign) {
   const Resources& resources = shapes_[attempt.shape].resources;
-  jobs_.Charge(jobs_[attempt.job], resources, sign);
+  Job& job = jobs_[attempt.job];
+  Warm(&job, sizeof(job));
+  jobs_.Charge(job, resources, sign);
   worker.cards.Add(attempt.cards, resources.gpu_millis, -sign);
   if (attempt.status.started) worker.started += sign;
   Account(worker, id, attempt, sign);
@@ -128,7 +130,7 @@ void Roster::Remove(Worker& worker, AttemptId id, Outcome* outcome, bool cancell
   if (outcome != nullptr) {
     jobs_.End(attempt.job, attempt.task,
               {.attempt = id,
-               .worker = worker.profile.name,
+               .worker = worker.profile->name,
                .outcome = *outcome,
                .resources = shapes_[attempt.shape].resources,
                .was_running = attempt.status.started,
@@ -186,7 +188,7 @@ void Roster::OnGivenBack(Worker& worker, AttemptId id) {
 void Roster::OnLost(Worker& worker, AttemptId id, const std::string& why) {
   const AttemptStatus status = worker.attempts.at(id).status;
   Outcome outcome{.reason = ReasonFor(status.stop, Reason::kWorkerLost),
-                  .message = fmt::format("worker {} {}", worker.profile.name, why)};
+                  .message = fmt::format("worker {} {}", worker.profile->name, why)};
   Remove(worker, id, status.had_slot ? &outcome : nullptr, status.stop == StopCause::kCancel);
 }
 

@@ -14,8 +14,8 @@ Worker& Roster::Add(const std::string& name) {
 }
 
 void Roster::Restore(WorkerRecord record) {
-  Worker& worker = Add(record.profile.name);
-  SetProfile(worker, std::move(record.profile));
+  Worker& worker = Add(record.profile->name);
+  SetProfile(worker, *record.profile);
   worker.status = record.status;
   worker.dirty = true;  // So that loading does not count as a change.
   for (AttemptRecord& held : record.attempts) {
@@ -54,7 +54,7 @@ void Roster::Restore(WorkerRecord record) {
 // It must be taking no work.
 void Roster::SetProfile(Worker& worker, WorkerProfile profile) {
   worker.free += profile.capacity;
-  worker.free -= worker.profile.capacity;
+  worker.free -= worker.profile->capacity;
   worker.cards = Cards(profile.capacity);
   for (const auto& [id, attempt] : worker.attempts)
     worker.cards.Add(attempt.cards, shapes_[attempt.shape].resources.gpu_millis, -1);
@@ -75,7 +75,7 @@ void Roster::SetLabelled(const Worker& worker, bool labelled) {
 
 void Roster::SetCounted(Worker& worker, bool counted) {
   if (std::exchange(worker.is_counted, counted) != counted)
-    tree_.AddCapacity(worker.profile.capacity, counted ? +1 : -1);
+    tree_.AddCapacity(worker.profile->capacity, counted ? +1 : -1);
 }
 
 void Roster::OnSync(SessionId session, Sync sync) {
@@ -87,6 +87,8 @@ void Roster::OnSync(SessionId session, Sync sync) {
   const auto known = by_session_.find(session);
   if (known == by_session_.end()) return;
   Worker& worker = workers_.at(known->second);
+  worker.WarmUp();
+  if (!sync.started.empty() || !sync.finished.empty()) worker.attempts.WarmFront();
   worker.heard_at = now_.mono;
   worker.leaving = sync.leaving;
   worker.prefetch_depth = sync.prefetch;
@@ -119,8 +121,8 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
   if (!is_new) {
     MUSTER_TRY(CheckClaim(worker, hello));
     Hangup(worker, Fail(Code::kUnavailable, "the worker has opened a newer stream"));
-    if (worker.profile.incarnation != hello.profile.incarnation) {
-      worker.former_incarnation = worker.profile.incarnation;
+    if (worker.profile->incarnation != hello.profile.incarnation) {
+      worker.former_incarnation = worker.profile->incarnation;
       Lose(worker, "was restarted");
     }
   }
@@ -143,7 +145,7 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
 }
 
 Result<> Roster::CheckClaim(Worker& worker, const Hello& hello) const {
-  if (worker.profile.incarnation == hello.profile.incarnation) {
+  if (worker.profile->incarnation == hello.profile.incarnation) {
     // A hello that was overtaken would disown attempts that the worker has been granted since.
     if (hello.connection > worker.status.connection) return {};
     return Fail(Code::kUnavailable, "the worker has opened a newer stream");
@@ -152,7 +154,7 @@ Result<> Roster::CheckClaim(Worker& worker, const Hello& hello) const {
   if (hello.profile.incarnation == worker.former_incarnation && !worker.session &&
       !worker.status.lost_at) {
     return Fail(Code::kUnavailable, "a newer worker named {} still has its lease",
-                worker.profile.name);
+                worker.profile->name);
   }
   if (!worker.session) return {};
 
@@ -163,11 +165,11 @@ Result<> Roster::CheckClaim(Worker& worker, const Hello& hello) const {
   }
   if (worker.heard_at > worker.rival_since) {
     return Fail(Code::kAlreadyExists, "a worker named {} is running on {}; choose another --name",
-                worker.profile.name, worker.profile.node);
+                worker.profile->name, worker.profile->node);
   }
   return Fail(Code::kUnavailable,
               "a worker named {} seems to be connected; waiting to see if it is",
-              worker.profile.name);
+              worker.profile->name);
 }
 
 // Adopts what both sides know, takes back what never arrived, and disowns the rest.
@@ -236,8 +238,8 @@ void Roster::Forget(Worker& worker) {
   --(census_.*worker.counted_as);
   if (worker.dirty) std::erase(dirty_, &worker);
   if (worker.orders != kNoOrders) with_orders_[worker.orders] = nullptr;
-  forgotten_.push_back(worker.profile.name);
-  by_name_.erase(worker.profile.name);
+  forgotten_.push_back(worker.profile->name);
+  by_name_.erase(worker.profile->name);
   workers_.erase(WorkerId{worker.id});
 }
 

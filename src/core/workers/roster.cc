@@ -74,9 +74,11 @@ void Roster::Flush(Changes& changes) {
   if (std::exchange(cordons_changed_, false)) changes.cordons = cordons_;
   changes.forgotten_workers = std::exchange(forgotten_, {});
   changes.workers.reserve(dirty_.size());
-  for (Worker* worker : dirty_) {
-    worker->dirty = false;
-    changes.workers.push_back(RecordOf(*worker));
+  for (std::size_t i = 0; i < dirty_.size(); ++i) {
+    if (i + 4 < dirty_.size()) dirty_[i + 4]->WarmUp();
+    if (i + 2 < dirty_.size()) dirty_[i + 2]->attempts.WarmFront();
+    dirty_[i]->dirty = false;
+    changes.workers.push_back(RecordOf(*dirty_[i]));
   }
   dirty_.clear();
 
@@ -108,10 +110,10 @@ WorkerRecord Roster::RecordOf(const Worker& worker) const {
 
 WorkerView Roster::View(const Worker& worker) const {
   WorkerView view{
-      .profile = worker.profile,
+      .profile = *worker.profile,
       .state = StateOf(worker),
       .connected = worker.session.has_value(),
-      .used = worker.profile.capacity,
+      .used = worker.profile->capacity,
       .with_slot = static_cast<std::uint32_t>(worker.attempts.size() - worker.prefetched.size()),
       .prefetched = static_cast<std::uint32_t>(worker.prefetched.size()),
       .disabled_until = worker.status.disabled_until};

@@ -70,17 +70,18 @@ struct Worker {
   bool is_counted = false;  // In the capacity of the tree.
   bool dirty = false;
   WorkerStatus status;
+  Shared<WorkerProfile> profile;
   std::size_t orders = kNoOrders;  // Its place among those of the batch.
 
-  WorkerProfile profile;
-  WorkerKind kind;
   Tally<ShapeId> prefetched_shapes;
   MonoTime lease_check_at;
   std::uint64_t former_incarnation = 0;
   // Another process that asked for this name, and when it first did.
   std::uint64_t rival_incarnation = 0;
   MonoTime rival_since;
+  WorkerKind kind;
 
+  void WarmUp() const { Warm(this, sizeof(Worker) - sizeof(WorkerKind)); }
   [[nodiscard]] bool IsClosed() const { return status.disabled || is_cordoned || leaving; }
   [[nodiscard]] bool TakesWork() const { return session && !IsClosed(); }
 

@@ -6,12 +6,12 @@
 namespace muster::server {
 
 WorkerLog::Known WorkerLog::StandingOf(const core::WorkerRecord& worker) {
-  return {.incarnation = worker.profile.incarnation, .is_lost = worker.status.lost_at.has_value()};
+  return {.incarnation = worker.profile->incarnation, .is_lost = worker.status.lost_at.has_value()};
 }
 
 WorkerLog::WorkerLog(const std::string& partition, const std::vector<core::WorkerRecord>& stored)
     : where_(partition == store::kDefaultPartition ? "" : " of partition " + partition) {
-  for (const core::WorkerRecord& worker : stored) known_[worker.profile.name] = StandingOf(worker);
+  for (const core::WorkerRecord& worker : stored) known_[worker.profile->name] = StandingOf(worker);
 }
 
 void WorkerLog::Note(const core::Changes& changes) {
@@ -20,7 +20,7 @@ void WorkerLog::Note(const core::Changes& changes) {
     if (gone && !gone.mapped().is_lost) Log("worker {}{} has left", name, where_);
   }
   for (const core::WorkerRecord& worker : changes.workers) {
-    const core::WorkerProfile& profile = worker.profile;
+    const core::WorkerProfile& profile = *worker.profile;
     const Known now = StandingOf(worker);
     if (std::exchange(known_[profile.name], now) == now) continue;
     if (now.is_lost) {

@@ -83,7 +83,7 @@ void WritePool(Database& db, const std::string& partition, const core::Changes& 
   }
   for (const core::WorkerRecord& worker : changes.workers) {
     db.Run("INSERT INTO workers VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET body = ?3", partition,
-           worker.profile.name, Blob{Encode(worker)});
+           worker.profile->name, Blob{Encode(worker)});
   }
   if (changes.cordons) {
     db.Run("REPLACE INTO cordons VALUES (?1, ?2)", partition, Blob{Encode(*changes.cordons)});
