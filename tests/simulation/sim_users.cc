@@ -49,6 +49,7 @@ core::Policy SimUsers::InventPolicy() {
                       .once = dice.OneIn(6),
                       .untrusted = dice.OneIn(5)};
   if (dice.OneIn(10)) policy.resources.Set("licence", 1);
+  if (is_plain_) return policy;
   if (dice.OneIn(6)) policy.resources.gpu_millis = dice.OneOf({250, 600, 1000, 2000});
   if (dice.OneIn(2)) policy.time_limit = stage_.Millis(1, dice.OneOf({20U, 1000U}));
   if (dice.OneIn(8)) policy.constraints.where["rack"] = {"a"};
@@ -66,7 +67,8 @@ engine::Submission SimUsers::InventJob() {
   core::NewJob& job = submission.job;
   if (dice.OneIn(8)) job.delay = stage_.Millis(1, 500);
   if (dice.OneIn(8)) job.start_within = stage_.Millis(1, 500);
-  if (dice.OneIn(5)) job.gang = {.spread = dice.OneIn(4), .same = dice.OneIn(3) ? "rack" : ""};
+  if (!is_plain_ && dice.OneIn(4))
+    job.gang = {.spread = dice.OneIn(4), .same = dice.OneIn(3) ? "rack" : ""};
   // There may be too few nodes for it.
   if (job.gang && job.gang->spread) job.start_within = stage_.Millis(100, 1000);
   std::vector<JobId> after;
