@@ -40,6 +40,7 @@ void SimUsers::ChangeWorker(SimServer& server, const std::string& name,
 
 core::Policy SimUsers::InventPolicy() {
   Dice& dice = stage_.dice;
+  if (is_plain_) return {.resources = {.cpu_millis = dice.OneOf({300, 700, 700, 1100})}};
   core::Policy policy{.resources = {.cpu_millis = dice.OneOf({500, 1000, 1000, 1000, 2000, 4000}),
                                     .memory_bytes = dice.OneOf({0, 0, 0, 1, 5})},
                       .handler = dice.OneIn(4) ? "resize" : "",
@@ -49,7 +50,6 @@ core::Policy SimUsers::InventPolicy() {
                       .once = dice.OneIn(6),
                       .untrusted = dice.OneIn(5)};
   if (dice.OneIn(10)) policy.resources.Set("licence", 1);
-  if (is_plain_) return policy;
   if (dice.OneIn(6)) policy.resources.gpu_millis = dice.OneOf({250, 600, 1000, 2000});
   if (dice.OneIn(2)) policy.time_limit = stage_.Millis(1, dice.OneOf({20U, 1000U}));
   if (dice.OneIn(8)) policy.constraints.where["rack"] = {"a"};
@@ -179,7 +179,10 @@ void SimUsers::ApplyTree(SimServer& server) {
 
 void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   Dice& dice = stage_.dice;
-  for (std::uint32_t burst = dice.OneIn(200) ? 12 : dice.OneIn(30) ? 1 : 0; burst > 0; --burst) {
+  for (std::uint32_t burst = dice.OneIn(200)                   ? 12
+                             : dice.OneIn(is_plain_ ? 12 : 30) ? 1
+                                                               : 0;
+       burst > 0; --burst) {
     const engine::Submission submission = InventJob();
     Submit(server, unanswered_[submission.info.key] = submission);
   }

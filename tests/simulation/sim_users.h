@@ -27,8 +27,8 @@ class SimUsers {
   void Meddle(SimServer& server, JobId id, std::uint32_t tasks);
 
   Stage& stage_;
-  // Only tasks that can be prefetched, which keeps the races of prefetching common.
-  const bool is_plain_ = stage_.dice.OneIn(3);
+  // Many tasks of a few odd sizes, which makes the races of prefetching common.
+  const bool is_plain_ = stage_.dice.OneIn(4);
   std::uint32_t jobs_invented_ = 0;
   std::uint64_t trees_invented_ = 0;
   std::map<std::string, engine::Submission> unanswered_;

@@ -24,6 +24,7 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
       ADD_FAILURE() << "seed " << seed << ": " << violation.what();
     }
   }
+  for (const auto& [mark, times] : marks) RecordProperty(mark, times);
   if (count < 100) return;
   for (const char* mark :
        {"crash",           "failed commit", "deposed commit", "recall",       "abandon",

@@ -9,7 +9,7 @@ namespace muster::core {
 namespace {
 
 // A small job's handicap is this many times what it would take on the whole pool.
-constexpr std::int64_t kHandicapFactor = 32;
+constexpr std::int64_t kHandicapFactor = 64;
 constexpr std::int64_t kLongestHandicap = Duration(std::chrono::days(1)).count();
 constexpr std::int64_t kMostMicros = std::int64_t{1} << 56;
 
