@@ -103,10 +103,6 @@ Result<JobId> Core::Submit(NewJob job) {
   return id;
 }
 
-bool Core::AnyWorkerSuits(const Policy& policy) const {
-  return parts_->roster.AnySuits(ShapeOf(policy));
-}
-
 std::optional<JobRecord> Core::FindJob(JobId id) const {
   const Job* job = parts_->jobs.Find(id);
   if (job == nullptr) return std::nullopt;

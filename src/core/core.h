@@ -50,8 +50,6 @@ class Core {
   JobId ReserveJobId();
   Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks);
   Result<JobId> Submit(NewJob job);
-  // Whether a worker that takes work now could ever run such a task.
-  [[nodiscard]] bool AnyWorkerSuits(const Policy& policy) const;
   // If some task of the job, which must be in memory, could not start even on an empty pool: why.
   [[nodiscard]] std::optional<Explanation> FindMisfit(JobId id) const;
   // The job must be in memory. With no task given, it speaks of the first that waits.

@@ -80,16 +80,14 @@ Result<Accepted> Partition::Admit(Submission submission) {
   submission.job.queue = accepted.placement.queue;
   store::Writes::NewJob rows{.info = std::move(submission.info)};
   // To explain a misfit costs more than to rule one out, which for most jobs is a look-up.
-  bool may_not_fit = submission.job.gang.has_value();
   for (std::size_t i = 0; i < submission.specs.size(); ++i) {
     const core::NewGroup& group = submission.job.groups.at(i);
     rows.specs.emplace(accepted.tasks, std::move(submission.specs[i]));
     accepted.tasks += group.count;
     accepted.is_untrusted |= group.policy.untrusted;
-    may_not_fit = may_not_fit || !core_.AnyWorkerSuits(group.policy);
   }
   MUSTER_ASSIGN(accepted.id, core_.Submit(std::move(submission.job)));
-  if (may_not_fit) accepted.misfit = core_.FindMisfit(accepted.id);
+  accepted.misfit = core_.FindMisfit(accepted.id);
 
   const store::JobInfo& info = rows.info;
   if (std::string key = info.RepeatKey(); !key.empty()) {

@@ -41,7 +41,8 @@ std::vector<std::string> Split(const std::string& text, char separator) {
 TEST(Files, VariantsGiveTheCleanResult) {
   const std::string clean = kClean;
   for (const std::string& text :
-       {Replace(clean, '\n', "\r\n"), "\xEF\xBB\xBF" + clean, Replace(clean, '\n', "\n \t\n\n"),
+       {Replace(clean, '\n', "\r\n"), Replace("# Ours\n" + clean, '\n', "\r"),
+        "\xEF\xBB\xBF" + clean, Replace(clean, '\n', "\n \t\n\n"),
         clean.substr(0, clean.size() - 1), "---\n" + clean + "---\n", InConfigMap(clean),
         "\xEF\xBB\xBF" + Replace(InConfigMap(clean), '\n', "\r\n"),
         InConfigMap(clean, "mine.yaml") + "  service.policyGroup: mine\n"}) {

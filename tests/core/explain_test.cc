@@ -42,6 +42,8 @@ TEST_F(Why, NoFitCountsWhatTheWorkersFailOn) {
   pool_.Join(Offering("d", 4, {.capacity = {.gpu_millis = 2000}, .labels = on_linux}));
   ASSERT_TRUE(pool_.core.ChangeWorker("d", {.disabled = true}));
   EXPECT_THAT(pool_.core.FindMisfit(job).value().fix, HasSubstr("muster enable d"));
+  ASSERT_TRUE(pool_.core.ChangeWorkers(on_linux, {.disabled = true}));
+  EXPECT_THAT(pool_.core.FindMisfit(job).value().fix, HasSubstr("muster enable --label os=linux"));
 }
 
 TEST_F(Why, SaysHowMuchOfAGangWouldFit) {

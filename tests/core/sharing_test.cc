@@ -253,8 +253,7 @@ TEST(Sharing, AQueueUnderItsGuaranteeRecallsWhatABorrowerHasPrefetched) {
 TEST(Sharing, AUsersCommandGoesOnlyToAWorkerThatTakesUsers) {
   Pool pool;
   pool.Join("plain", 1);
-  pool.Submit(1, Needing(1, {.untrusted = true}));
-  EXPECT_FALSE(pool.core.AnyWorkerSuits(Needing(1, {.untrusted = true})));
+  EXPECT_TRUE(pool.core.FindMisfit(pool.Submit(1, Needing(1, {.untrusted = true}))));
   EXPECT_TRUE(pool.Step().empty());
   pool.Join({.name = "apart",
              .capacity = {.cpu_millis = 8000},

@@ -54,6 +54,17 @@ std::string Describe(const Shape& task) {
   return text;
 }
 
+std::string HowToOpen(const Roster& roster, const Worker& worker) {
+  const std::string& name = worker.profile->name;
+  if (!worker.session || worker.leaving)
+    return fmt::format("Bring worker {} back, or start one like it", name);
+  const std::optional<Cordon> cordon = roster.Views(name).front().cordon;
+  const std::string what =
+      cordon ? "--label " + absl::StrJoin(cordon->labels, " --label ", absl::PairFormatter("="))
+             : name;
+  return fmt::format("Run `muster enable {}`, or start a worker like {}", what, name);
+}
+
 // By the worker that comes nearest.
 std::string FixFor(const Roster& roster, const Shape& task) {
   std::optional<Mismatch> nearest;
@@ -61,10 +72,7 @@ std::string FixFor(const Roster& roster, const Shape& task) {
   for (const auto& [name, id] : roster.by_name()) {
     const Worker& worker = roster[id];
     const std::optional<Mismatch> mismatch = FindMismatch(worker.kind, task);
-    if (!mismatch) {
-      return worker.session ? fmt::format("Run `muster enable {}`, or start a worker like it", name)
-                            : fmt::format("Bring worker {} back, or start one like it", name);
-    }
+    if (!mismatch) return HowToOpen(roster, worker);
     if (!nearest || mismatch->kind > nearest->kind) nearest = mismatch;
     if (mismatch->kind != Mismatch::Kind::kCapacity) continue;
     most += Beyond(worker.kind.capacity, most);

@@ -130,9 +130,4 @@ std::vector<WorkerView> Roster::Views(const std::string& name) const {
   return views;
 }
 
-bool Roster::AnySuits(const Shape& shape) const {
-  return std::ranges::any_of(index_.classes(),
-                             [&](const auto& entry) { return Suits(entry.first, shape); });
-}
-
 }  // namespace muster::core

@@ -73,7 +73,6 @@ class Roster {
   [[nodiscard]] WorkerRecord RecordOf(const Worker& worker) const;
   // All of them if the name is empty.
   [[nodiscard]] std::vector<WorkerView> Views(const std::string& name) const;
-  [[nodiscard]] bool AnySuits(const Shape& shape) const;
   // With no demand.
   [[nodiscard]] PoolView Census() const;
 
