@@ -196,6 +196,20 @@ TEST(Reservation, YieldsToAHigherPriorityAndIsLetGoOnCancel) {
   EXPECT_EQ(pool.StartOf(plain), 10s);
 }
 
+TEST(Reservation, IsLetGoInTheStepInWhichItsHolderRunsOutOfQuota) {
+  Pool pool;
+  pool.Apply(TreeOf({{.path = "root.default", .settings = {.max = Cpus(5)}}}));
+  pool.Join("w", 4);
+  pool.Submit(1, Timed(1, 1h));
+  pool.Submit(1, Needing(4));
+  pool.Pass(5s, {"w"});
+  ASSERT_TRUE(pool.core.parts().reserver.reservation());
+  pool.Submit(1, Needing(1), {.priority = 1});
+  pool.Submit(1);
+  EXPECT_EQ(pool.Step().size(), 2);
+  EXPECT_FALSE(pool.core.parts().reserver.reservation());
+}
+
 TEST(Reservation, ABlockedTaskLendsItsPriorityToNoOtherWorkOfItsQueue) {
   Pool pool;
   pool.Apply(

@@ -22,6 +22,7 @@ void Reserver::BeginWalk() {
 }
 
 bool Reserver::EndWalk() {
+  if (reservation_ && !Stands()) Replace(std::nullopt);
   StopSeeking();
   return has_let_go_;
 }
@@ -61,6 +62,10 @@ bool Reserver::IsHolder(const Job& job, const Group& group) const {
 bool Reserver::Displaces(const Job& job, const Group& group) const {
   if (!is_seeking_) return false;
   const Job& holder = *jobs_.Find(reservation_->job);
+  // The walk may have passed the holder unseen, behind the head of its lane or short of quota.
+  if (job.leaf == holder.leaf &&
+      job.EntryOf(group) > holder.EntryOf(holder.GroupOf(reservation_->group)))
+    return false;
   const Queue& queue = *job.leaf->queue;
   const Resources& ask = shapes_[job.ShapeOf(group)].resources;
   return (job.leaf == holder.leaf && queue.settings().order != JobOrder::kFair) ||
