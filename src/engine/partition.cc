@@ -79,7 +79,6 @@ Result<Accepted> Partition::Admit(Submission submission) {
   MUSTER_ASSIGN(accepted.placement, Place(submission));
   submission.job.queue = accepted.placement.queue;
   store::Writes::NewJob rows{.info = std::move(submission.info)};
-  // To explain a misfit costs more than to rule one out, which for most jobs is a look-up.
   for (std::size_t i = 0; i < submission.specs.size(); ++i) {
     const core::NewGroup& group = submission.job.groups.at(i);
     rows.specs.emplace(accepted.tasks, std::move(submission.specs[i]));

@@ -74,7 +74,7 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment,
     for (std::string& argument : launch.argv) absl::StrReplaceAll(values, &argument);
   }
 
-  std::string devices = DevicesOf(task, environment);
+  std::string devices = offers_gpus ? DevicesOf(task, environment) : "";
   if (!launch.cwd.empty()) environment["PWD"] = launch.cwd;
   for (const std::string& entry : command.env()) Define(environment, entry);
   environment["MUSTER_JOB"] = std::to_string(task.kind->job);

@@ -66,6 +66,7 @@ Quota InTypesOf(const Quota& quota, const Resources& resources) {
 
 std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
                                              const Group& group) {
+  if (!job.leaf->queue->has_bounds) return std::nullopt;  // Every submission asks.
   const Resources charge = ChargeOf(parts, job.ShapeOf(group));
   for (const Bound& bound : BoundsOn(job)) {
     if (HasRoom(*bound.max, {}, charge)) continue;

@@ -15,13 +15,12 @@ void Post(Accounts& accounts, const Key& key, const Account& amount, int sign) {
 
 bool Allows(const Allowances& allowances, std::string_view name, std::string_view fallback,
             const Resources& more, bool adds_job) {
-  const Limit* found = allowances.LimitOf(name, fallback);
-  if (found == nullptr) return true;
-  const Limit& limit = *found;
+  const Limit* limit = allowances.LimitOf(name, fallback);
+  if (limit == nullptr) return true;
   const auto account = allowances.accounts.find(name);
-  if (account == allowances.accounts.end()) return HasRoom(limit.max, {}, more);
-  return HasRoom(limit.max, account->second.resources, more) &&
-         (!adds_job || limit.max_jobs == 0 || account->second.jobs < limit.max_jobs);
+  if (account == allowances.accounts.end()) return HasRoom(limit->max, {}, more);
+  return HasRoom(limit->max, account->second.resources, more) &&
+         (!adds_job || limit->max_jobs == 0 || account->second.jobs < limit->max_jobs);
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <absl/strings/ascii.h>
-
 #include "base/limits.h"
 #include "base/units.h"
 #include "server/api/constraints.h"
@@ -210,9 +208,7 @@ Result<> TakeTasks(const Caller& caller, v1::SubmitRequest& request,
 
 std::string MisfitWarning(const core::Explanation& misfit, bool is_untrusted) {
   std::string text = fmt::format("the job {}; it waits until that changes", misfit.sentence);
-  if (!misfit.fix.empty()) {
-    text += fmt::format(". {}{}", absl::ascii_toupper(misfit.fix.front()), misfit.fix.substr(1));
-  }
+  if (!misfit.fix.empty()) text += ". " + misfit.fix;
   if (is_untrusted && !text.contains("--trust-users")) {
     text +=
         ". The command of a user who is not an administrator needs a worker with "
