@@ -1,1 +1,1 @@
-muster_library(muster_core LINK muster_base grpc_stack)
+muster_library(muster_core LINK muster_base ${FARMHASH_ARCHIVE} grpc_stack)

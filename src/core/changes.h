@@ -10,6 +10,7 @@
 
 #include "base/result.h"
 #include "core/records.h"
+#include "core/rollouts/records.h"
 
 namespace muster::core {
 
@@ -76,12 +77,18 @@ struct Changes {
   std::vector<WorkerRecord> workers;
   std::vector<std::string> forgotten_workers;  // Delete these before writing `workers`.
   std::optional<std::vector<Cordon>> cordons;  // All of them.
+  std::vector<DeploymentRecord> deployments;
+  std::vector<VersionRecord> versions;
+  // Delete these before writing the two above. A deployment goes only with all of its versions.
+  std::vector<std::string> forgotten_deployments;
+  std::vector<Target> forgotten_versions;
 
   std::vector<Orders> orders;
 
   [[nodiscard]] bool HasRecords() const {
     return !jobs.empty() || !groups.empty() || !queues.empty() || tree || !workers.empty() ||
-           !forgotten_workers.empty() || cordons;
+           !forgotten_workers.empty() || cordons || !deployments.empty() || !versions.empty() ||
+           !forgotten_deployments.empty() || !forgotten_versions.empty();
   }
 };
 

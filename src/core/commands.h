@@ -9,6 +9,8 @@
 #include "core/jobs/ledger.h"
 #include "core/queues/rank.h"
 #include "core/records.h"
+#include "core/rollouts/keys.h"
+#include "core/rollouts/records.h"
 
 // What a core is asked, and what it answers.
 namespace muster::core {
@@ -29,6 +31,7 @@ struct Dependency {
   enum class Standing : std::uint8_t { kUnfinished, kSucceeded, kFailed };
   JobId job{};
   Standing standing = Standing::kUnfinished;
+  Routing routing;
 };
 
 struct NewGroup {
@@ -46,6 +49,8 @@ struct NewJob {
   Duration start_within{0};
   std::vector<Dependency> after;
   std::optional<GangRules> gang;
+  Routing routing;
+  std::vector<KeyHash> key_hashes;  // One for each task if KeysNeedLines, and else none.
 };
 
 struct Cancellation {
@@ -68,6 +73,7 @@ struct StoredJob {
   JobRecord record;
   std::vector<GroupRecord> groups;
   Ledger ledger;
+  std::vector<KeyHash> key_hashes;  // As in NewJob. They are not stored, but made from the inputs.
 
   bool operator==(const StoredJob&) const = default;
 };
@@ -135,6 +141,7 @@ struct Demand {
   std::string generation;
   Labels labels;  // Several values are joined by '|'.
   std::int64_t workers = 0;
+  Target target;
 
   std::int64_t tasks = 0;  // Every member of a waiting gang is one.
   Resources resources;     // Their sum.
@@ -173,6 +180,7 @@ struct Explanation {
   std::string fix;                // Empty if there is nothing to do but wait.
   // How many workers fail on what, such as {"have no gpu", 31}. Each counts once.
   std::vector<std::pair<std::string, std::int64_t>> obstacles;
+  std::optional<Target> target;  // What a task that no worker holds yet would go to now.
 };
 
 // Sums over a subtree. queues.proto explains the fields of these three.
@@ -201,6 +209,7 @@ struct QueueView {
   Resources used;
   QueueCounts counts;
   std::int64_t weight_millis = 0;
+  std::map<std::string, Ramp> deployments;  // Those of its subtree's unfinished jobs.
 };
 
 struct TreeView {
@@ -232,6 +241,7 @@ struct JobView {
     AttemptId id{};
     std::string worker;
     bool started = false;
+    std::string version;
   };
   JobRecord record;
   std::vector<TaskRange> queued;

@@ -20,10 +20,14 @@ struct Config {
   // Work in one step. What is left over waits for the next, so that commits keep flowing.
   std::size_t grants_per_step = 16'384;
   std::size_t timers_per_step = 4096;
+  std::size_t keys_per_step = 65'536;  // That are tested against a ramp.
   // For a worker that lacks the label, and for a task that does not speak of it.
   Labels label_defaults;
   // How long a task finds no room before any is held for it.
   Duration reservation_delay = std::chrono::seconds(2);
+  std::size_t max_versions = 100;  // In one deployment.
+  // A canary that has work waiting, and no worker for this long, is withdrawn.
+  Duration canary_patience = std::chrono::minutes(5);
 };
 
 // Submissions that would pass these are refused, since a placement pass visits every lane.
@@ -34,6 +38,8 @@ constexpr Duration kMaxBackoff = std::chrono::minutes(10);
 constexpr Duration kLostWorkerMemory = std::chrono::hours(1);
 constexpr std::size_t kMaxLostWorkers = 10'000;
 constexpr std::size_t kMaxCordons = 100;
+constexpr std::size_t kMaxDeployments = 1000;
+constexpr std::size_t kRolloutHistory = 100;  // Changes that each deployment remembers.
 constexpr std::size_t kMaxPrefetchedInputBytes = std::size_t{32} << 20;
 
 }  // namespace muster::core

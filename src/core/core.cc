@@ -217,6 +217,12 @@ PoolView Core::Overview() const {
   return view;
 }
 
+Result<RolloutResult> Core::ChangeRollout(const RolloutChange& /*change*/) {
+  return Fail(Code::kInternal, "the core's side of rollouts has not been merged");
+}
+
+std::vector<DeploymentView> Core::Deployments(const std::string& /*name*/) const { return {}; }
+
 std::optional<Explanation> Core::FindMisfit(JobId id) const {
   return core::FindMisfit(*parts_, parts_->jobs[id]);
 }

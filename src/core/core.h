@@ -10,6 +10,7 @@
 #include "core/changes.h"
 #include "core/commands.h"
 #include "core/config.h"
+#include "core/rollouts/commands.h"
 
 namespace muster::core {
 
@@ -21,6 +22,9 @@ struct Snapshot {
   std::vector<StoredJob> live_jobs;
   std::vector<WorkerRecord> workers;
   std::vector<Cordon> cordons;
+  // In order of name, and of target. What a repair has lost of either is made anew.
+  std::vector<DeploymentRecord> deployments;
+  std::vector<VersionRecord> versions;
 
   bool operator==(const Snapshot&) const = default;
 };
@@ -88,6 +92,11 @@ class Core {
   // takes no drain deadline.
   Result<std::vector<WorkerView>> ChangeWorkers(const Labels& labels, const WorkerChange& change);
   [[nodiscard]] PoolView Overview() const;
+
+  // Its names and numbers must be valid. However many tasks wait, it visits none of them.
+  Result<RolloutResult> ChangeRollout(const RolloutChange& change);
+  // All that have versions, workers or work if the name is empty, and else that one if it has any.
+  [[nodiscard]] std::vector<DeploymentView> Deployments(const std::string& name) const;
 
   // Fires timers and places tasks, within the budgets of the Config.
   void Step();

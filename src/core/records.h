@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/ids.h"
@@ -64,6 +65,29 @@ struct GangRules {
   auto operator<=>(const GangRules&) const = default;
 };
 
+constexpr std::string_view kDefaultDeployment = "default";
+
+// One version of a deployment.
+struct Target {
+  std::string deployment{kDefaultDeployment};
+  std::string version;  // Empty for the workers that state none, which are "unversioned".
+
+  auto operator<=>(const Target&) const = default;
+};
+
+// Which version a job's tasks go to. A gang, or a job with `pin`, goes by its first task's key.
+struct Routing {
+  std::string deployment{kDefaultDeployment};
+  std::optional<std::string> pinned;  // Without it, each grant follows the deployment.
+  bool pin = false;       // Its first grant sets `pinned`, and its dependants inherit both.
+  std::string key;        // Empty for "JOB:TASK".
+  bool is_sweep = false;  // So {task} in the key is replaced,
+  bool has_lines = false;  // and {line}.
+  std::uint32_t first_task = 1;  // The number that users see for TaskIndex 0.
+
+  bool operator==(const Routing&) const = default;
+};
+
 // The part of a task's specification that decisions depend on. Commands and inputs stay outside.
 struct Policy {
   Resources resources;
@@ -112,11 +136,12 @@ struct TaskCounts {
 
 // What earlier attempts have used up.
 struct Tries {
-  std::uint32_t starts = 0;  // Over all runs; the rest is about this run.
+  std::uint32_t starts = 0;  // Over all runs, as is `failed_on_canary`. The rest is about this run.
   std::uint32_t failures = 0;
   std::uint32_t losses = 0;
   bool has_started = false;
   std::optional<WallTime> retry_at;
+  bool failed_on_canary = false;
 
   bool operator==(const Tries&) const = default;
 };
@@ -159,6 +184,7 @@ struct JobRecord {
   JobId round{};
   Duration handicap{0};
   std::optional<GangRecord> gang;
+  Routing routing;
 
   bool operator==(const JobRecord&) const = default;
 };
@@ -194,6 +220,8 @@ struct TaskEvent {
   AttemptId attempt{};
   std::string worker;
   Outcome outcome;
+  std::string version;            // Of that worker.
+  bool failed_on_canary = false;  // That version was on trial in a rollout.
 
   bool operator==(const TaskEvent&) const = default;
 };
@@ -250,6 +278,7 @@ struct WorkerProfile {
   std::string size;
   std::string generation;
   std::string address;  // The host at which the other members of a gang reach it.
+  Target target;
 
   bool operator==(const WorkerProfile&) const = default;
 };
