@@ -176,9 +176,11 @@ Result<core::JobRecord> Partition::BringIntoMemory(JobId id) {
 Result<core::Dependency> Partition::StandingOf(JobId id) {
   using Standing = core::Dependency::Standing;
   MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
-  if (record.phase != core::Phase::kDone) return core::Dependency{id, Standing::kUnfinished};
+  core::Dependency dependency{.job = id, .routing = record.routing};
+  if (record.phase != core::Phase::kDone) return dependency;
   const bool succeeded = record.counts.succeeded == record.tasks;
-  return core::Dependency{id, succeeded ? Standing::kSucceeded : Standing::kFailed};
+  dependency.standing = succeeded ? Standing::kSucceeded : Standing::kFailed;
+  return dependency;
 }
 
 Result<core::Cancellation> Partition::Cancel(JobId id, std::optional<TaskIndex> task) {

@@ -3,13 +3,11 @@
 #include <google/protobuf/arena.h>
 
 #include "muster/stored/records.pb.h"
+#include "store/micros.h"
 #include "store/seal.h"
 
 namespace muster::store {
 namespace {
-
-std::int64_t Micros(WallTime time) { return time.time_since_epoch().count(); }
-WallTime Instant(std::int64_t micros) { return WallTime(Duration(micros)); }
 
 void Fill(stored::Resources& out, const Resources& resources) {
   out.set_cpu_millis(resources.cpu_millis);
@@ -54,6 +52,7 @@ void Fill(stored::Gang& out, const core::GangRecord& gang) {
   out.set_failures(gang.tries.failures);
   out.set_losses(gang.tries.losses);
   out.set_has_started(gang.tries.has_started);
+  out.set_failed_on_canary(gang.tries.failed_on_canary);
   out.set_broken_by(Number(gang.broken_by));
   out.set_cancelled(gang.cancelled);
   out.set_port(gang.port);
@@ -64,10 +63,32 @@ core::GangRecord Read(const stored::Gang& in) {
           .tries = {.starts = in.starts(),
                     .failures = in.failures(),
                     .losses = in.losses(),
-                    .has_started = in.has_started()},
+                    .has_started = in.has_started(),
+                    .failed_on_canary = in.failed_on_canary()},
           .broken_by = static_cast<core::Reason>(in.broken_by()),
           .cancelled = in.cancelled(),
           .port = static_cast<std::uint16_t>(in.port())};
+}
+
+void Fill(stored::Routing& out, const core::Routing& routing) {
+  out.set_deployment(routing.deployment);
+  if (routing.pinned) out.set_pinned(*routing.pinned);
+  out.set_pin(routing.pin);
+  out.set_key(routing.key);
+  out.set_is_sweep(routing.is_sweep);
+  out.set_has_lines(routing.has_lines);
+  out.set_first_task(routing.first_task);
+}
+
+core::Routing Read(const stored::Routing& in) {
+  core::Routing routing{.deployment = in.deployment(),
+                        .pin = in.pin(),
+                        .key = in.key(),
+                        .is_sweep = in.is_sweep(),
+                        .has_lines = in.has_lines(),
+                        .first_task = in.first_task()};
+  if (in.has_pinned()) routing.pinned = in.pinned();
+  return routing;
 }
 
 bool Follows(const core::AttemptRecord& earlier, const core::AttemptRecord& later) {
@@ -131,6 +152,7 @@ std::string Encode(const core::JobRecord& record) {
   out.set_round(Number(record.round));
   out.set_handicap(record.handicap.count());
   if (record.gang) Fill(*out.mutable_gang(), *record.gang);
+  if (record.routing != core::Routing()) Fill(*out.mutable_routing(), record.routing);
   return Seal(out);
 }
 
@@ -160,6 +182,7 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
             .round = JobId{in.round()},
             .handicap = Duration(in.handicap())};
   if (in.has_gang()) record.gang = Read(in.gang());
+  if (in.has_routing()) record.routing = Read(in.routing());
   if (in.has_not_before()) record.not_before = Instant(in.not_before());
   for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
   if (in.has_start_deadline()) record.start_deadline = Instant(in.start_deadline());
@@ -250,6 +273,7 @@ std::string Encode(std::span<const core::TaskEvent> events) {
     out.set_retry_at(Micros(event.retry_at));
     out.set_attempt(Number(event.attempt));
     out.set_worker(event.worker);
+    out.set_failed_on_canary(event.failed_on_canary);
     const core::Outcome& outcome = event.outcome;
     out.set_reason(Number(outcome.reason));
     if (outcome.exit_code) out.set_exit_code(*outcome.exit_code);
@@ -257,6 +281,7 @@ std::string Encode(std::span<const core::TaskEvent> events) {
     out.set_ran(outcome.ran.count());
     out.set_peak_memory_bytes(outcome.peak_memory_bytes);
     // Setting an empty string would allocate one, and most of these are empty.
+    if (!event.version.empty()) out.set_version(event.version);
     if (!outcome.message.empty()) out.set_message(outcome.message);
     if (!outcome.result.empty()) out.set_result(outcome.result);
     if (!outcome.stdout_digest.empty()) out.set_stdout_digest(outcome.stdout_digest);
@@ -289,7 +314,9 @@ bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
                      .message = in.message(),
                      .result = in.result(),
                      .stdout_digest = in.stdout_digest(),
-                     .stderr_digest = in.stderr_digest()}});
+                     .stderr_digest = in.stderr_digest()},
+         .version = in.version(),
+         .failed_on_canary = in.failed_on_canary()});
   }
   return true;
 }
@@ -310,6 +337,8 @@ std::string Encode(const core::WorkerRecord& record) {
   out.set_size(profile.size);
   out.set_generation(profile.generation);
   out.set_address(profile.address);
+  out.set_deployment(profile.target.deployment);
+  out.set_version(profile.target.version);
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
   if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
@@ -349,7 +378,9 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
                                            .takes_users = in.takes_users(),
                                            .size = in.size(),
                                            .generation = in.generation(),
-                                           .address = in.address()},
+                                           .address = in.address(),
+                                           .target = {.deployment = in.deployment(),
+                                                      .version = in.version()}},
             .status = {.connection = in.connection(), .disabled = in.disabled()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());

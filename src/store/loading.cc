@@ -30,6 +30,21 @@ Result<> CheckAttempts(const core::Snapshot& snapshot) {
   return {};
 }
 
+Result<std::vector<core::KeyHash>> HashKeys(Store& store, const core::JobRecord& job) {
+  std::vector<core::KeyHash> hashes;
+  hashes.reserve(job.tasks);
+  for (TaskIndex task = 0; task < job.tasks;) {
+    const Result<InputChunk> chunk = store.ReadInputs(job.id, task);
+    if (!chunk && chunk.error().code != Code::kNotFound) return std::unexpected(chunk.error());
+    if (!chunk || chunk->first != task) return Contradiction(job.id);
+    for (const std::string& line : chunk->inputs) {
+      hashes.push_back(core::HashOf(core::KeyOf(job.routing, job.id, task++, line)));
+    }
+  }
+  if (hashes.size() != job.tasks) return Contradiction(job.id);
+  return hashes;
+}
+
 }  // namespace
 
 std::unexpected<Error> NoSuchJob(JobId id) {
@@ -61,6 +76,9 @@ Result<core::StoredJob> LoadJob(Store& store, JobId id) {
   std::uint32_t tasks = 0;
   for (const core::GroupRecord& group : job.groups) tasks += group.count;
   if (events != job.record.events || tasks != job.record.tasks) return Contradiction(id);
+  if (core::KeysNeedLines(job.record.routing)) {
+    MUSTER_ASSIGN(job.key_hashes, HashKeys(store, job.record));
+  }
   return job;
 }
 
@@ -71,6 +89,8 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   MUSTER_ASSIGN(snapshot.queues, store.ReadQueues());
   MUSTER_ASSIGN(snapshot.workers, store.ReadWorkers());
   MUSTER_ASSIGN(snapshot.cordons, store.ReadCordons());
+  MUSTER_ASSIGN(snapshot.deployments, store.ReadDeployments());
+  MUSTER_ASSIGN(snapshot.versions, store.ReadVersions());
   MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());
   snapshot.live_jobs.reserve(live.size());
   for (const JobId id : live) {

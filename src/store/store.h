@@ -54,6 +54,9 @@ class Store {
   virtual Result<std::vector<core::QueueRecord>> ReadQueues() = 0;
   virtual Result<std::vector<core::WorkerRecord>> ReadWorkers() = 0;
   virtual Result<std::vector<core::Cordon>> ReadCordons() = 0;
+  // In order of name, and of target.
+  virtual Result<std::vector<core::DeploymentRecord>> ReadDeployments() = 0;
+  virtual Result<std::vector<core::VersionRecord>> ReadVersions() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;
   virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
 

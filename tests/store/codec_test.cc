@@ -37,7 +37,9 @@ TEST(Codec, KeepsEveryFieldOfAnEventAndNoticesAnyChangedByte) {
                                                       .message = "m",
                                                       .result = std::string("\0\xff", 2),
                                                       .stdout_digest = "o",
-                                                      .stderr_digest = "e"}}};
+                                                      .stderr_digest = "e"},
+                                          .version = "v",
+                                          .failed_on_canary = true}};
   ExpectRoundTrip(events);
 }
 
@@ -57,15 +59,18 @@ TEST(Codec, KeepsWhoOwnsWhatAndWhoIsTrusted) {
 }
 
 TEST(Codec, KeepsAGangAndWhatItsMembersAskFor) {
-  ExpectRoundTrip(core::JobRecord{
-      .round = JobId{1},
-      .handicap = Duration(2),
-      .gang =
-          core::GangRecord{.rules = {.spread = true, .same = "rack"},
-                           .tries = {.starts = 3, .failures = 4, .losses = 5, .has_started = true},
-                           .broken_by = core::Reason::kWorkerLost,
-                           .cancelled = true,
-                           .port = 65535}});
+  ExpectRoundTrip(
+      core::JobRecord{.round = JobId{1},
+                      .handicap = Duration(2),
+                      .gang = core::GangRecord{.rules = {.spread = true, .same = "rack"},
+                                               .tries = {.starts = 3,
+                                                         .failures = 4,
+                                                         .losses = 5,
+                                                         .has_started = true,
+                                                         .failed_on_canary = true},
+                                               .broken_by = core::Reason::kWorkerLost,
+                                               .cancelled = true,
+                                               .port = 65535}});
   ExpectRoundTrip(core::JobRecord{.gang = core::GangRecord()});
   ExpectRoundTrip(core::Policy{.resources = {.gpu_millis = 250},
                                .constraints = {.size = "large",
@@ -94,6 +99,60 @@ TEST(Codec, KeepsCordons) {
   ExpectRoundTrip(
       std::vector<core::Cordon>{{.labels = {{"rack", "r1"}, {"os", "linux"}}},
                                 {.labels = {{"rack", "r2"}}, .until = WallTime(Duration(1))}});
+}
+
+TEST(Codec, KeepsWhereAJobGoesAndWhatAWorkerIs) {
+  ExpectRoundTrip(core::JobRecord{.routing = {.deployment = "d",
+                                              .pinned = "v",
+                                              .pin = true,
+                                              .key = "\xff{line}",
+                                              .is_sweep = true,
+                                              .has_lines = true,
+                                              .first_task = 2}});
+  ExpectRoundTrip(core::JobRecord{.routing = {.pinned = ""}});
+  ExpectRoundTrip(core::JobRecord{.routing = {.first_task = 0}});
+  ExpectRoundTrip(core::WorkerRecord{
+      .profile = core::WorkerProfile{.target = {.deployment = "d", .version = "v"}}});
+}
+
+TEST(Codec, SpendsNothingOnTheDefaultRouting) {
+  EXPECT_FALSE(Encode(core::JobRecord()).contains(core::kDefaultDeployment));
+  EXPECT_TRUE(Encode(core::JobRecord{.routing = {.pin = true}}).contains(core::kDefaultDeployment));
+}
+
+TEST(Codec, KeepsEveryFieldOfADeploymentAndOfAVersion) {
+  const core::Ramp ramp{.current = "v1", .ramping = "v2", .percent = {33.3F}};
+  const core::RolloutRecord rollout{.plan = {.steps = {{0.1F}, {33.3F}},
+                                             .every = Duration(1),
+                                             .max_rise_millionths = 0,
+                                             .min_sample = 2},
+                                    .step = 1,
+                                    .step_began_at = WallTime(Duration(3)),
+                                    .first_attempt = AttemptId{4},
+                                    .paused = true};
+  const core::RolloutEvent event{.kind = core::RolloutEvent::Kind::kEvict,
+                                 .revision = 5,
+                                 .ramp = ramp,
+                                 .at = WallTime(Duration(6)),
+                                 .user = "u",
+                                 .sentence = "s"};
+  ExpectRoundTrip(core::DeploymentRecord{.name = "d",
+                                         .revision = 7,
+                                         .ramp = ramp,
+                                         .previous = "v0",
+                                         .rollout = rollout,
+                                         .history = {{}, event}});
+  ExpectRoundTrip(core::VersionRecord{.target = {.deployment = "d", .version = "v"},
+                                      .appeared_at = WallTime(Duration(8)),
+                                      .was_used = true,
+                                      .lifetime = {.attempts = 10, .failures = 9},
+                                      .ran = Duration(11),
+                                      .trial = {.attempts = 13, .failures = 12}});
+}
+
+TEST(Codec, TellsUnversionedFromNoVersion) {
+  ExpectRoundTrip(core::DeploymentRecord{.ramp = {.current = "v1"}});
+  ExpectRoundTrip(core::DeploymentRecord{.ramp = {.current = "v1", .ramping = ""}, .previous = ""});
 }
 
 TEST(Codec, KeepsEveryFieldOfATree) {

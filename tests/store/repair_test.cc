@@ -89,6 +89,8 @@ TEST_F(SqliteTest, RepairKeepsEverythingOfEveryPartitionPastADamagedHeader) {
   Writes parked = UnfinishedJob(1, core::Phase::kParked, "root.a");
   parked.changes.tree = tree;
   parked.changes.cordons = std::vector<core::Cordon>{{.labels = {{"rack", "r1"}}}};
+  parked.changes.deployments = {{.name = "d", .ramp = {.current = "v1"}}};
+  parked.changes.versions = {{.target = {"d", ""}}, {.target = {"d", "v1"}, .was_used = true}};
   parked.changes.queues = {
       {.name = "root.a", .path = "root.preserved.a", .parked_jobs = 1, .parked_tasks = 1}};
   std::unique_ptr<Store> gpu = catalog_->OpenPartition("gpu");
@@ -111,6 +113,8 @@ TEST_F(SqliteTest, RepairKeepsEverythingOfEveryPartitionPastADamagedHeader) {
     const core::Snapshot snapshot = LoadSnapshot(*gpu).value();
     EXPECT_EQ(snapshot.tree, tree);
     EXPECT_EQ(snapshot.cordons, parked.changes.cordons);
+    EXPECT_EQ(snapshot.deployments, parked.changes.deployments);
+    EXPECT_EQ(snapshot.versions, parked.changes.versions);
     EXPECT_EQ(snapshot.queues,
               (std::vector<core::QueueRecord>{{.name = "root.a", .path = "root.preserved.a"}}));
     EXPECT_EQ(snapshot.live_jobs.at(0).record.queue, "root.preserved.a");
@@ -131,6 +135,29 @@ TEST_F(SqliteTest, RepairClosesAPartitionWhoseTreesAreLost) {
       Repair({.path = path_}, scratch_ / "originals")->remarks.at(0).contains("queue apply"));
   Reopen();
   EXPECT_EQ(store_->ReadTree()->config, core::ClosedTree());
+}
+
+TEST_F(SqliteTest, ADamagedDeploymentOrVersionIsReportedAndRepairKeepsTheOthers) {
+  const core::DeploymentRecord deployment{.name = "b", .ramp = {.current = "v1"}};
+  const core::VersionRecord version{.target = {"b", "v1"}};
+  Commit({.changes = {.deployments = {{.name = "a"}, deployment},
+                      .versions = {{.target = {"b", ""}}, version}}});
+  Close();
+  Database(path_).RunScript(
+      "UPDATE deployments SET body = 'wrong' WHERE name = 'a';"
+      "UPDATE versions SET body = 'wrong' WHERE name = ''");
+  Reopen();
+  EXPECT_EQ(store_->ReadDeployments().error().code, Code::kDamaged);
+  EXPECT_EQ(store_->ReadVersions().error().code, Code::kDamaged);
+
+  Close();
+  const Salvage salvage = Repair({.path = path_}, scratch_ / "originals").value();
+  ASSERT_EQ(salvage.remarks.size(), 2);
+  for (const std::string& remark : salvage.remarks) EXPECT_TRUE(remark.contains("rollout status"));
+  Reopen();
+  const core::Snapshot snapshot = LoadSnapshot(*store_).value();
+  EXPECT_EQ(snapshot.deployments, std::vector{deployment});
+  EXPECT_EQ(snapshot.versions, std::vector{version});
 }
 
 TEST_F(SqliteTest, APartitionThatWasLostWholeDoesNotUseItsIdsAgain) {

@@ -63,6 +63,22 @@ inline Writes Consuming(std::uint64_t number, const std::string& queue, const st
   return writes;
 }
 
+// A finished sweep from task 5 on, whose lines are stored in these chunks.
+inline Writes RoutedJob(std::uint64_t number, const std::string& key,
+                        const std::vector<std::vector<std::string>>& chunks) {
+  std::vector<std::shared_ptr<const InputChunk>> inputs;
+  TaskIndex tasks = 0;
+  for (const std::vector<std::string>& lines : chunks) {
+    inputs.push_back(std::make_shared<const InputChunk>(JobId{number}, tasks, lines));
+    tasks += static_cast<TaskIndex>(lines.size());
+  }
+  Writes writes = FinishedJob(number, tasks);
+  writes.inputs = std::move(inputs);
+  writes.changes.jobs[0].record.routing = {
+      .key = key, .is_sweep = true, .has_lines = true, .first_task = 5};
+  return writes;
+}
+
 inline core::TreeChange TreeWith(const std::string& leaf, std::uint64_t revision) {
   return {.config = {.queues = {{.path = "root", .is_parent = true}, {.path = leaf}}},
           .revision = revision};

@@ -134,6 +134,58 @@ TEST_F(SqliteTest, PartitionsOnOneFileShareOnlyTheirBlobs) {
   Commit(FinishedJob(2, 1));
 }
 
+TEST_F(SqliteTest, DeploymentsAndVersionsComeBackInOrderAndOnlyInTheirPartition) {
+  const std::vector<core::DeploymentRecord> deployments = {
+      {.name = "B"}, {.name = "a", .revision = 2}, {.name = "é"}};
+  const std::vector<core::VersionRecord> versions = {{.target = {"B", "z"}},
+                                                     {.target = {"a", ""}, .was_used = true},
+                                                     {.target = {"a", "v10"}},
+                                                     {.target = {"a", "v9"}}};
+  Commit({.changes = {.deployments = {{.name = "a"}}, .versions = {{.target = {"a", ""}}}}});
+  Commit({.changes = {.deployments = {deployments.rbegin(), deployments.rend()},
+                      .versions = {versions.rbegin(), versions.rend()}}});
+  Reopen();
+  const core::Snapshot snapshot = LoadSnapshot(*store_).value();
+  EXPECT_EQ(snapshot.deployments, deployments);
+  EXPECT_EQ(snapshot.versions, versions);
+  const std::unique_ptr<Store> gpu = catalog_->OpenPartition("gpu");
+  EXPECT_TRUE(gpu->ReadDeployments().value().empty() && gpu->ReadVersions().value().empty());
+}
+
+TEST_F(SqliteTest, WhatIsForgottenGoesBeforeWhatIsWritten) {
+  Commit({.changes = {.deployments = {{.name = "a"}, {.name = "b"}, {.name = "c"}},
+                      .versions = {{.target = {"a", "v1"}},
+                                   {.target = {"a", "v2"}},
+                                   {.target = {"a", "v3"}},
+                                   {.target = {"b", "v1"}},
+                                   {.target = {"c", "v1"}}}}});
+  const core::DeploymentRecord anew{.name = "c", .revision = 1};
+  const core::VersionRecord returned{.target = {"a", "v2"}, .was_used = true};
+  Commit({.changes = {.deployments = {anew},
+                      .versions = {returned},
+                      .forgotten_deployments = {"b", "c"},
+                      .forgotten_versions = {{"a", "v1"}, {"a", "v2"}}}});
+  EXPECT_EQ(store_->ReadDeployments().value(),
+            (std::vector<core::DeploymentRecord>{{.name = "a"}, anew}));
+  EXPECT_EQ(store_->ReadVersions().value(),
+            (std::vector<core::VersionRecord>{returned, {.target = {"a", "v3"}}}));
+}
+
+TEST_F(SqliteTest, OnlyKeysThatNeedLinesAreHashedAtALoad) {
+  Commit(RoutedJob(1, "{task}/{line}", {{"a", "{task}"}, {"c"}}));
+  Commit(RoutedJob(2, "{task}", {{"a"}}));
+  EXPECT_EQ(LoadJob(*store_, JobId{1}).value().key_hashes,
+            (std::vector{core::HashOf("5/a"), core::HashOf("6/{task}"), core::HashOf("7/c")}));
+  EXPECT_TRUE(LoadJob(*store_, JobId{2}).value().key_hashes.empty());
+}
+
+TEST_F(SqliteTest, AJobThatLacksTheLinesOfItsKeysIsDamaged) {
+  Writes writes = RoutedJob(1, "{line}", {{"a"}, {"b"}, {"c"}});
+  writes.inputs.erase(writes.inputs.begin() + 1);
+  Commit(writes);
+  EXPECT_EQ(LoadJob(*store_, JobId{1}).error().code, Code::kDamaged);
+}
+
 TEST_F(SqliteTest, TokensComeBackOldestFirst) {
   for (const char* id : {"c", "b", "a"}) ASSERT_TRUE(catalog_->AddToken({.id = id}));
   ASSERT_TRUE(catalog_->RemoveToken("b"));

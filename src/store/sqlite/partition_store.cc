@@ -17,6 +17,17 @@ Record Decoded(const Rows& rows, int column, std::string_view what, JobId job) {
                 fmt::format("the checksum of {} of job {} is wrong", what, Number(job)));
 }
 
+// body
+template <typename Record>
+std::vector<Record> AllDecoded(Rows rows, std::string_view what) {
+  std::vector<Record> records;
+  while (rows.Next()) {
+    if (Decode(rows.Bytes(0), records.emplace_back())) continue;
+    throw Failure(Failure::Kind::kDamagedRow, fmt::format("the checksum of {} is wrong", what));
+  }
+  return records;
+}
+
 template <typename Tree>
 std::optional<Tree> FirstTree(Rows rows) {
   if (!rows.Next()) return std::nullopt;
@@ -145,13 +156,9 @@ class PartitionStore final : public Store {
 
   Result<std::vector<core::WorkerRecord>> ReadWorkers() override {
     return file_->Read([&](Database& db) {
-      std::vector<core::WorkerRecord> workers;
-      Rows rows = db.Query("SELECT body FROM workers WHERE partition = ?1 ORDER BY name", name_);
-      while (rows.Next()) {
-        if (Decode(rows.Bytes(0), workers.emplace_back())) continue;
-        throw Failure(Failure::Kind::kDamagedRow, "the checksum of a worker is wrong");
-      }
-      return workers;
+      return AllDecoded<core::WorkerRecord>(
+          db.Query("SELECT body FROM workers WHERE partition = ?1 ORDER BY name", name_),
+          "a worker");
     });
   }
 
@@ -161,6 +168,23 @@ class PartitionStore final : public Store {
       Rows rows = db.Query("SELECT body FROM cordons WHERE partition = ?1", name_);
       if (!rows.Next() || Decode(rows.Bytes(0), cordons)) return cordons;
       throw Failure(Failure::Kind::kDamagedRow, "the checksum of the disabled labels is wrong");
+    });
+  }
+
+  Result<std::vector<core::DeploymentRecord>> ReadDeployments() override {
+    return file_->Read([&](Database& db) {
+      return AllDecoded<core::DeploymentRecord>(
+          db.Query("SELECT body FROM deployments WHERE partition = ?1 ORDER BY name", name_),
+          "a deployment");
+    });
+  }
+
+  Result<std::vector<core::VersionRecord>> ReadVersions() override {
+    return file_->Read([&](Database& db) {
+      return AllDecoded<core::VersionRecord>(
+          db.Query("SELECT body FROM versions WHERE partition = ?1 ORDER BY deployment, name",
+                   name_),
+          "a version");
     });
   }
 

@@ -76,6 +76,22 @@ class Copier {
     salvage_.remarks.push_back(std::move(remark));
   }
 
+  // The bodies that can be read. If any cannot, it notes the loss.
+  template <typename Record, typename... Args>
+  std::vector<Record> ReadSound(std::string loss, const char* sql, const Args&... args) {
+    std::vector<Record> records;
+    bool is_whole = true;
+    const Result<> read = source_->Read([&](Database& db) {
+      for (Rows rows = db.Query(sql, args...); rows.Next();) {
+        if (Decode(rows.Bytes(0), records.emplace_back())) continue;
+        records.pop_back();
+        is_whole = false;
+      }
+    });
+    if (!read || !is_whole) NoteLoss(std::move(loss));
+    return records;
+  }
+
   std::set<std::string> PartitionNames() {
     std::set<std::string> names = {kDefaultPartition};
     const auto collect = [&](const char* sql) {
@@ -115,7 +131,9 @@ class Copier {
                                           .queues = ReadLeaves(*from, name),
                                           .tree = ReadTrees(*from, name),
                                           .workers = ReadWorkers(*from, open_tasks),
-                                          .cordons = ReadCordons(*from, name)}});
+                                          .cordons = ReadCordons(*from, name),
+                                          .deployments = ReadDeployments(name),
+                                          .versions = ReadVersions(name)}});
   }
 
   // Jobs are looked up one by one, since a scan would end at the first bad page.
@@ -194,17 +212,27 @@ class Copier {
     return {};
   }
 
+  std::vector<core::DeploymentRecord> ReadDeployments(const std::string& name) {
+    auto deployments = ReadSound<core::DeploymentRecord>(
+        fmt::format("in partition {}, a deployment may have lost its routing, and then sends its "
+                    "work to unversioned workers; see `muster rollout status`",
+                    name),
+        "SELECT body FROM deployments WHERE partition = ?1", name);
+    salvage_.kept_anything |= !deployments.empty();
+    return deployments;
+  }
+
+  std::vector<core::VersionRecord> ReadVersions(const std::string& name) {
+    return ReadSound<core::VersionRecord>(
+        fmt::format("in partition {}, a version may be forgotten, or count its attempts anew; "
+                    "see `muster rollout status`",
+                    name),
+        "SELECT body FROM versions WHERE partition = ?1", name);
+  }
+
   std::vector<TokenRow> ReadTokens() {
-    std::vector<TokenRow> tokens;
-    bool is_whole = true;
-    const Result<> read = source_->Read([&](Database& db) {
-      for (Rows rows = db.Query("SELECT body FROM tokens ORDER BY rowid"); rows.Next();) {
-        if (Decode(rows.Bytes(0), tokens.emplace_back())) continue;
-        tokens.pop_back();
-        is_whole = false;
-      }
-    });
-    if (!read || !is_whole) NoteLoss("tokens may be lost; `muster token list` shows those kept");
+    auto tokens = ReadSound<TokenRow>("tokens may be lost; `muster token list` shows those kept",
+                                      "SELECT body FROM tokens ORDER BY rowid");
     if (!tokens.empty() && salvage_.commits_lost > 0) {
       NoteLoss("a token that a lost commit revoked works again; check `muster token list`");
     }

@@ -48,12 +48,21 @@ CREATE TABLE queues (
   parked_tasks INTEGER NOT NULL, shielded_below INTEGER NOT NULL,
   PRIMARY KEY (partition, name)) WITHOUT ROWID;
 
--- With its open attempts: the only rows that are rewritten all the time.
+-- With its open attempts: these rows are rewritten all the time.
 CREATE TABLE workers (
   partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
 
 -- One row holds all of a partition's.
 CREATE TABLE cordons (partition TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
+
+-- With its history.
+CREATE TABLE deployments (
+  partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
+
+-- `name` is empty for the workers that state none. A row is rewritten as its attempts end.
+CREATE TABLE versions (
+  partition TEXT, deployment TEXT, name TEXT, body BLOB NOT NULL,
+  PRIMARY KEY (partition, deployment, name)) WITHOUT ROWID;
 
 -- `queue` is the record's `leaf`: a name in `queues`, whose row has the path if it has changed.
 CREATE TABLE jobs (

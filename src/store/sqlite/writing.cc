@@ -90,6 +90,25 @@ void WritePool(Database& db, const std::string& partition, const core::Changes& 
   }
 }
 
+void WriteDeployments(Database& db, const std::string& partition, const core::Changes& changes) {
+  for (const std::string& name : changes.forgotten_deployments) {
+    db.Run("DELETE FROM deployments WHERE partition = ?1 AND name = ?2", partition, name);
+    db.Run("DELETE FROM versions WHERE partition = ?1 AND deployment = ?2", partition, name);
+  }
+  for (const core::Target& target : changes.forgotten_versions) {
+    db.Run("DELETE FROM versions WHERE partition = ?1 AND deployment = ?2 AND name = ?3", partition,
+           target.deployment, target.version);
+  }
+  for (const core::DeploymentRecord& deployment : changes.deployments) {
+    db.Run("REPLACE INTO deployments VALUES (?1, ?2, ?3)", partition, deployment.name,
+           Blob{Encode(deployment)});
+  }
+  for (const core::VersionRecord& version : changes.versions) {
+    db.Run("REPLACE INTO versions VALUES (?1, ?2, ?3, ?4)", partition, version.target.deployment,
+           version.target.version, Blob{Encode(version)});
+  }
+}
+
 }  // namespace
 
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt) {
@@ -127,6 +146,7 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
            OutputKey(use.output.attempt, use.output.is_stderr), use.digest);
   }
   WritePool(db, partition, writes.changes);
+  WriteDeployments(db, partition, writes.changes);
   AddUsage(db, partition, writes.changes.jobs);
 }
 
