@@ -43,6 +43,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ListQueuesRequest", Role::kUser},
     {"MoveJobRequest", Role::kUser},
     {"GetUsageRequest", Role::kUser},
+    {"ChangeRolloutRequest", Role::kAdmin},
+    {"ListDeploymentsRequest", Role::kUser},
     {"CreateTokenRequest", Role::kAdmin, true},
     {"ListTokensRequest", Role::kAdmin, true},
     {"RevokeTokenRequest", Role::kAdmin, true},

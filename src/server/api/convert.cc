@@ -31,6 +31,14 @@ void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
   wire.set_exclusive(constraints.exclusive);
 }
 
+void ToWire(const core::Routing& routing, v1::Routing& wire) {
+  wire.set_deployment(routing.deployment);
+  if (routing.pinned) wire.set_version(*routing.pinned);
+  if (!routing.key.empty()) wire.set_route(routing.key);
+  wire.set_pin(routing.pin);
+  wire.set_sweep(routing.is_sweep);
+}
+
 void ToWire(const core::Cordon& cordon, v1::LabelRule& wire) {
   wire.mutable_labels()->insert(cordon.labels.begin(), cordon.labels.end());
   wire.set_until_unix_ms(ToUnixMillis(cordon.until.value_or(WallTime())));
@@ -44,6 +52,8 @@ void ToWire(const core::Demand& demand, v1::Demand& wire) {
   wire.set_workers(demand.workers);
   wire.set_tasks(demand.tasks);
   client::ToWire(demand.resources, *wire.mutable_resources());
+  wire.set_deployment(demand.target.deployment);
+  wire.set_version(demand.target.version);
 }
 
 }  // namespace
@@ -107,6 +117,7 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
   for (const JobId id : record.waiting_on) wire.add_waiting_on(Number(id));
   wire.set_not_before_unix_ms(ToUnixMillis(record.not_before.value_or(WallTime())));
   wire.set_start_within_ms(ToMillis(record.start_within));
+  ToWire(record.routing, *wire.mutable_routing());
   if (record.gang) {
     wire.mutable_gang()->set_spread(record.gang->rules.spread);
     wire.mutable_gang()->set_same(record.gang->rules.same);
@@ -140,6 +151,8 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_size(profile.size);
   wire.set_generation(profile.generation);
   wire.set_address(profile.address);
+  wire.set_deployment(profile.target.deployment);
+  wire.set_version(profile.target.version);
   wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
   if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
 }
@@ -153,6 +166,12 @@ void ToWire(const core::PoolView& pool, v1::Overview& wire) {
   wire.set_lost(pool.lost);
   for (const core::Demand& demand : pool.demand) ToWire(demand, *wire.add_demand());
   for (const core::Cordon& cordon : pool.cordons) ToWire(cordon, *wire.add_label_rules());
+}
+
+void ToWire(const core::Ramp& ramp, v1::Ramp& wire) {
+  wire.set_current(ramp.current);
+  if (ramp.ramping) wire.set_ramping(*ramp.ramping);
+  wire.set_percent(ramp.percent.value);
 }
 
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire) {

@@ -3,6 +3,7 @@
 #include "core/commands.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
+#include "muster/v1/rollouts.pb.h"
 #include "store/rows.h"
 
 // From Muster's own types to the API's.
@@ -16,6 +17,7 @@ void ToWire(const core::GroupRecord& group, v1::Needs& wire);
 void ToWire(const store::JobRow& job, v1::Job& wire);
 void ToWire(const core::WorkerView& worker, v1::Worker& wire);
 void ToWire(const core::PoolView& pool, v1::Overview& wire);
+void ToWire(const core::Ramp& ramp, v1::Ramp& wire);
 void ToWire(const Error& error, v1::SessionResponse::Refusal& wire);
 
 }  // namespace muster::server

@@ -29,6 +29,10 @@ Result<v1::Explanation> Handle(const Call& call, const v1::ExplainRequest& reque
   response.set_cause(static_cast<v1::Explanation::Cause>(why.cause));
   response.set_sentence(fmt::format("{} {}", subject, why.sentence));
   response.set_fix(why.fix);
+  if (why.target) {
+    response.set_deployment(why.target->deployment);
+    response.set_version(why.target->version);
+  }
   for (const auto& [what, workers] : why.obstacles) {
     v1::Explanation::Obstacle& obstacle = *response.add_obstacles();
     obstacle.set_what(what);

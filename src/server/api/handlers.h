@@ -5,6 +5,7 @@
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
 #include "muster/v1/queues.pb.h"
+#include "muster/v1/rollouts.pb.h"
 #include "muster/v1/tokens.pb.h"
 #include "muster/v1/work.pb.h"
 #include "server/api/backend.h"
@@ -44,6 +45,11 @@ Result<v1::ApplyQueuesResponse> Handle(const Call& call, const v1::ApplyQueuesRe
 Result<v1::ListQueuesResponse> Handle(const Call& call, const v1::ListQueuesRequest& request);
 Result<v1::MoveJobResponse> Handle(const Call& call, const v1::MoveJobRequest& request);
 Result<v1::GetUsageResponse> Handle(const Call& call, const v1::GetUsageRequest& request);
+
+// rollouts.cc
+Result<v1::ChangeRolloutResponse> Handle(const Call& call, const v1::ChangeRolloutRequest& request);
+Result<v1::ListDeploymentsResponse> Handle(const Call& call,
+                                           const v1::ListDeploymentsRequest& request);
 
 // tokens.cc
 Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request);

@@ -37,6 +37,12 @@ Result<> Describe(store::Store& store, const store::JobRow& job, v1::Job& wire) 
   return {};
 }
 
+// From a caller who does not control the job.
+void HideKeys(v1::Job& wire) {
+  wire.clear_key();
+  wire.mutable_routing()->clear_route();
+}
+
 // A parent queue matches all that is below it.
 bool Matches(const store::JobRow& job, const v1::ListJobsRequest& request,
              const std::string& queue) {
@@ -97,7 +103,7 @@ Result<v1::Job> Handle(const Call& call, const v1::GetJobRequest& request) {
     MUSTER_ASSIGN(const store::GroupRow group, call.backend.store.ReadGroup(job.record.id, 0));
     ToWire(group.record.policy, group.spec, *response.mutable_spec());
   } else {
-    response.clear_key();
+    HideKeys(response);
   }
   return response;
 }
@@ -119,7 +125,7 @@ Result<v1::ListJobsResponse> Handle(const Call& call, const v1::ListJobsRequest&
     v1::Job& wire = *response.add_jobs();
     MUSTER_TRY(Describe(call.backend.store, job, wire));
     MUSTER_ASSIGN(const bool controls, rights.Controls(job));
-    if (!controls) wire.clear_key();
+    if (!controls) HideKeys(wire);
     bytes += wire.ByteSizeLong();
     if (std::cmp_equal(response.jobs_size(), limit) || bytes >= kFullMessageBytes) return response;
   }

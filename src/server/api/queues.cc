@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "client/wire.h"
 #include "config/queue_file.h"
+#include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
 #include "server/partitions/queue_applier.h"
@@ -68,6 +69,11 @@ void ToWire(const core::QueueView& queue, const core::Quota& capacity, v1::Queue
   wire.set_borrowed_share(DominantShare(borrowed, capacity));
   wire.set_max_jobs(settings.max_jobs);
   fill(*wire.mutable_properties(), config::PropertiesOf(settings));
+  for (const auto& [name, ramp] : queue.deployments) {
+    v1::Queue::DeploymentInUse& deployment = *wire.add_deployments();
+    deployment.set_name(name);
+    server::ToWire(ramp, *deployment.mutable_ramp());
+  }
 }
 
 void ToWire(const core::PlanStep& step, v1::QueueChange& wire) {

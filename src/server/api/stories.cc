@@ -17,6 +17,7 @@ void Tell(Story& story, const TaskEvent& event) {
   story.attempts.push_back({.id = event.attempt,
                             .run = story.run,
                             .worker = event.worker,
+                            .version = event.version,
                             .state = is_final ? event.state : TaskState::kFailed,
                             .outcome = event.outcome,
                             .finished_at = event.at});
@@ -46,8 +47,11 @@ Result<std::vector<Story>> ReadStories(store::Store& store, const core::JobView&
   for (const core::JobView::Attempt& attempt : view.attempts) {
     Story& story = stories[attempt.task - tasks.first];
     story.state = attempt.started ? TaskState::kRunning : TaskState::kAssigned;
-    story.attempts.push_back(
-        {.id = attempt.id, .run = story.run, .worker = attempt.worker, .state = story.state});
+    story.attempts.push_back({.id = attempt.id,
+                              .run = story.run,
+                              .worker = attempt.worker,
+                              .version = attempt.version,
+                              .state = story.state});
   }
   return stories;
 }

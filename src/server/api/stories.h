@@ -15,6 +15,7 @@ struct Story {
     AttemptId id{};
     std::uint32_t run = 1;
     std::string worker;
+    std::string version;
     core::TaskState state = core::TaskState::kAssigned;
     core::Outcome outcome;
     WallTime finished_at;

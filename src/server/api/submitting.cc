@@ -116,6 +116,26 @@ Result<store::JobInfo> ReadInfo(const Caller& caller, const v1::SubmitRequest& r
   return info;
 }
 
+Result<core::Routing> ReadRouting(const v1::SubmitRequest& request, std::uint32_t first_task) {
+  const v1::Routing& wire = request.routing();
+  if (wire.has_route() && wire.route().empty()) {
+    return Fail(Code::kInvalid,
+                "--route is empty; give a key, or leave it out to route by job and task");
+  }
+  if (wire.route().size() > kMaxRouteBytes) {
+    return Fail(Code::kInvalid, "--route has {} bytes; shorten it to {}", wire.route().size(),
+                kMaxRouteBytes);
+  }
+  MUSTER_ASSIGN(core::Target target, ReadTarget(wire.deployment(), wire.version()));
+  core::Routing routing{.deployment = std::move(target.deployment),
+                        .pin = wire.pin(),
+                        .key = wire.route(),
+                        .is_sweep = wire.sweep() || request.spec().command().sweep(),
+                        .first_task = first_task};
+  if (wire.has_version()) routing.pinned = std::move(target.version);
+  return routing;
+}
+
 Result<> CheckTaskCount(const core::NewJob& job, std::uint64_t count) {
   if (job.gang && count > kMaxGangMembers) {
     return Fail(Code::kInvalid, "a gang can have at most {} members; use fewer, larger ones",
@@ -136,6 +156,16 @@ Result<> CheckInput(const core::Policy& policy, const std::string& input, TaskIn
               input.size(), kMaxPayloadBytes);
 }
 
+Result<core::KeyHash> HashKey(const core::Routing& routing, const std::string& line,
+                              TaskIndex task) {
+  const std::string key = core::KeyOf(routing, JobId{}, task, line);
+  if (!key.empty()) return core::HashOf(key);
+  return Fail(Code::kInvalid,
+              "line {} is empty, and so is its key; remove the line, or put more than {{line}} in "
+              "--route",
+              task + 1);
+}
+
 Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) {
   if (request.inputs().empty()) return {};
   if (submission.job.groups.size() > 1) {
@@ -144,10 +174,16 @@ Result<> TakeInputs(v1::SubmitRequest& request, engine::Submission& submission) 
   core::NewGroup& group = submission.job.groups.back();
   if (!std::exchange(submission.specs.back().has_inputs, true)) group.count = 0;
   MUSTER_TRY(CheckTaskCount(submission.job, std::uint64_t{group.count} + request.inputs_size()));
+  core::Routing& routing = submission.job.routing;
+  routing.has_lines = routing.is_sweep;
+  const bool keys_need_lines = core::KeysNeedLines(routing);
 
   std::size_t chunk_bytes = kFullChunkBytes;
   for (std::string& input : *request.mutable_inputs()) {
     MUSTER_TRY(CheckInput(group.policy, input, group.count));
+    if (keys_need_lines) {
+      MUSTER_ASSIGN(submission.job.key_hashes.emplace_back(), HashKey(routing, input, group.count));
+    }
     if (chunk_bytes >= kFullChunkBytes) {
       submission.inputs.push_back({.first = group.count});
       chunk_bytes = 0;
@@ -224,6 +260,7 @@ Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitReques
   MUSTER_TRY(CheckText("the queue's name", request.queue()));
   MUSTER_ASSIGN(job.delay, ReadDuration("--in", request.delay_ms()));
   MUSTER_ASSIGN(job.start_within, ReadDuration("--start-within", request.start_within_ms()));
+  MUSTER_ASSIGN(job.routing, ReadRouting(request, submission.info.first_task));
   job.owner = caller.who;
   job.queue = request.queue();
   job.priority = request.priority();

@@ -18,11 +18,13 @@ void Describe(const Story& story, v1::Task& wire) {
   if (core::IsFinal(story.state)) ToWire(story.outcome, *wire.mutable_outcome());
   for (const Story::Attempt& attempt : story.attempts) {
     wire.set_worker(attempt.worker);
+    wire.set_version(attempt.version);
     if (attempt.state == core::TaskState::kAssigned) continue;
     v1::Attempt& start = *wire.add_history();
     start.set_number(wire.history_size());
     start.set_run(attempt.run);
     start.set_worker(attempt.worker);
+    start.set_version(attempt.version);
     start.set_state(ToWire(attempt.state));
     start.set_finished_unix_ms(ToUnixMillis(attempt.finished_at));
     if (core::IsFinal(attempt.state)) ToWire(attempt.outcome, *start.mutable_outcome());

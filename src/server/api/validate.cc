@@ -35,6 +35,13 @@ bool IsNameOrVariant(std::string_view part) {
          (mark == std::string_view::npos || IsAllDigits(part.substr(mark + 1)));
 }
 
+Result<> CheckUnreserved(std::string_view what, std::string_view name) {
+  MUSTER_TRY(CheckText(what, name));
+  if (!name.starts_with("__")) return {};
+  return Fail(Code::kInvalid, "{} is {}, and names that begin with __ are reserved; choose another",
+              what, name);
+}
+
 }  // namespace
 
 Result<> CheckText(std::string_view what, std::string_view text) {
@@ -75,6 +82,13 @@ Result<> CheckNamedAmounts(const google::protobuf::Map<std::string, std::int64_t
     }
   }
   return {};
+}
+
+Result<> CheckDeployment(std::string_view name) {
+  MUSTER_TRY(CheckUnreserved("the deployment's name", name));
+  if (!name.contains(':')) return {};
+  return Fail(Code::kInvalid,
+              "the deployment's name {} would be read as NAME:VERSION; leave out colons", name);
 }
 
 Result<Duration> ReadDuration(std::string_view what, std::int64_t millis) {
@@ -119,6 +133,13 @@ Result<std::string> ReadQueueFilter(std::string_view name) {
   std::string path = FullPath(name.empty() ? core::kRootQueue : name);
   if (!EveryPart(path, IsNameOrVariant)) return NotAQueue(name);
   return path;
+}
+
+Result<core::Target> ReadTarget(const std::string& deployment, const std::string& version) {
+  MUSTER_TRY(CheckDeployment(deployment));
+  MUSTER_TRY(CheckUnreserved("the version's name", version));
+  if (deployment.empty()) return core::Target{.version = version};
+  return core::Target{.deployment = deployment, .version = version};
 }
 
 bool IsAllDigits(std::string_view text) {

@@ -57,7 +57,7 @@ class Door final : public GrpcDoor {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kShortestPingGapMillis);
     builder.RegisterService(&jobs_).RegisterService(&pool_).RegisterService(&work_);
-    builder.RegisterService(&queues_).RegisterService(&tokens_);
+    builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&tokens_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
@@ -99,6 +99,7 @@ class Door final : public GrpcDoor {
   services::PoolService pool_{reception_};
   services::WorkService work_{reception_};
   services::QueuesService queues_{reception_};
+  services::RolloutsService rollouts_{reception_};
   services::TokensService tokens_{reception_};
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

@@ -7,6 +7,7 @@
 #include "muster/v1/jobs.grpc.pb.h"
 #include "muster/v1/pool.grpc.pb.h"
 #include "muster/v1/queues.grpc.pb.h"
+#include "muster/v1/rollouts.grpc.pb.h"
 #include "muster/v1/tokens.grpc.pb.h"
 #include "muster/v1/work.grpc.pb.h"
 #include "server/api/admission.h"
@@ -188,6 +189,23 @@ class QueuesService final : public v1::Queues::Service {
   }
   Status GetUsage(ServerContext* context, const v1::GetUsageRequest* request,
                   v1::GetUsageResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class RolloutsService final : public v1::Rollouts::Service {
+ public:
+  explicit RolloutsService(const Reception& reception) : reception_(reception) {}
+
+  Status ChangeRollout(ServerContext* context, const v1::ChangeRolloutRequest* request,
+                       v1::ChangeRolloutResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListDeployments(ServerContext* context, const v1::ListDeploymentsRequest* request,
+                         v1::ListDeploymentsResponse* response) override {
     return reception_.Unary(context, request, response);
   }
 

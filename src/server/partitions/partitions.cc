@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "server/partitions/janitor.h"
+#include "server/partitions/rollout_log.h"
 #include "server/workers/switchboard.h"
 #include "server/workers/worker_log.h"
 
@@ -27,6 +28,8 @@ class Partitions::Host final : private engine::Outside {
                      [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
         // If they cannot be read, the load will say so.
         worker_log_(name, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>())),
+        rollout_log_(name,
+                     store_->ReadDeployments().value_or(std::vector<core::DeploymentRecord>())),
         engine_(*store_, owner.config(), *this),
         backend_{.store = *store_,
                  .engine = engine_,
@@ -55,6 +58,7 @@ class Partitions::Host final : private engine::Outside {
     watchers_.Publish(writes.changes.jobs);
     switchboard_.Acknowledge();
     worker_log_.Note(writes.changes);
+    rollout_log_.Note(writes.changes);
   }
 
   void Reset(const Error& cause) override {
@@ -81,6 +85,7 @@ class Partitions::Host final : private engine::Outside {
   Watchers watchers_;
   Switchboard switchboard_;
   WorkerLog worker_log_;
+  RolloutLog rollout_log_;
   engine::Engine engine_;
   Backend backend_;
   std::atomic<bool> is_failing_ = false;

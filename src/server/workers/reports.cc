@@ -50,6 +50,7 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
                                 .address = wire.address()},
                     .connection = wire.connection(),
                     .held = ReadIds(wire.held())};
+  MUSTER_ASSIGN(hello.profile.target, ReadTarget(wire.deployment(), wire.version()));
   MUSTER_ASSIGN(hello.profile.labels, ReadLabels("label", wire.labels()));
   MUSTER_ASSIGN(hello.profile.capacity, ReadResources(wire.capacity()));
   if (hello.profile.capacity.cpu_millis == 0) {
