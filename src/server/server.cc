@@ -33,11 +33,14 @@ store::sqlite::Options StoreOptions(const Home& home) {
 Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
+  if (options.max_versions < 1) return Fail(Code::kInvalid, "--max-versions must be at least 1");
   if (options.label_defaults.size() > kMaxEntries) {
     return Fail(Code::kInvalid, "--label-default can name at most {} labels", kMaxEntries);
   }
-  core::Config config{
-      .lease = options.lease, .max_ready = options.max_ready, .max_arrivals = options.max_arrivals};
+  core::Config config{.lease = options.lease,
+                      .max_ready = options.max_ready,
+                      .max_arrivals = options.max_arrivals,
+                      .max_versions = options.max_versions};
   for (const auto& [key, value] : options.label_defaults) {
     config.label_defaults[absl::AsciiStrToLower(key)] = absl::AsciiStrToLower(value);
   }

@@ -24,6 +24,7 @@ struct Options {
   Duration lease = std::chrono::seconds(30);
   std::int64_t max_ready = 1'000'000;
   std::int64_t max_arrivals = 10'000'000;
+  std::size_t max_versions = 100;  // In each deployment.
   Duration keep = std::chrono::days(7);
   std::map<std::string, std::string> label_defaults;
   std::optional<Duration> reservation_delay;  // None for the core's own default.
