@@ -2,6 +2,8 @@
 //
 //   example-handlers serve &
 //   example-handlers submit 12 97 600851475143
+//
+// `serve VERSION` gets only the work that `muster rollout` sends to that version of `default`.
 
 #include "muster/handlers.h"
 
@@ -34,8 +36,8 @@ std::expected<std::string, std::string> Factorize(const muster::HandlerCall& cal
   return factors + std::to_string(number);
 }
 
-muster::Result<> Serve() {
-  const auto worker = muster::MakeHandlerWorker({}, {{"factorize", Factorize}});
+muster::Result<> Serve(const std::string& version) {
+  const auto worker = muster::MakeHandlerWorker({.version = version}, {{"factorize", Factorize}});
   if (!worker) return std::unexpected(worker.error());
   return (*worker)->Run();
 }
@@ -58,10 +60,11 @@ muster::Result<> Submit(const std::vector<std::string>& numbers) {
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   if (mode != "serve" && mode != "submit") {
-    std::cerr << "usage: example-handlers serve | submit NUMBER...\n";
+    std::cerr << "usage: example-handlers serve [VERSION] | submit NUMBER...\n";
     return 2;
   }
-  const muster::Result<> done = mode == "serve" ? Serve() : Submit({argv + 2, argv + argc});
+  const muster::Result<> done =
+      mode == "serve" ? Serve(argc > 2 ? argv[2] : "") : Submit({argv + 2, argv + argc});
   if (!done) std::cerr << done.error().message << '\n';
   return done ? 0 : 1;
 }

@@ -5,7 +5,7 @@ It keeps the rules of docs/worker-protocol.md in the simplest way: it prefetches
 a handler that has started finish. With `muster up` running, and Debian's python3-grpcio:
 
     mkdir stubs && protoc -Iproto --python_out=stubs proto/muster/v1/*.proto
-    PYTHONPATH=stubs examples/python_worker.py NAME &
+    PYTHONPATH=stubs examples/python_worker.py NAME [DEPLOYMENT[:VERSION]] &
     muster run --handler shout --payload hello
 """
 
@@ -35,12 +35,15 @@ def find_server() -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, target: str = "") -> None:
+        deployment, _, version = target.partition(":")
         self.hello = work_pb2.Hello(
             name=name,
             incarnation=random.randrange(1, 2**64),
             capacity={"cpu_millis": 2000},
             handlers=HANDLERS,
+            deployment=deployment,
+            version=version,
         )
         self.running: dict[int, asyncio.Task[None]] = {}
         self.reports: dict[int, Any] = {}  # Sent in every message until one is acknowledged.
@@ -130,6 +133,6 @@ class Worker:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit("usage: python_worker.py NAME")
-    asyncio.run(Worker(sys.argv[1]).run())
+    if len(sys.argv) not in (2, 3):
+        sys.exit("usage: python_worker.py NAME [DEPLOYMENT[:VERSION]]")
+    asyncio.run(Worker(*sys.argv[1:]).run())

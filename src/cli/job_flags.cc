@@ -110,6 +110,20 @@ void DeclarePlacement(Command& command, JobFlags& flags) {
                  Parsed(ParseLabel, [=](const auto& label) { gang()->set_same(label); }));
 }
 
+void DeclareRouting(Command& command, v1::Routing& routing) {
+  command.Option("--deployment", "NAME[:VERSION]",
+                 "Only this deployment's workers: those it routes to, or this version's",
+                 Parsed(ParseTarget, [&](const Target& target) {
+                   routing.set_deployment(target.deployment);
+                   routing.clear_version();
+                   if (!target.version.empty()) routing.set_version(target.version);
+                 }));
+  command.Option("--route", "KEY", "What a ramp goes by; may have {line} and {task} (JOB:TASK)",
+                 Parsed(ParseRoute, [&](const auto& key) { routing.set_route(key); }));
+  command.Switch("--pin", "Keep the job, its retries and its dependants on its first version",
+                 [&] { routing.set_pin(true); });
+}
+
 void DeclareLimits(Command& command, TaskSpec& spec) {
   Resources& needs = *spec.mutable_resources();
   command.Option("--cpu", "N", "CPUs for each task, such as 4 or 0.5 (1)",
@@ -134,6 +148,8 @@ void DeclareLimits(Command& command, TaskSpec& spec) {
                  [&] { spec.set_once(true); });
 }
 
+bool IsSweep(const JobFlags& flags) { return flags.array || flags.each_line; }
+
 // Either could be meant, so neither is refused.
 std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
   const auto has = [&](std::string_view text) {
@@ -151,10 +167,25 @@ std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
   return std::nullopt;
 }
 
+// A placeholder that stays would give every task one key, and so one side of any ramp.
+std::optional<std::string> RouteWarning(const JobFlags& flags) {
+  const std::string& key = flags.job.routing().route();
+  if (flags.each_line && key.contains("{}") && !key.contains("{line}")) {
+    return "{} stays as it is in --route; write {line} for each line";
+  }
+  if (flags.array && key.contains("{line}")) {
+    return "{line} stays as it is in --route, since --array has no lines; write {task}";
+  }
+  if (!IsSweep(flags) && (key.contains("{line}") || key.contains("{task}"))) {
+    return "nothing is replaced in --route, since the job is not a sweep";
+  }
+  return std::nullopt;
+}
+
 Result<v1::Command> CommandOf(const JobFlags& flags) {
   v1::Command command = flags.command;
   command.mutable_argv()->Assign(flags.argv.begin(), flags.argv.end());
-  command.set_sweep(flags.array || flags.each_line);
+  command.set_sweep(IsSweep(flags));
   std::error_code error;
   command.set_cwd(command.cwd().empty() ? std::filesystem::current_path(error).string()
                                         : std::filesystem::absolute(command.cwd(), error).string());
@@ -182,6 +213,7 @@ Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
       queue != nullptr && job.queue().empty()) {
     job.set_queue(queue);
   }
+  job.mutable_routing()->set_sweep(IsSweep(flags));
   if (flags.gang) *job.mutable_gang() = flags.job.gang();
   if (!job.members().empty()) {
     job.clear_spec();
@@ -213,6 +245,7 @@ void DeclareJobFlags(Command& command, JobFlags& flags) {
   DeclareScheduling(command, flags.job);
   DeclareLimits(command, *flags.job.mutable_spec());
   DeclarePlacement(command, flags);
+  DeclareRouting(command, *flags.job.mutable_routing());
 }
 
 Result<> CheckTogether(const JobFlags& flags) {
@@ -226,9 +259,9 @@ Result<> CheckTogether(const JobFlags& flags) {
        "--env, --cwd and --max-output are for commands, not for --handler"},
       {flags.payload && !is_handler, "--payload needs --handler"},
       {flags.array && flags.each_line, "give --array or --each-line, not both"},
-      {flags.payload && (flags.array || flags.each_line),
+      {flags.payload && IsSweep(flags),
        "--payload makes one task, so it does not go with --array or --each-line"},
-      {flags.gang && (flags.array || flags.each_line),
+      {flags.gang && IsSweep(flags),
        "a gang is not a sweep, so it does not go with --array or --each-line"},
       {flags.job.has_gang() && !flags.gang, "--spread and --same need --gang"},
       {flags.payload && !flags.job.members().empty(),
@@ -256,6 +289,7 @@ Result<TaskSpec> SpecOf(const JobFlags& flags) {
 Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {
   MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags));
   if (const auto warning = PlaceholderWarning(flags)) response.add_warnings(*warning);
+  if (const auto warning = RouteWarning(flags)) response.add_warnings(*warning);
   for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);
   if (response.existing()) {
     Remark("job {} already has this key, so nothing was added", response.job());

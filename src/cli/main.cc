@@ -46,8 +46,8 @@ muster run --help                           every command has examples)"};
             LogsCommand, WhyCommand, CancelCommand, RetryCommand});
   AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
-           {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, DrainCommand, DisableCommand,
-            EnableCommand, PartitionsCommand, RepairCommand});
+           {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, RolloutCommand, DrainCommand,
+            DisableCommand, EnableCommand, PartitionsCommand, RepairCommand});
   AddUnder("Other", root, {VersionCommand});
   return root;
 }

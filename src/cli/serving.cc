@@ -87,6 +87,8 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--reservation-delay", "D",
                  "How long a task finds no room before any is held for it (2s)",
                  Into(options.reservation_delay, ParseDuration));
+  command.Option("--max-versions", "N", "Versions in each deployment; unused ones make room (100)",
+                 Into(options.max_versions, ParseBetween<std::size_t, 1, 10'000>));
   command.Option("--tls-cert", "FILE", "The server's certificate chain, in PEM form",
                  Into(options.tls_cert, ParseRaw));
   command.Option("--tls-key", "FILE", "Its private key", Into(options.tls_key, ParseRaw));
@@ -138,6 +140,12 @@ void DeclareWorkerFlags(Command& command, WorkerFlags& flags) {
                  Into(options.size, ParseLabel));
   command.Option("--generation", "G", "Of workers that fit equally well, the newest goes first",
                  Into(options.generation, ParseLabel));
+  command.Option("--deployment", "NAME[:VERSION]",
+                 "Take this deployment's tasks, as this version (default, unversioned)",
+                 Parsed(ParseTarget, [&](const Target& target) {
+                   options.deployment = target.deployment;
+                   options.version = target.version;
+                 }));
   command.Option("--address", "HOST",
                  "Where the rest of a gang reaches it (the IP that the server sees)",
                  Into(options.address, ParseLabel));

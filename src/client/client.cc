@@ -196,6 +196,15 @@ Result<v1::GetUsageResponse> Client::GetUsage(const v1::GetUsageRequest& request
   return Ask<v1::GetUsageResponse>(*link_, "/muster.v1.Queues/GetUsage", request);
 }
 
+Result<v1::ChangeRolloutResponse> Client::ChangeRollout(const v1::ChangeRolloutRequest& request) {
+  return Ask<v1::ChangeRolloutResponse>(*link_, "/muster.v1.Rollouts/ChangeRollout", request);
+}
+
+Result<v1::ListDeploymentsResponse> Client::ListDeployments(
+    const v1::ListDeploymentsRequest& request) {
+  return Ask<v1::ListDeploymentsResponse>(*link_, "/muster.v1.Rollouts/ListDeployments", request);
+}
+
 Result<v1::CreateTokenResponse> Client::CreateToken(const v1::CreateTokenRequest& request) {
   Retrier retrier(*link_, "/muster.v1.Tokens/CreateToken");
   MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));

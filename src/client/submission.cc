@@ -38,6 +38,8 @@ Result<> PrepareSubmission(v1::SubmitRequest& job) {
   MUSTER_TRY(CheckText("key", job.key()));
   MUSTER_TRY(CheckText("request id", job.request_id()));
   MUSTER_TRY(CheckText("label", job.gang().same()));
+  MUSTER_TRY(CheckText("deployment", job.routing().deployment()));
+  MUSTER_TRY(CheckText("version", job.routing().version()));
   for (const std::string& other : job.after()) MUSTER_TRY(CheckText("dependency", other));
   for (const auto& [name, value] : job.tags()) {
     MUSTER_TRY(CheckText("tag", fmt::format("{}={}", name, value)));

@@ -50,7 +50,7 @@ struct Surroundings {
 
 Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::string& run_as) {
   Environment environment =
-      InheritedEnvironment(environ, client::KnownTokens(options.endpoint), options.name);
+      InheritedEnvironment(environ, client::KnownTokens(options.endpoint), options);
   if (run_as.empty()) return Surroundings{.environment = std::move(environment)};
   MUSTER_ASSIGN(Account account, AccountToRunAs(run_as));
   environment["HOME"] = account.home;

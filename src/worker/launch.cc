@@ -42,7 +42,7 @@ void DefineGang(Environment& environment, const client::Task& task) {
 }  // namespace
 
 Environment InheritedEnvironment(const char* const* variables, std::span<const std::string> tokens,
-                                 const std::string& worker_name) {
+                                 const WorkerOptions& worker) {
   Environment environment;
   for (; *variables != nullptr; ++variables) {
     const std::string_view entry = *variables;
@@ -53,8 +53,8 @@ Environment InheritedEnvironment(const char* const* variables, std::span<const s
        {"MUSTER_TOKEN", "MUSTER_LINE", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_PEERS"}) {
     environment.erase(name);
   }
-  environment["MUSTER_WORKER"] = worker_name;
-  environment["MUSTER_VERSION"] = "";
+  environment["MUSTER_WORKER"] = worker.name;
+  environment["MUSTER_VERSION"] = worker.version;
   return environment;
 }
 

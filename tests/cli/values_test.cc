@@ -1,5 +1,7 @@
 #include "cli/formats/values.h"
 
+#include <cmath>
+
 #include <gtest/gtest.h>
 
 namespace muster::cli {
@@ -68,6 +70,38 @@ TEST(Integer, KeepsToItsBounds) {
   EXPECT_EQ(ParseInteger("-5", -5, 5), -5);
   for (const char* text : {"6", "-6", "1.0", "0x1", "", "99999999999999999999"}) {
     EXPECT_FALSE(ParseInteger(text, -5, 5)) << text;
+  }
+}
+
+TEST(Target, SplitsAtTheFirstColon) {
+  EXPECT_EQ(ParseTarget("ci")->deployment, "ci");
+  EXPECT_EQ(ParseTarget("ci")->version, "");
+  EXPECT_EQ(ParseTarget("ci:image:v1")->deployment, "ci");
+  EXPECT_EQ(ParseTarget("ci:image:v1")->version, "image:v1");
+  for (const char* text : {"", ":", "ci:", ":v1", "__ci", "ci:__v1", "ci:v\n1", "caf\xe9:v1"}) {
+    EXPECT_FALSE(ParseTarget(text)) << text;
+  }
+  EXPECT_FALSE(ParseDeployment("ci:v1"));
+}
+
+TEST(Percent, IsFromZeroToAHundredWithOrWithoutItsSign) {
+  EXPECT_EQ(ParsePercent("0"), 0);
+  EXPECT_EQ(ParsePercent("33.3%"), 33.3F);
+  EXPECT_EQ(ParsePercent("100"), 100);
+  for (const char* text : {"", "%", "5%%", "-0", "-1", "100.1", "nan", "inf", "1e99", "ten"}) {
+    EXPECT_FALSE(ParsePercent(text)) << text;
+  }
+}
+
+// A double would hold this as the exact midpoint of two floats, which then rounds down.
+TEST(Percent, IsRoundedOnlyOnce) {
+  EXPECT_EQ(ParsePercent("32.00000190734863281251"), std::nextafter(32.0F, 100.0F));
+}
+
+TEST(Steps, RiseFromAboveZero) {
+  EXPECT_EQ(ParseSteps("0.5,25%,100"), (std::vector<float>{0.5, 25, 100}));
+  for (const char* text : {"", "0,5", "5,5", "25,5", "5,", ",5", "5,101"}) {
+    EXPECT_FALSE(ParseSteps(text)) << text;
   }
 }
 

@@ -132,7 +132,7 @@ class Overview(StatesTest):
         self.assertEqual((small["capacity"]["cpu"], small["wanted"]["cpu"]), (2, 5))
         self.assertEqual(pick(unsuited, "labels", "workers", "tasks"), ({"os": "mac"}, 0, 1))
         summary = self.muster("workers", "--summary").out
-        self.assertRegex(summary, r"(?m)^1 +cpu 64 +none suits +cpu 64, os=mac$")
+        self.assertRegex(summary, r"(?m)^1 +cpu 64 +none suits +default +cpu 64, os=mac$")
 
         for job in (gang, sweep, huge):
             self.muster("cancel", job)

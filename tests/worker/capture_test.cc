@@ -72,9 +72,9 @@ TEST(Launch, ReplacesOnlyInSweepsAndNeverInsideALine) {
 TEST(Launch, NoVariableThatHoldsTheTokenIsInherited) {
   const std::array<const char*, 5> variables = {"MUSTER_TOKEN=other", "AUTH=Bearer s3cret",
                                                 "MUSTER_LINE=stale", "KEPT=a=b", nullptr};
-  EXPECT_EQ(
-      InheritedEnvironment(variables.data(), std::vector<std::string>{"other", "s3cret"}, "w"),
-      (Environment{{"KEPT", "a=b"}, {"MUSTER_VERSION", ""}, {"MUSTER_WORKER", "w"}}));
+  EXPECT_EQ(InheritedEnvironment(variables.data(), std::vector<std::string>{"other", "s3cret"},
+                                 {.name = "w", .version = "v1"}),
+            (Environment{{"KEPT", "a=b"}, {"MUSTER_VERSION", "v1"}, {"MUSTER_WORKER", "w"}}));
 }
 
 }  // namespace

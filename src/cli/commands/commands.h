@@ -26,6 +26,7 @@ Command UpCommand();
 Command ServerCommand();
 Command WorkerCommand();
 Command WorkersCommand();
+Command RolloutCommand();
 Command DrainCommand();
 Command DisableCommand();
 Command EnableCommand();

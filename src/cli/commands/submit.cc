@@ -46,6 +46,7 @@ muster submit --array 1-100 --wait -- ./render --frame {task}
 find . -name '*.log' -print0 | muster submit --each-line - -0 -- gzip {line}
 muster submit --after build --key "$SHA-package" -- ./package.sh
 muster submit --gang 4 --spread node --gpu 8 --where gpu.model=H100 -- ./train.sh
+muster submit --deployment ci --each-line tenants.txt --route {line} -- ./report {line}
 muster submit -f train.yaml --priority 5
 muster submit --handler factorize --each-line numbers.txt)"};
   Arguments& arguments = command.Runs(Submit);

@@ -18,7 +18,9 @@ Json ExplanationJson(const v1::Explanation& why) {
                        {"cause", absl::AsciiStrToLower(absl::StripPrefix(cause, "CAUSE_"))},
                        {"sentence", why.sentence()},
                        {"fix", why.fix()},
-                       {"obstacles", obstacles}});
+                       {"obstacles", obstacles},
+                       {"deployment", why.deployment()},
+                       {"version", why.version()}});
 }
 
 Result<int> Why(const Context& context, const Selector& selector) {

@@ -23,6 +23,7 @@ Command WorkerCommand() {
                   .examples = R"(muster worker
 muster worker --name w2 --cpu 4 --mem 8Gi --resource licence=2
 muster worker --gpu 8 --size large --generation v10 --label rack=r1
+muster worker --deployment ci:v2         take what `muster rollout` sends to that version
 sudo muster worker --run-as builds       take users' commands, and run them as builds
 MUSTER_TOKEN=... muster worker --server head.example.com:7420 --tls-ca ca.pem)"};
   DeclareWorkerFlags(command, command.Runs(Work));

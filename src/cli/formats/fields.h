@@ -33,6 +33,8 @@ inline double FromThousandths(std::int64_t millis) { return static_cast<double>(
 
 // RFC 3339 in UTC, to the millisecond. None for 0.
 std::optional<std::string> Timestamp(std::int64_t unix_millis);
+// "2m5s"
+std::string Between(std::int64_t from_unix_millis, std::int64_t to_unix_millis);
 
 // Protobuf's maps have no order.
 template <typename Map>

@@ -1,13 +1,12 @@
 #include "cli/formats/job_view.h"
 
-#include <algorithm>
 #include <array>
 #include <functional>
 
 #include <absl/strings/str_join.h>
 
-#include "base/units.h"
 #include "cli/formats/fields.h"
+#include "cli/formats/rollout_view.h"
 #include "client/outcome.h"
 #include "client/text.h"
 
@@ -30,11 +29,6 @@ std::string DescribeCounts(const v1::TaskCounts& counts) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, NameOf(state)));
   }
   return absl::StrJoin(parts, ", ");
-}
-
-// The clocks of two machines can disagree about which came first.
-std::string Between(std::int64_t from_unix_millis, std::int64_t to_unix_millis) {
-  return FormatDuration(FromMillis(std::max<std::int64_t>(to_unix_millis - from_unix_millis, 0)));
 }
 
 std::string Age(const v1::Job& job, WallTime now) {
@@ -68,9 +62,17 @@ Json GangJson(const v1::Job& job) {
                        {"same", job.gang().same()}});
 }
 
+// "ci:v1" once it is pinned, and "ci" while it follows the routing.
+std::string DeploymentOf(const v1::Job& job) {
+  const v1::Routing& routing = job.routing();
+  const std::string target = TargetText(routing.deployment(), routing.version());
+  return routing.has_version() && routing.version().empty() ? target + " (unversioned)" : target;
+}
+
 }  // namespace
 
 Json JobJson(const v1::Job& job) {
+  const v1::Routing& routing = job.routing();
   Json counts = Json::Object();
   for (const auto& [state, count] : ByState(job.counts())) counts.Add(NameOf(state), count);
   return Json::Object({{"id", job.id()},
@@ -85,6 +87,10 @@ Json JobJson(const v1::Job& job) {
                        {"tags", MapJson(job.tags())},
                        {"needs", Json::Array(job.needs(), NeedsJson)},
                        {"gang", GangJson(job)},
+                       {"deployment", routing.deployment()},
+                       {"pinned", routing.has_version() ? Json(routing.version()) : Json()},
+                       {"pin", routing.pin()},
+                       {"route", routing.route()},
                        {"start_within_seconds", Seconds(job.start_within_ms())},
                        {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
                        {"submitted", Timestamp(job.submitted_unix_ms())},
@@ -92,14 +98,17 @@ Json JobJson(const v1::Job& job) {
                        {"finished", Timestamp(job.finished_unix_ms())}});
 }
 
-Row JobHeadings() { return {"ID", "NAME", "USER", "QUEUE", "STATE", "AGE", "TIME", "TASKS"}; }
+Row JobHeadings() {
+  return {"ID", "NAME", "USER", "QUEUE", "DEPLOYMENT", "STATE", "AGE", "TIME", "TASKS"};
+}
 
 Row JobRow(const v1::Job& job, WallTime now) {
   std::string tasks = DescribeCounts(job.counts());
   if (job.has_gang()) tasks += " in a gang";
   if (const std::string hold = DescribeHold(job, now); !hold.empty()) tasks += "; " + hold;
-  return {std::to_string(job.id()), job.name(),    job.user(),        job.queue(),
-          NameOf(job.state()),      Age(job, now), Elapsed(job, now), tasks};
+  return {
+      std::to_string(job.id()), job.name(),    job.user(),        job.queue(), DeploymentOf(job),
+      NameOf(job.state()),      Age(job, now), Elapsed(job, now), tasks};
 }
 
 bool HasEnded(v1::TaskState state) {

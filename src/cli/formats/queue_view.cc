@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/formats/fields.h"
+#include "cli/formats/rollout_view.h"
 #include "client/text.h"
 
 namespace muster::cli {
@@ -84,6 +85,10 @@ Row TreeRow(const v1::Queue& queue) {
           Notes(queue)};
 }
 
+Json InUseJson(const v1::Queue::DeploymentInUse& deployment) {
+  return RampJson(deployment.name(), deployment.ramp());
+}
+
 const char* ActionOf(const v1::QueueChange& change) {
   switch (change.action()) {
     case v1::QueueChange::ACTION_ADD: return "add";
@@ -135,6 +140,7 @@ Json QueueJson(const v1::Queue& queue) {
       .Add("used", AmountsJson(queue.used()))
       .Add("borrowed", AmountsJson(queue.borrowed()))
       .Add("weight", queue.weight())
+      .Add("deployments", Json::Array(queue.deployments(), InUseJson))
       .Add("shares", Json::Object({{"guaranteed", queue.guaranteed_share()},
                                    {"used", queue.used_share()},
                                    {"borrowed", queue.borrowed_share()}}));

@@ -30,6 +30,7 @@ Json AttemptJson(const v1::Attempt& attempt) {
   Json json = Json::Object({{"attempt", attempt.number()},
                             {"run", attempt.run()},
                             {"worker", attempt.worker()},
+                            {"version", attempt.version()},
                             {"state", NameOf(attempt.state())}});
   AddOutcome(json, attempt.outcome());
   return json.Add("finished", Timestamp(attempt.finished_unix_ms()));
@@ -61,7 +62,7 @@ Json TaskJson(const v1::Task& task) {
   AddOutcome(json, task.outcome());
   json.Add("attempts", task.attempts())
       .Add("worker", task.worker())
-      .Add("version", "")
+      .Add("version", task.version())
       .Add("queue", task.queue())
       .Add("rank", task.has_rank() ? Json(task.rank()) : Json());
   AddLine(json, task);
@@ -87,8 +88,8 @@ void AddOutcome(Json& object, const v1::Outcome& outcome) {
 }
 
 Row TaskHeadings() {
-  return {"TASK", "STATE",  "REASON",  "EXIT", "ATTEMPTS", "WORKER",
-          "TIME", "MEMORY", "EARLIER", "LINE", "NOTE"};
+  return {"TASK",    "STATE", "REASON", "EXIT",    "ATTEMPTS", "WORKER",
+          "VERSION", "TIME",  "MEMORY", "EARLIER", "LINE",     "NOTE"};
 }
 
 Row TaskRow(const v1::Task& task) {
@@ -99,6 +100,7 @@ Row TaskRow(const v1::Task& task) {
           Cell(ExitCode(outcome)),
           std::to_string(task.attempts()),
           task.worker(),
+          task.version(),
           outcome.run_us() > 0 ? FormatDuration(Duration(outcome.run_us())) : "",
           PeakMemory(outcome),
           EarlierAttempts(task),
@@ -120,7 +122,7 @@ Row TaskCsvRow(const v1::Task& task) {
           Cell(ExitCode(outcome)),
           std::to_string(task.attempts()),
           task.worker(),
-          "",
+          task.version(),
           task.queue(),
           task.input(),
           Cell(UnlessZero(outcome.signal())),

@@ -1,7 +1,9 @@
 #include "cli/formats/values.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <ranges>
 #include <vector>
 
 #include <absl/strings/ascii.h>
@@ -133,6 +135,55 @@ Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text
   }
   MUSTER_ASSIGN(const std::int64_t amount, ParseCount(pair.second));
   return std::pair(pair.first, amount);
+}
+
+Result<std::string> ParseVersion(std::string_view text) {
+  if (!text.starts_with("__")) return ParseLabel(text);
+  return Fail(Code::kInvalid, "'{}' begins with __, which is reserved", text);
+}
+
+Result<std::string> ParseDeployment(std::string_view text) {
+  if (!text.contains(':')) return ParseVersion(text);
+  return Fail(Code::kInvalid, "'{}' has a colon; give the deployment's name alone", text);
+}
+
+Result<Target> ParseTarget(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const bool has_version = colon != std::string_view::npos;
+  if (has_version && (colon == 0 || colon + 1 == text.size())) {
+    return Fail(Code::kInvalid, "'{}' is not NAME or NAME:VERSION", text);
+  }
+  Target target;
+  MUSTER_ASSIGN(target.deployment, ParseDeployment(text.substr(0, colon)));
+  if (!has_version) return target;
+  MUSTER_ASSIGN(target.version, ParseVersion(text.substr(colon + 1)));
+  return target;
+}
+
+Result<std::string> ParseRoute(std::string_view text) {
+  if (text.empty()) return Fail(Code::kInvalid, "it is empty; give a key, or leave the flag out");
+  if (text.size() <= kMaxRouteBytes) return std::string(text);
+  return Fail(Code::kInvalid, "it has {} bytes; shorten it to {}", text.size(), kMaxRouteBytes);
+}
+
+Result<float> ParsePercent(std::string_view text) {
+  const auto percent = ToNumber<float>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  if (percent && !std::signbit(*percent) && *percent <= 100) return *percent;
+  return Fail(Code::kInvalid, "'{}' is not a percentage from 0 to 100", text);
+}
+
+Result<std::vector<float>> ParseSteps(std::string_view text) {
+  std::vector<float> steps;
+  for (const auto part : std::views::split(text, ',')) {
+    MUSTER_ASSIGN(const float step, ParsePercent(std::string_view(part)));
+    if (step <= (steps.empty() ? 0 : steps.back())) {
+      return Fail(Code::kInvalid, "'{}' does not rise from above 0, as 5,25,100 does", text);
+    }
+    steps.push_back(step);
+  }
+  if (!steps.empty() && steps.size() <= kMaxRolloutSteps) return steps;
+  return Fail(Code::kInvalid, "there are {} steps; give from 1 to {}", steps.size(),
+              kMaxRolloutSteps);
 }
 
 Result<TaskRange> ParseRange(std::string_view text) {

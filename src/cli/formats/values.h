@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/result.h"
 
@@ -43,6 +44,24 @@ Result<std::pair<std::string, std::string>> ParsePair(std::string_view text);
 Result<std::pair<std::string, std::string>> ParseWhere(std::string_view text);
 // "NAME=N"
 Result<std::pair<std::string, std::int64_t>> ParseResource(std::string_view text);
+
+// Labels that do not begin with "__". A deployment's has no colon either.
+Result<std::string> ParseVersion(std::string_view text);
+Result<std::string> ParseDeployment(std::string_view text);
+
+struct Target {
+  std::string deployment;
+  std::string version;  // Empty if none is given.
+};
+// "NAME" or "NAME:VERSION". A later colon belongs to the version.
+Result<Target> ParseTarget(std::string_view text);
+// Any bytes, but some.
+Result<std::string> ParseRoute(std::string_view text);
+
+// "30" or "30%", from 0 to 100. It is rounded once, to the float that decides each key's side.
+Result<float> ParsePercent(std::string_view text);
+// "5,25,100": percentages above 0, each above the last.
+Result<std::vector<float>> ParseSteps(std::string_view text);
 
 struct TaskRange {
   std::uint32_t first = 0;

@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "cli/formats/fields.h"
+#include "cli/formats/rollout_view.h"
 #include "client/text.h"
 #include "client/wire.h"
 
@@ -41,6 +42,8 @@ Json DemandJson(const v1::Demand& demand) {
                        {"size", demand.size()},
                        {"generation", demand.generation()},
                        {"labels", MapJson(demand.labels())},
+                       {"deployment", demand.deployment()},
+                       {"version", demand.version()},
                        {"workers", demand.workers()},
                        {"tasks", demand.tasks()},
                        {"wanted", ResourcesJson(demand.resources())}});
@@ -52,7 +55,8 @@ Row DemandRow(const v1::Demand& demand) {
   if (!demand.generation().empty()) kind += ", generation " + demand.generation();
   if (!demand.labels().empty()) kind += ", " + DescribeLabels(demand.labels());
   return {std::to_string(demand.tasks()), Describe(client::FromWire(demand.resources())),
-          demand.workers() > 0 ? std::to_string(demand.workers()) : "none suits", kind};
+          demand.workers() > 0 ? std::to_string(demand.workers()) : "none suits",
+          TargetText(demand.deployment(), demand.version()), kind};
 }
 
 // " for another 2h", or nothing if it has no end.
@@ -106,8 +110,8 @@ Json WorkerJson(const v1::Worker& worker) {
        {"node", worker.node()},
        {"state", StateOf(worker)},
        {"fleet", ""},
-       {"deployment", "default"},
-       {"version", ""},
+       {"deployment", worker.deployment()},
+       {"version", worker.version()},
        {"connected", worker.connected()},
        {"disabled_until", Timestamp(worker.disabled_until_unix_ms())},
        {"disabled_by", worker.has_disabled_by() ? RuleJson(worker.disabled_by()) : Json()},
@@ -126,7 +130,7 @@ Json WorkerJson(const v1::Worker& worker) {
 }
 
 Row WorkerHeadings() {
-  return {"NAME", "NODE", "STATE", "RUNNING", "PREFETCHED", "CPU", "MEMORY", "NOTES"};
+  return {"NAME", "NODE", "DEPLOYMENT", "STATE", "RUNNING", "PREFETCHED", "CPU", "MEMORY", "NOTES"};
 }
 
 Row WorkerRow(const v1::Worker& worker, WallTime now) {
@@ -134,6 +138,7 @@ Row WorkerRow(const v1::Worker& worker, WallTime now) {
   const v1::Resources& capacity = worker.capacity();
   return {worker.name(),
           worker.node(),
+          TargetText(worker.deployment(), worker.version()),
           StateOf(worker),
           std::to_string(worker.running()),
           std::to_string(worker.prefetched()),
@@ -177,7 +182,7 @@ std::string DescribeOverview(const v1::Overview& pool, WallTime now) {
                         TimeLeft(rule.until_unix_ms(), now));
   }
   if (pool.demand().empty()) return text + "\nNo task waits for a worker";
-  Table table({"WAITING", "WANTING", "WORKERS", "CLASS"}, Table::kWholeCells);
+  Table table({"WAITING", "WANTING", "WORKERS", "DEPLOYMENT", "CLASS"}, Table::kWholeCells);
   for (const v1::Demand& demand : pool.demand()) table.Add(DemandRow(demand));
   text += '\n' + table.Take();
   text.pop_back();

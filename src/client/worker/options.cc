@@ -94,13 +94,14 @@ Result<WorkerOptions> CompleteOptions(WorkerOptions options) {
   MUSTER_TRY(CompleteGpus(options));
   // The server checks the rest, but protobuf could not carry such text to it.
   bool is_text = IsUtf8(options.name) && IsUtf8(options.node) && IsUtf8(options.size) &&
-                 IsUtf8(options.generation) && IsUtf8(options.address);
+                 IsUtf8(options.generation) && IsUtf8(options.deployment) &&
+                 IsUtf8(options.version) && IsUtf8(options.address);
   for (const auto& [key, value] : options.labels) is_text &= IsUtf8(key) && IsUtf8(value);
   for (const auto& [name, amount] : options.resources) is_text &= IsUtf8(name);
   if (!is_text) {
-    return Fail(
-        Code::kInvalid,
-        "a worker's name, node, size, generation, address, labels and resources must be UTF-8");
+    return Fail(Code::kInvalid,
+                "a worker's name, node, size, generation, deployment, version, address, labels and "
+                "resources must be UTF-8");
   }
   return options;
 }

@@ -18,6 +18,8 @@ v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
   hello.set_node(options.node);
   hello.set_size(options.size);
   hello.set_generation(options.generation);
+  hello.set_deployment(options.deployment);
+  hello.set_version(options.version);
   hello.set_address(options.address);
   hello.set_incarnation(RandomNumber() | 1);
   v1::Resources& capacity = *hello.mutable_capacity();

@@ -12,6 +12,7 @@
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
 #include "muster/v1/queues.pb.h"
+#include "muster/v1/rollouts.pb.h"
 #include "muster/v1/tokens.pb.h"
 
 namespace muster {
@@ -46,9 +47,9 @@ class Inputs {
   virtual bool Rewind() = 0;
 };
 
-// The calls of jobs.proto, pool.proto, queues.proto and tokens.proto, which describe them. Each
-// blocks, and is repeated if the server goes away meanwhile. Thread-safe; copies share a
-// connection, made by the first call.
+// The calls of jobs.proto, pool.proto, queues.proto, rollouts.proto and tokens.proto, which
+// describe them. Each blocks, and is repeated if the server goes away meanwhile. Thread-safe;
+// copies share a connection, made by the first call.
 class Client {
  public:
   explicit Client(ClientOptions options = {});
@@ -78,6 +79,9 @@ class Client {
   Result<v1::ListQueuesResponse> ListQueues(const v1::ListQueuesRequest& request);
   Result<v1::MoveJobResponse> MoveJob(const v1::MoveJobRequest& request);
   Result<v1::GetUsageResponse> GetUsage(const v1::GetUsageRequest& request);
+
+  Result<v1::ChangeRolloutResponse> ChangeRollout(const v1::ChangeRolloutRequest& request);
+  Result<v1::ListDeploymentsResponse> ListDeployments(const v1::ListDeploymentsRequest& request);
 
   // Not repeated once it has been sent, since that could leave a token that nobody knows of.
   Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);

@@ -26,6 +26,10 @@ struct WorkerOptions {
   std::map<std::string, std::string> labels;
   std::string size;        // The name of its shape, for tasks that ask for one.
   std::string generation;  // Of workers that fit a task equally well, the newest goes first.
+  // It gets only this deployment's tasks, and of those only what is routed or pinned to this
+  // version. Default: "default", and unversioned.
+  std::string deployment;
+  std::string version;
   // The host at which the other members of a gang reach it. Default: the IP address that the
   // server sees it at.
   std::string address;
