@@ -103,6 +103,19 @@ class Damage(PoolTest):
         self.muster("wait", waiting, code=1)
         self.assertEqual(self.task(waiting)["reason"], "dependency")
 
+    def test_a_lost_deployment_is_owned_up_to_and_the_others_keep_their_routing(self):
+        for deployment in ("kept", "lost"):
+            self.muster("rollout", "current", deployment, "v1", "--force")
+        self.muster("rollout", "ramp", "lost", "v2", "12.345", "--force")
+        self.server.end(signal.SIGTERM)
+        self.database.write_bytes(self.database.read_bytes().replace(b"12.345%", b"54.321%"))
+        self.assertIn("muster repair", self.muster("server", *FREE_PORTS, code=1).err)
+        self.assertIn("muster rollout status", self.muster("repair").err)
+        self.start_server()
+        deployments = Api(self).ask("ListDeployments").deployments
+        current = {each.name: each.ramp.current for each in deployments}
+        self.assertEqual(current, {"kept": "v1", "lost": ""})
+
     def test_repair_leaves_a_sound_store_alone(self):
         job = self.submit(sh="true")
         self.server.end()

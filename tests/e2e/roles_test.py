@@ -14,9 +14,9 @@ ROLE_OF = {
     **dict.fromkeys(["Submit", "SubmitStream", "Session", "GetJob", "ListJobs"], "user"),
     **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "Explain", "MoveJob"], "user"),
     **dict.fromkeys(["ListPartitions", "ListWorkers", "GetOverview"], "user"),
-    **dict.fromkeys(["ListQueues", "GetUsage"], "user"),
+    **dict.fromkeys(["ListQueues", "GetUsage", "ListDeployments"], "user"),
     **dict.fromkeys(["Sync", "AppendOutput"], "worker"),
-    **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues"], "admin"),
+    **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues", "ChangeRollout"], "admin"),
     **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
 }
 
@@ -91,12 +91,14 @@ class Roles(RolesTest):
         cases += [(stranger, "a", False), (keeper, "b", False)]
         for number, (api, leaf, is_allowed) in enumerate(cases):
             with self.subTest(number):
-                job = owner.submit(queue=leaf, key=f"key{number}", spec=shell("true"))
+                keys = {"key": f"key{number}", "routing": {"route": b"customer"}}
+                job = owner.submit(queue=leaf, spec=shell("true"), **keys)
                 got = api.ask("GetJob", job=str(job), wait_ms=1)
                 listed = api.ask("ListJobs").jobs[-1]
                 self.assertEqual((got.user, listed.id), ("ann", job))
                 seen = [got.HasField("spec"), bool(got.key), bool(listed.key)]
-                self.assertEqual(seen, [is_allowed] * 3)
+                seen += [bool(got.routing.route), bool(listed.routing.route)]
+                self.assertEqual(seen, [is_allowed] * 5)
                 for method, fields in calls.items():
                     request = fields | {"job": str(job)}
                     if is_allowed:
@@ -202,6 +204,101 @@ class Tokens(RolesTest):
                 list(stream)
             self.assertEqual(stream.code(), Code.UNAUTHENTICATED)
         self.server.await_remark("worker w2 is lost")
+
+
+class Rollouts(RolesTest):
+    def assert_invalid(self, cause, method, /, **request):
+        with self.subTest(cause, **request):
+            said = self.assert_refused(Code.INVALID_ARGUMENT, self.admin, method, **request)
+            self.assertIn(cause, said)
+
+    def make_current(self, api, version):
+        change = {"deployment": "ci", "change": "CHANGE_CURRENT", "version": version}
+        return api.ask("ChangeRollout", force=True, **change)
+
+    def test_a_change_is_signed_and_logged_once_and_users_can_read_it(self):
+        self.make_current(self.api("kim", "admin"), "v1")
+        self.server.await_remark("(by kim)")
+        self.restart_server()
+        self.make_current(self.admin, "v:2")
+        self.server.await_remark("(by admin)")
+        self.assertNotIn("(by kim)", self.server.err.read_text())
+
+        ann = self.api("ann")
+        (named,) = ann.ask("ListDeployments", name="ci").deployments
+        self.assertEqual([line.user for line in named.history], ["kim", "admin"])
+        self.assertEqual([version.name for version in named.versions], ["v1", "v:2"])
+        (listed,) = ann.ask("ListDeployments").deployments
+        self.assertEqual((listed.name, listed.ramp.current), ("ci", "v:2"))
+        self.assertFalse(listed.history or listed.versions)
+        self.assert_refused(Code.NOT_FOUND, ann, "ListDeployments", name="other")
+
+    def test_names_are_checked_wherever_they_come_in(self):
+        hello = {"name": "w", "incarnation": 1, "connection": 1, "handlers": ["h"]}
+        hello["capacity"] = {"cpu_millis": 1000}
+        for cause, names in [
+            ("colons", {"deployment": "a:b"}),
+            ("reserved", {"deployment": "__a"}),
+            ("reserved", {"version": "__a"}),
+            ("shorten", {"version": "v" * 256}),
+            ("control character", {"deployment": "a\n"}),
+        ]:
+            self.assert_invalid(cause, "Submit", spec=shell("true"), routing=names)
+            self.assert_invalid(cause, "Sync", sequence=1, hello=hello | names)
+            self.assert_invalid(cause, "ChangeRollout", change="CHANGE_CURRENT", **names)
+        self.assert_invalid("colons", "ListDeployments", name="a:b")
+
+    def test_a_changes_numbers_and_fields_are_checked(self):
+        for cause, request in [
+            ("say which change", {}),
+            ("say which change", {"change": 8}),
+            ("name a version", {"change": "CHANGE_FORGET"}),
+            ("no version", {"change": "CHANGE_UNDO", "version": "v1"}),
+            ("only a ramp", {"change": "CHANGE_CURRENT", "percent": 5}),
+            ("only a start", {"change": "CHANGE_RAMP", "plan": {"steps": [5]}}),
+        ]:
+            self.assert_invalid(cause, "ChangeRollout", **request)
+        for percent in (-1, 100.01, float("nan"), float("inf")):
+            self.assert_invalid("0 to 100", "ChangeRollout", change="CHANGE_RAMP", percent=percent)
+
+        start = {"change": "CHANGE_START", "version": "v1", "force": True}
+        plan = {"steps": [5, 100], "every_ms": 60_000}
+        for cause, wrong in [
+            ("0 steps", {"steps": []}),
+            ("101 steps", {"steps": [(1 + step) / 2 for step in range(101)]}),
+            ("step 1 is 0%", {"steps": [0, 5]}),
+            ("step 2 is 5%", {"steps": [5, 5]}),
+            ("0 to 100", {"steps": [5, float("nan")]}),
+            ("--every", {"every_ms": 0}),
+            ("--every", {"every_ms": -1}),
+            ("--max-failure-rise", {"max_failure_rise_millionths": -1}),
+            ("--max-failure-rise", {"max_failure_rise_millionths": 1_000_001}),
+            ("--min-sample", {"min_sample": 0}),
+        ]:
+            self.assert_invalid(cause, "ChangeRollout", plan=plan | wrong, **start)
+
+    def test_a_plan_has_defaults_and_may_allow_no_rise(self):
+        for name, given, wanted in [
+            ("a", {}, (20_000, 20)),
+            ("b", {"max_failure_rise_millionths": 0, "min_sample": 1}, (0, 1)),
+        ]:
+            start = {"deployment": name, "change": "CHANGE_START", "version": "v1", "force": True}
+            plan = {"steps": [5], "every_ms": 60_000} | given
+            plan = self.admin.ask("ChangeRollout", plan=plan, **start).deployment.rollout.plan
+            self.assertEqual((plan.max_failure_rise_millionths, plan.min_sample), wanted)
+
+    def test_no_key_may_be_empty(self):
+        call = {"spec": {"handler": "h"}}
+        self.assert_invalid("--route is empty", "Submit", routing={"route": b""}, **call)
+        self.assert_invalid("1001 bytes", "Submit", routing={"route": b"k" * 1001}, **call)
+        sweep = call | {"routing": {"route": b"{line}", "sweep": True}}
+        parts = [sweep, {"inputs": [b"a", b"b"]}, {"inputs": [b""], "last": True}]
+        self.assertIn("line 3 is empty", self.admin.refusal("SubmitStream", *parts).details())
+        self.assertFalse(self.admin.ask("ListJobs").jobs)
+
+        self.admin.submit(routing={"route": b"{line}"}, inputs=[b""], **call)
+        self.admin.submit(routing={"route": b"k{line}", "sweep": True}, inputs=[b""], **call)
+        self.assertEqual(len(self.admin.ask("ListJobs").jobs), 2)
 
 
 class Partitions(RolesTest):
