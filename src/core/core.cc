@@ -19,6 +19,7 @@ Core::Core(const Config& config, Snapshot snapshot, Now now)
     for (const AttemptRecord& attempt : worker.attempts)
       placed[attempt.job].push_back(attempt.task);
   }
+  parts_->deployments.Restore(std::move(snapshot.deployments), std::move(snapshot.versions));
   for (QueueRecord& queue : snapshot.queues) parts_->jobs.RestoreQueue(std::move(queue));
   for (StoredJob& job : snapshot.live_jobs) {
     const auto tasks = placed.extract(job.record.id);
@@ -48,7 +49,17 @@ std::vector<PlanStep> Core::ApplyTree(const TreeChange& change) {
   return steps;
 }
 
-TreeView Core::Queues() const { return parts_->tree.View(); }
+TreeView Core::Queues() const {
+  TreeView view = parts_->tree.View();
+  const auto& records = parts_->deployments.records();
+  for (QueueView& queue : view.queues) {
+    for (auto& [name, ramp] : queue.deployments) {
+      if (const auto record = records.find(name); record != records.end())
+        ramp = record->second.ramp;
+    }
+  }
+  return view;
+}
 
 Result<Placement> Core::Place(const Applicant& applicant) const {
   return core::Place(parts_->tree, applicant);
@@ -168,7 +179,8 @@ std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {
     view.attempts.push_back({.task = entry->first,
                              .id = attempt,
                              .worker = worker.profile->name,
-                             .started = worker.attempts.at(attempt).status.started});
+                             .started = worker.attempts.at(attempt).status.started,
+ .version = worker.profile->target.version});
   }
   return view;
 }
@@ -217,11 +229,11 @@ PoolView Core::Overview() const {
   return view;
 }
 
-Result<RolloutResult> Core::ChangeRollout(const RolloutChange& /*change*/) {
-  return Fail(Code::kInternal, "the core's side of rollouts has not been merged");
+Result<RolloutResult> Core::ChangeRollout(const RolloutChange& change) {
+  return parts_->director.Change(change);
 }
 
-std::vector<DeploymentView> Core::Deployments(const std::string& /*name*/) const { return {}; }
+std::vector<DeploymentView> Core::Deployments(const std::string& name) const { return parts_->director.Views(name); }
 
 std::optional<Explanation> Core::FindMisfit(JobId id) const {
   return core::FindMisfit(*parts_, parts_->jobs[id]);
@@ -235,15 +247,19 @@ void Core::Step() {
   Parts& parts = *parts_;
   parts.roster.FireTimers();
   parts.tree.FireTimers();
+  parts.director.Review();
   // Nothing is placed while a start deadline that has passed might not have been noticed.
   parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) || !Matcher(parts).Run();
   parts.work_left |= parts.jobs.EndStep();
+  parts.director.NoteAbsences();
 }
 
 std::optional<Duration> Core::TimeToNextStep() const {
   const Parts& parts = *parts_;
   if (parts.work_left || WantedParked()) return Duration(0);
   std::optional<Duration> wait = parts.reserver.TimeToNextLook();
+  if (const std::optional<Duration> review = parts.director.TimeToNextReview())
+    wait = std::min(wait.value_or(*review), *review);
   const auto consider = [&]<typename Time>(Time at, Time now) {
     if (at != Time::max()) wait = std::min(wait.value_or(Duration::max()), at - std::min(at, now));
   };
@@ -260,6 +276,7 @@ Changes Core::TakeChanges() {
   Changes changes{.counters = parts_->counters};
   parts_->jobs.Flush(changes);
   parts_->roster.Flush(changes);
+  parts_->deployments.Flush(changes);
   return changes;
 }
 

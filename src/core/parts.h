@@ -4,6 +4,7 @@
 #include "core/jobs/job_book.h"
 #include "core/preemption/preemptor.h"
 #include "core/reservation/reserver.h"
+#include "core/rollouts/director.h"
 #include "core/workers/roster.h"
 
 namespace muster::core {
@@ -22,8 +23,10 @@ struct Core::Parts {
   Shapes shapes;
   Owners owners;
   Tree tree;
-  JobBook jobs{config, now, shapes, owners, tree};
-  Roster roster{config, now, shapes, tree, jobs};
+  core::Deployments deployments{config, now};
+  JobBook jobs{config, now, shapes, owners, tree, deployments};
+  Roster roster{config, now, shapes, tree, deployments, jobs};
+  Director director{config, now, counters, shapes, tree, deployments, jobs, roster};
   Preemptor preemptor{now, shapes, owners, tree, jobs, roster};
   Reserver reserver{config, now, shapes, tree, jobs, roster};
   bool work_left = true;  // The last step ran out of budget.

@@ -143,6 +143,9 @@ struct Tries {
   std::optional<WallTime> retry_at;
   bool failed_on_canary = false;
 
+  [[nodiscard]] Tries ForNewRun() const {
+    return {.starts = starts, .failed_on_canary = failed_on_canary};
+  }
   bool operator==(const Tries&) const = default;
 };
 

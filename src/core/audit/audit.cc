@@ -30,6 +30,7 @@ Result<> RecountTasks(const Job& job) {
 
 void AddToLeaf(const Job& job, Leaf& leaf) {
   ++leaf.jobs;
+  ++leaf.deployments[job.record.routing.deployment];
   leaf.ready += job.ready;
   if (job.record.phase == Phase::kParked) leaf.parking.insert(job.rank());
   if (job.record.phase != Phase::kLive) return;
@@ -64,21 +65,15 @@ Result<> RecountAttempts(const Worker& worker, const Shapes& shapes, const JobBo
 
 }  // namespace
 
-Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
+Result<> Audit::RecountJobs(const JobBook& book) {
   using Kind = JobBook::Timer::Kind;
   std::map<std::string, Leaf> leaves;
-  Tally<ShapeId> backlog;
   Timers<WallTime, JobBook::Timer> timers;
   absl::btree_set<std::pair<JobId, JobId>> dependants;
   for (const auto& [id, job] : book.jobs_) {
     MUSTER_TRY(RecountTasks(job));
     MUSTER_AUDIT((job.leaf == nullptr) == (job.record.phase >= Phase::kDone));
     if (job.leaf != nullptr) AddToLeaf(job, leaves[job.record.leaf]);
-    if (job.record.gang) ++uses[job.gang_shape];
-    for (const Group& group : job.groups) {
-      ++uses[group.shape];
-      Count(backlog, job.ShapeOf(group), group.ready);
-    }
     if (job.record.phase != Phase::kLive) continue;
     for (const JobId dependency : job.record.waiting_on) dependants.emplace(dependency, id);
     if (job.record.not_before) timers.Set(*job.record.not_before, {Kind::kDelay, id});
@@ -90,13 +85,11 @@ Result<> Audit::RecountJobs(const JobBook& book, ShapeUses& uses) {
     }
   }
 
-  for (const auto& [shape, waiting] : book.backlog_) Count(backlog, shape, -waiting.tasks);
-  MUSTER_AUDIT(backlog.empty());
   MUSTER_AUDIT(timers == book.timers_);
   MUSTER_AUDIT(dependants == book.dependants_);
   for (const auto& [name, leaf] : book.tree_.leaves()) {
     const Leaf& sums = leaves[name];
-    MUSTER_AUDIT(sums.jobs == leaf.jobs && !leaf.IsUnused());
+    MUSTER_AUDIT(sums.jobs == leaf.jobs && sums.deployments == leaf.deployments && !leaf.IsUnused());
     MUSTER_AUDIT(sums.ready == leaf.ready && sums.arriving == leaf.arriving);
     MUSTER_AUDIT(sums.line == leaf.line && sums.parking == leaf.parking);
     MUSTER_AUDIT(std::ranges::includes(leaf.line, leaf.parkable));
@@ -146,7 +139,10 @@ Result<> Audit::RecountWorkers(const Roster& roster, ShapeUses& uses) {
 Result<> Audit::Recount(const Core& core) {
   const Core::Parts& parts = core.parts();
   ShapeUses uses;
-  MUSTER_TRY(RecountJobs(parts.jobs, uses));
+  MUSTER_TRY(RecountJobs(parts.jobs));
+  MUSTER_TRY(RecountRoutes(parts, uses));
+  MUSTER_TRY(RecountSides(parts));
+  MUSTER_TRY(RecountVersions(parts));
   MUSTER_TRY(RecountWorkers(parts.roster, uses));
   MUSTER_TRY(RecountTree(parts, uses));
   MUSTER_TRY(RecountStates(parts));
@@ -167,7 +163,7 @@ Snapshot Audit::DurableState(const Core& core) {
   for (const auto& [id, job] : parts.jobs.jobs_) {
     if (job.record.phase != Phase::kLive) continue;
     StoredJob& stored = snapshot.live_jobs.emplace_back(
-        StoredJob{.record = job.CurrentRecord(), .ledger = job.ledger});
+        StoredJob{.record = job.CurrentRecord(), .ledger = job.ledger, .key_hashes = job.key_hashes});
     for (const Group& group : job.groups) {
       stored.groups.push_back({.job = id,
                                .first = group.tasks.first,
@@ -179,13 +175,17 @@ Snapshot Audit::DurableState(const Core& core) {
   for (const auto& [name, id] : parts.roster.by_name_) {
     snapshot.workers.push_back(parts.roster.RecordOf(parts.roster[id]));
   }
+  for (const auto& [name, record] : parts.deployments.records())
+    snapshot.deployments.push_back(record);
+  for (const auto& [target, record] : parts.deployments.versions())
+    snapshot.versions.push_back(record);
   return snapshot;
 }
 
 bool Audit::HoldsNoWork(const Core& core) {
   const Core::Parts& parts = core.parts();
   return parts.jobs.jobs_.empty() && parts.tree.leaves().empty() &&
-         parts.preemptor.claims_.empty() && parts.jobs.backlog_.empty() &&
+         parts.preemptor.claims_.empty() && parts.jobs.routes().all().empty() && parts.jobs.sorter_.frontiers_.empty() &&
          parts.owners.size() == 0 && parts.jobs.timers_.size() == 0 &&
          parts.jobs.evictions_.empty() && parts.shapes.size() == 0;
 }

@@ -24,7 +24,10 @@ class Audit {
 
  private:
   using ShapeUses = std::map<ShapeId, std::int64_t>;
-  static Result<> RecountJobs(const JobBook& book, ShapeUses& uses);
+  static Result<> RecountJobs(const JobBook& book);
+  static Result<> RecountRoutes(const Core::Parts& parts, ShapeUses& uses);
+  static Result<> RecountSides(const Core::Parts& parts);
+  static Result<> RecountVersions(const Core::Parts& parts);
   static Result<> RecountWorkers(const Roster& roster, ShapeUses& uses);
   static Result<> RecountTree(const Core::Parts& parts, ShapeUses& uses);
   static Result<> RecountStates(const Core::Parts& parts);

@@ -7,9 +7,9 @@ namespace muster::core {
 namespace {
 
 // For a task, or a gang of members that are alike.
-bool HasSeats(const Core::Parts& parts, const Job& job, const Group& group) {
-  const Shape& task = parts.shapes[group.shape];
-  const Shape& whole = parts.shapes[job.ShapeOf(group)];
+bool HasSeats(const Core::Parts& parts, ShapeId shape) {
+  const Shape& task = parts.shapes[MembersOf(parts.shapes, shape).front().shape];
+  const Shape& whole = parts.shapes[shape];
   std::map<std::string_view, std::uint32_t> seats;  // By side.
   std::set<std::pair<std::string_view, std::string_view>> nodes;
   for (const auto& [name, id] : parts.roster.by_name()) {
@@ -26,6 +26,16 @@ bool HasSeats(const Core::Parts& parts, const Job& job, const Group& group) {
     }
   }
   return false;
+}
+
+std::map<ShapeId, TaskIndex> FirstOfEachShape(const Job& job, const Group& group) {
+  const std::uint32_t count = job.RouteOf(group).split.is_forked ? std::max(group.ready, 1U) : 1;
+  std::map<ShapeId, TaskIndex> firsts;
+  for (const TaskRange range : group.pending.Within({.end = group.pending.EndOfFirst(count)})) {
+    for (TaskIndex task = range.first; task < range.end; ++task)
+      firsts.emplace(job.ShapeOf(task), task);
+  }
+  return firsts;
 }
 
 }  // namespace
@@ -68,14 +78,16 @@ std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
     for (const Group& group : job.groups) {
       if (group.ready == 0 && (!could_be_ready || group.pending.empty())) continue;
       const LaneKey lane{
-          .shape = job.ShapeOf(group), .owner = job.owner, .job_is_active = !job.placed.empty()};
+          .shape = job.RouteOf(group).shapes[kFirstSide], .owner = job.owner, .job_is_active = !job.placed.empty()};
       const bool has_quota = !IsPaused(queue) &&
                              Tree::MaxAllows(queue, parts.shapes[lane.shape].resources) &&
                              parts.tree.LimitsAllow(queue, lane) &&
                              !(queue.has_bounds && group.policy->constraints.exclusive);
-      if (has_quota && HasSeats(parts, job, group))
-        return fmt::format("job {} has room, and yet {}", Number(id),
-                           core.Explain(id, group.pending.EndOfFirst(1) - 1).sentence);
+      for (const auto& [shape, task] : FirstOfEachShape(job, group)) {
+        if (has_quota && HasSeats(parts, shape))
+          return fmt::format("job {} has room, and yet {}", Number(id),
+                             core.Explain(id, task).sentence);
+      }
     }
   }
   return std::nullopt;

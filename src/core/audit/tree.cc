@@ -41,7 +41,18 @@ Result<> AddJob(const Core::Parts& parts, const Job& job, Tree& fresh) {
   }
   fresh.Charge(leaf, job.owner, {.resources = used, .jobs = job.placed.empty() ? 0 : 1}, +1);
   for (const Group& group : job.groups) {
-    if (job.IsListed(group)) fresh.List(leaf, job.LaneOf(group), job.EntryOf(group));
+    if (!job.IsListed(group)) continue;
+    LaneKey key = job.LaneOf(group);
+    LaneEntry entry = job.EntryOf(group);
+    fresh.List(leaf, key, entry);
+    const Sorted* sorted = job.SortedOf(group);
+    for (const Side side : kSides) {
+      if (sorted == nullptr || sorted->sides[side].empty()) continue;
+      key.part = LaneKey::Part::kSide;
+      key.shape = job.RouteOf(group).shapes[side];
+      entry.task = sorted->sides[side].First();
+      fresh.List(leaf, key, entry);
+    }
   }
   MUSTER_AUDIT(used == job.used && job.attempts == std::ssize(job.placed));
   MUSTER_AUDIT(job.ready == 0 || job.listing.is_active == !job.placed.empty());

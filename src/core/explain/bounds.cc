@@ -64,10 +64,9 @@ Quota InTypesOf(const Quota& quota, const Resources& resources) {
 
 }  // namespace
 
-std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
-                                             const Group& group) {
+std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job, ShapeId shape) {
   if (!job.leaf->queue->has_bounds) return std::nullopt;  // Every submission asks.
-  const Resources charge = ChargeOf(parts, job.ShapeOf(group));
+  const Resources charge = ChargeOf(parts, shape);
   for (const Bound& bound : BoundsOn(job)) {
     if (HasRoom(*bound.max, {}, charge)) continue;
     return Explanation{
@@ -79,8 +78,8 @@ std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job
   return std::nullopt;
 }
 
-std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, const Group& group) {
-  const Resources charge = ChargeOf(parts, job.ShapeOf(group));
+std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, ShapeId shape) {
+  const Resources charge = ChargeOf(parts, shape);
   for (const Bound& bound : BoundsOn(job)) {
     if (!HasRoom(*bound.max, bound.held.resources, charge)) {
       return Explanation{

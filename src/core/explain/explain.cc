@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <absl/strings/str_join.h>
-
 #include "base/units.h"
 
 namespace muster::core {
@@ -13,24 +11,16 @@ using Cause = Explanation::Cause;
 
 // Counting stops here, so that an answer costs little however long the queue.
 constexpr std::int64_t kMostCounted = 10'000;
-constexpr std::size_t kMostNamed = 3;
 
 std::string Until(const Core::Parts& parts, WallTime time) {
   return FormatDuration(std::max(time - parts.now.wall, Duration(0)));
 }
 
-// "a, b, c and 2 more"
-std::string FirstFew(std::vector<std::string> names) {
-  const std::size_t more = names.size() - std::min(names.size(), kMostNamed);
-  names.resize(names.size() - more);
-  return absl::StrJoin(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
 std::optional<TaskIndex> FirstWaiting(const Core::Parts& parts, const Job& job) {
   for (const Group& group : job.groups) {
-    if (!group.pending.empty()) return group.pending.EndOfFirst(1) - 1;
+    if (!group.pending.empty()) return group.pending.First();
   }
-  if (!job.backing_off.empty()) return job.backing_off.EndOfFirst(1) - 1;
+  if (!job.backing_off.empty()) return job.backing_off.First();
   for (const auto& [task, placed] : job.placed) {
     if (!parts.roster[placed.worker].attempts.at(placed.attempt).status.started) return task;
   }
@@ -74,7 +64,7 @@ std::optional<Explanation> ExplainHeld(const Core::Parts& parts, const Job& job,
                                                ids.size() == 1 ? "" : "s", FirstFew(ids)),
                        .fix = fmt::format("See `muster why {}`", ids.front())};
   }
-  const Tries tries = record.gang ? record.gang->tries : job.ledger.TriesOf(task);
+  const Tries tries = job.TriesOf(task);
   const auto until = job.backing_off.Contains(task) ? tries.retry_at : record.not_before;
   if (!until) return std::nullopt;
   return Explanation{
@@ -86,7 +76,7 @@ std::optional<Explanation> ExplainHeld(const Core::Parts& parts, const Job& job,
 }
 
 std::optional<Explanation> ExplainReservation(const Core::Parts& parts, const Job& job,
-                                              const Group& group, const Obstacles& obstacles) {
+                                              ShapeId shape, const Obstacles& obstacles) {
   const std::optional<Reservation>& reservation = parts.reserver.reservation();
   if (!reservation) return std::nullopt;
   const Forecast& plan = reservation->plan;
@@ -95,7 +85,7 @@ std::optional<Explanation> ExplainReservation(const Core::Parts& parts, const Jo
     if (const Worker* worker = parts.roster.Find(seat.worker)) names.insert(worker->profile->name);
   }
   const std::string where = FirstFew({names.begin(), names.end()});
-  if (reservation->job == job.record.id && reservation->shape == job.ShapeOf(group)) {
+  if (reservation->job == job.record.id && reservation->shape == shape) {
     return Explanation{
         .cause = Cause::kReservation,
         .sentence = fmt::format("it has a reservation on {}, and starts {}", where,
@@ -104,7 +94,7 @@ std::optional<Explanation> ExplainReservation(const Core::Parts& parts, const Jo
         .fix = "Wait, or start more workers"};
   }
   const bool would_fit =
-      parts.roster.index().FindSeats(job.ShapeOf(group), Access::kHeldLast) &&
+      parts.roster.index().FindSeats(shape, Access::kHeldLast) &&
       std::ranges::count(obstacles, kReserved, &Obstacles::value_type::first) > 0;
   if (!would_fit) return std::nullopt;
   return Explanation{
@@ -154,6 +144,7 @@ Explanation ExplainTurn(const Job& job, const Group& group, TaskIndex task) {
   const LaneEntry own = job.EntryOf(job.record.gang ? job.groups.front() : group);
   std::int64_t jobs = 0;
   for (const auto& [key, lane] : job.leaf->lanes.all()) {
+    if (key.part == LaneKey::Part::kSide) continue;
     for (auto entry = lane.begin(); jobs < kMostCounted && entry != lane.end() && *entry < own;
          ++entry)
       jobs += entry->job == own.job ? 0 : 1;
@@ -185,8 +176,9 @@ Explanation ExplainTask(const Core::Parts& parts, const Job& job, TaskIndex task
                                                               : "has succeeded"};
   }
   const Group& group = job.GroupOf(task);
+  const ShapeId shape = job.ShapeOf(task);
   if (auto held = ExplainHeld(parts, job, task)) return *std::move(held);
-  if (auto misfit = FindMisfit(parts, job, group)) return *std::move(misfit);
+  if (auto misfit = FindMisfit(parts, job, shape)) return *std::move(misfit);
   if (task >= group.pending.EndOfFirst(group.ready)) {
     const Leaf& leaf = *job.leaf;
     return {.cause = Cause::kArrival,
@@ -195,11 +187,10 @@ Explanation ExplainTask(const Core::Parts& parts, const Job& job, TaskIndex task
                 Counted(leaf.arrivals(), "task"), leaf.record.path, leaf.ready, leaf.max_ready),
             .fix = "Wait, or have --max-ready or the queue's muster.max_ready raised"};
   }
-  if (auto bound = FindBound(parts, job, group)) return *std::move(bound);
+  if (auto bound = FindBound(parts, job, shape)) return *std::move(bound);
 
-  const ShapeId shape = job.ShapeOf(group);
   Obstacles obstacles = ObstaclesTo(parts, shape);
-  std::optional<Explanation> found = ExplainReservation(parts, job, group, obstacles);
+  std::optional<Explanation> found = ExplainReservation(parts, job, shape, obstacles);
   if (!found) found = ExplainShare(parts, job, shape);
   if (!found) found = ExplainTurn(job, group, task);
   found->sentence =
@@ -219,6 +210,8 @@ Explanation Explain(const Core::Parts& parts, const Job& job, std::optional<Task
                 counts.running, counts.succeeded, counts.failed, counts.cancelled)};
   }
   Explanation explanation = ExplainTask(parts, job, *subject);
+  if (job.ledger.open.Contains(*subject) && !job.placed.contains(*subject))
+    explanation.target = parts.shapes[job.ShapeOf(*subject)].target;
   const bool is_whole_job =
       job.record.tasks == 1 || job.held() || (job.record.gang && job.placed.empty());
   if (task || !is_whole_job) explanation.task = subject;

@@ -3,15 +3,11 @@
 #include <optional>
 #include <string>
 
+#include "base/words.h"
 #include "core/parts.h"
 
 // Why a task waits, in words and numbers. It asks what the matcher asks, in the same order.
 namespace muster::core {
-
-// "1 job", "3 jobs"
-inline std::string Counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 // explain.cc
 Explanation Explain(const Core::Parts& parts, const Job& job, std::optional<TaskIndex> task);
@@ -19,7 +15,7 @@ Explanation Explain(const Core::Parts& parts, const Job& job, std::optional<Task
 // fit.cc
 // What would keep a task of the job from starting even if nothing else ran.
 std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job);
-std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, const Group& group);
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, ShapeId shape);
 using Obstacles = decltype(Explanation::obstacles);
 constexpr std::string_view kReserved = "are reserved";
 // What each worker lacks now.
@@ -30,9 +26,8 @@ std::string Describe(const Obstacles& obstacles);
 std::string Wants(const Shapes& shapes, ShapeId shape);
 
 // bounds.cc
-std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, const Group& group);
+std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, ShapeId shape);
 // A maximum or a limit that the task passes by itself.
-std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
-                                             const Group& group);
+std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job, ShapeId shape);
 
 }  // namespace muster::core

@@ -20,6 +20,8 @@ std::string FirstLacking(const Resources& need, const Resources& have) {
 
 std::string Describe(const Mismatch& mismatch, const WorkerKind& kind, const Shape& task) {
   switch (mismatch.kind) {
+    case Mismatch::Kind::kDeployment: return "are in another deployment";
+    case Mismatch::Kind::kVersion: return "are of another version";
     case Mismatch::Kind::kWork:
       return task.handler.empty() ? "run no commands" : "lack the handler " + task.handler;
     case Mismatch::Kind::kTrust: return "take no users' commands";
@@ -65,19 +67,39 @@ std::string HowToOpen(const Roster& roster, const Worker& worker) {
   return fmt::format("Run `muster enable {}`, or start a worker like {}", what, name);
 }
 
+// For a task whose version has no worker. `other` is of the worker that comes nearest.
+std::string FixForTarget(const Routing& routing, const Target& wanted, const Target& other) {
+  const std::string start = wanted == Target()
+                                ? "Start a worker without --deployment"
+                                : "Start a worker with --deployment " + FlagFor(wanted);
+  if (other.deployment != wanted.deployment)
+    return fmt::format("{}, or submit with --deployment {}", start, other.deployment);
+  if (routing.pinned) return start + ", since the job is pinned to that version";
+  return fmt::format("{}, or run `muster rollout current {} {}`", start, other.deployment,
+                     other.version.empty() ? "--unversioned" : other.version);
+}
+
 // By the worker that comes nearest.
-std::string FixFor(const Roster& roster, const Shape& task) {
+std::string FixFor(const Roster& roster, const Routing& routing, const Shape& task) {
   std::optional<Mismatch> nearest;
+  Target nearest_target;
   Resources most;
   for (const auto& [name, id] : roster.by_name()) {
     const Worker& worker = roster[id];
     const std::optional<Mismatch> mismatch = FindMismatch(worker.kind, task);
     if (!mismatch) return HowToOpen(roster, worker);
-    if (!nearest || mismatch->kind > nearest->kind) nearest = mismatch;
+    if (!nearest || mismatch->kind > nearest->kind) {
+      nearest = mismatch;
+      nearest_target = worker.kind.target;
+    }
     if (mismatch->kind != Mismatch::Kind::kCapacity) continue;
     most += Beyond(worker.kind.capacity, most);
   }
+  if (!nearest && task.target != Target())
+    return "Start a worker with --deployment " + FlagFor(task.target);
   switch (nearest.value_or(Mismatch()).kind) {
+    case Mismatch::Kind::kDeployment:
+    case Mismatch::Kind::kVersion: return FixForTarget(routing, task.target, nearest_target);
     case Mismatch::Kind::kWork:
       return task.handler.empty() ? "Start a worker with `muster worker`"
                                   : "Start a worker that serves " + task.handler;
@@ -122,12 +144,13 @@ std::string DescribeSeats(const Core::Parts& parts, ShapeId member) {
 
 std::string Wants(const Shapes& shapes, ShapeId shape) {
   const Shape& wanted = shapes[shape];
-  if (!wanted.is_gang()) return "wants " + Describe(wanted);
+  const std::string version = wanted.target == Target() ? "" : " on " + Describe(wanted.target);
+  if (!wanted.is_gang()) return "wants " + Describe(wanted) + version;
   std::vector<std::string> parts;
   parts.reserve(wanted.members.size());
   for (const auto& [member, count] : wanted.members)
     parts.push_back(fmt::format("{} x ({})", count, Describe(shapes[member])));
-  std::string text = fmt::format("wants {} at once", absl::StrJoin(parts, " and "));
+  std::string text = fmt::format("wants {} at once{}", absl::StrJoin(parts, " and "), version);
   if (wanted.rules.spread) text += ", each on its own node";
   if (!wanted.rules.same.empty()) text += ", all with the same " + wanted.rules.same;
   return text;
@@ -162,11 +185,9 @@ std::string Describe(const Obstacles& obstacles) {
   return fmt::format("of {}, {}", Counted(workers, "worker"), absl::StrJoin(phrases, ", "));
 }
 
-std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job,
-                                      const Group& group) {
-  const ShapeId shape = job.ShapeOf(group);
+std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, ShapeId shape) {
   const WorkerIndex& index = parts.roster.index();
-  if (index.CouldEverFit(shape)) return FindHopelessBound(parts, job, group);
+  if (index.CouldEverFit(shape)) return FindHopelessBound(parts, job, shape);
 
   Explanation misfit{.cause = Explanation::Cause::kNoFit, .obstacles = ObstaclesTo(parts, shape)};
   const ShapeId hardest = HardestOf(parts, shape);
@@ -178,7 +199,7 @@ std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job,
   } else {
     misfit.sentence = fmt::format("{}, which no worker could run: {}", Wants(parts.shapes, shape),
                                   Describe(misfit.obstacles));
-    misfit.fix = FixFor(parts.roster, parts.shapes[hardest]);
+    misfit.fix = FixFor(parts.roster, job.record.routing, parts.shapes[hardest]);
   }
   return misfit;
 }
@@ -187,7 +208,7 @@ std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job) 
   if (job.leaf == nullptr) return std::nullopt;
   for (const Group& group : job.groups) {
     if (group.pending.empty()) continue;
-    if (std::optional<Explanation> misfit = FindMisfit(parts, job, group)) return misfit;
+    if (auto misfit = FindMisfit(parts, job, job.ShapeOf(group.pending.First()))) return misfit;
   }
   return std::nullopt;
 }

@@ -6,15 +6,16 @@
 
 namespace muster::core {
 
-void JobBook::Recount(Job& job, const Group& group, Before before) {
+void JobBook::Recount(Job& job, Group& group, Before before) {
   Leaf& leaf = *job.leaf;
   leaf.ready += std::int64_t{group.ready} - before.ready;
   leaf.arriving += std::int64_t{group.arriving()} - before.arriving;
   job.ready += group.ready - before.ready;
   job.arriving += group.arriving() - before.arriving;
-  CountBacklog(job.ShapeOf(group), std::int64_t{group.ready} - before.ready);
+  routes_.CountReady(job.RouteOf(group), std::int64_t{group.ready} - before.ready);
 
   if (before.ready > 0 && group.ready == 0) SetListed(job, group, false);
+  if (before.ready > 0 && job.IsListed(group)) sorter_.Refile(job, group);
   if (before.ready == 0 && group.ready > 0) {
     // If it has other groups in the lanes, its listing is up to date.
     job.ready == group.ready ? SetListed(job, true) : SetListed(job, group, true);
@@ -24,18 +25,12 @@ void JobBook::Recount(Job& job, const Group& group, Before before) {
   if (group.ready < before.ready && leaf.CouldAdmit()) backed_up_.emplace(leaf.id, &leaf);
 }
 
-void JobBook::CountBacklog(ShapeId shape, std::int64_t change) {
-  if (change == 0) return;
-  const auto entry = backlog_.try_emplace(shape, Backlog{.unserved_since = now_.mono}).first;
-  entry->second.tasks += change;
-  if (entry->second.tasks == 0) backlog_.erase(entry);
-}
-
 void JobBook::UpdateLine(const Job& job) {
   Leaf& leaf = *job.leaf;
   const bool in_line = job.record.phase == Phase::kLive && job.arriving > 0 && !job.held();
-  // A start deadline needs its timer, so such a job stays in memory.
-  const bool untouched = job.arriving == job.record.tasks && !job.record.start_deadline;
+  // A start deadline needs its timer, and a pin holds its version, so such jobs stay in memory.
+  const bool untouched = job.arriving == job.record.tasks && !job.record.start_deadline &&
+                         !job.record.routing.pinned;
   SetMembership(leaf.line, job.rank(), in_line);
   SetMembership(leaf.parkable, job.rank(), in_line && untouched);
   if (in_line) backed_up_.emplace(leaf.id, &leaf);

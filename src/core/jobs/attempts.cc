@@ -22,10 +22,16 @@ void Consume(Consumption& sum, const Resources& resources, Duration ran) {
 
 }  // namespace
 
-TaskIndex JobBook::Take(Job& job, Group& group, Placed placed) {
-  backlog_.at(job.ShapeOf(group)).unserved_since = now_.mono;
+TaskIndex JobBook::Take(Job& job, Group& group, const std::string& version, Placed placed) {
+  Route& route = job.RouteOf(group);
+  const Side side = route.split.SideOf(version);
+  route.unserved_since[side] = now_.mono;
   const Before before(group);
-  const TaskIndex task = group.pending.PopFirst();
+  Sorted* sorted = job.SortedOf(group);
+  const TaskIndex task =
+      sorted != nullptr && !job.record.gang ? sorted->sides[side].First() : group.pending.First();
+  group.pending.Erase(Only(task));
+  if (sorted != nullptr) sorted->sides[side].Erase(Only(task));
   --group.ready;
   Recount(job, group, before);
   job.placed.emplace_hint(job.placed.end(), task, placed);
@@ -45,6 +51,8 @@ void JobBook::Requeue(Job& job, TaskIndex task) {
   Group& group = job.GroupOf(task);
   const Before before(group);
   group.pending.Insert(Only(task));
+  if (Sorted* sorted = job.SortedOf(group); sorted != nullptr && task < sorted->end)
+    sorted->sides[job.SideOf(group, task)].Insert(Only(task));
   ++group.ready;
   Recount(job, group, before);
   Touch(job);
@@ -70,6 +78,24 @@ void JobBook::GiveBack(JobId id, TaskIndex task, bool cancelled) {
   }
 }
 
+bool JobBook::NoteEvidence(const Job& job, TaskIndex task, const Ending& ending) {
+  const Reason reason = ending.outcome.reason;
+  if (deployments_.records().empty() || ending.cancelled || IsFree(reason) ||
+      reason == Reason::kGang) {
+    return false;
+  }
+  const bool failed = reason != Reason::kNone;
+  if (!ending.is_echo) {
+    deployments_.Note(ending.worker.target,
+                      {.id = ending.attempt,
+                       .failed = failed,
+                       .ran = ending.outcome.ran,
+                       .was_routed = job.record.routing.pin || !job.record.routing.pinned,
+                       .earlier = job.TriesOf(task)});
+  }
+  return failed && deployments_.IsCanary(ending.worker.target);
+}
+
 void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
@@ -78,7 +104,9 @@ void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
 
   Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
                           ending.outcome.reason, ending.cancelled);
+  const bool failed_on_canary = NoteEvidence(job, task, ending);
   if (job.record.gang) {
+    job.record.gang->tries.failed_on_canary |= failed_on_canary;
     Break(job, ending.outcome.reason);
     if (!IsFinal(verdict.state)) verdict = {.state = TaskState::kFailed};
   }
@@ -86,15 +114,17 @@ void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
                   .first = task,
                   .state = verdict.state,
                   .attempt = ending.attempt,
-                  .worker = ending.worker,
-                  .outcome = std::move(ending.outcome)};
-  if (verdict.state == TaskState::kQueued) Requeue(job, task);
+                  .worker = ending.worker.name,
+                  .outcome = std::move(ending.outcome),
+                  .version = ending.worker.target.version,
+                  .failed_on_canary = failed_on_canary};
   if (verdict.state == TaskState::kWaiting) {
     event.retry_at = now_.wall + verdict.backoff;
     job.backing_off.Insert(Only(task));
     timers_.Set(event.retry_at, {.kind = Timer::Kind::kBackoff, .job = id, .task = task});
   }
   Record(job, std::move(event));
+  if (verdict.state == TaskState::kQueued) Requeue(job, task);
   FinishIfDone(job);
 }
 

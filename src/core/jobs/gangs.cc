@@ -10,15 +10,6 @@ constexpr std::uint16_t kPorts = 10'000;
 
 }  // namespace
 
-void JobBook::AcquireGangShape(Job& job) {
-  Shape shape{.rules = job.record.gang->rules};
-  for (const Group& group : job.groups) {
-    shape.members.push_back({.shape = group.shape, .count = group.tasks.size()});
-    AddTimes(shape.resources, group.policy->resources, group.tasks.size());
-  }
-  job.gang_shape = shapes_.Acquire(shape);
-}
-
 void JobBook::ChoosePort(Job& job) {
   job.record.gang->port = static_cast<std::uint16_t>(kFirstPort + (ports_++ % kPorts));
 }

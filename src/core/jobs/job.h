@@ -1,29 +1,44 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include <absl/container/btree_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include "core/changes.h"
 #include "core/jobs/ledger.h"
 #include "core/placement/shapes.h"
 #include "core/queues/leaf.h"
+#include "core/rollouts/keys.h"
+#include "core/rollouts/routes.h"
 
 namespace muster::core {
 
 // Means nothing after a reload: a worker's name is what is stored.
 enum class WorkerId : std::uint64_t {};
 
+// The front of a group's ready tasks, by the side of the ramp that each goes to.
+struct Sorted {
+  std::uint64_t revision = 0;  // Of the route. It is void once that has changed.
+  TaskIndex end = 0;           // Every pending task below it is on a side.
+  std::array<TaskSet, 2> sides;
+  std::array<std::optional<TaskIndex>, 2> listed;  // What stands for it in each side's lane.
+
+  [[nodiscard]] std::uint32_t size() const { return sides[0].size() + sides[1].size(); }
+};
+
 struct Group {
   TaskRange tasks;
   std::shared_ptr<const Policy> policy;
-  ShapeId shape{};
+  Route* route = nullptr;
   TaskSet pending;          // Open tasks that have no attempt and are not backing off.
   std::uint32_t ready = 0;  // How many of them, from the lowest, are in the ready queue.
+  std::unique_ptr<Sorted> sorted;
 
   [[nodiscard]] std::uint32_t arriving() const { return pending.size() - ready; }
 };
@@ -42,7 +57,8 @@ struct Job {
   absl::btree_map<TaskIndex, Placed> placed;
   Leaf* leaf = nullptr;  // While it is unfinished.
   OwnerId owner{};
-  ShapeId gang_shape{};  // If it is a gang.
+  Route* gang_route = nullptr;
+  std::vector<KeyHash> key_hashes;
 
   // Its attempts, as the tree is charged for them.
   Resources used;
@@ -84,8 +100,36 @@ struct Job {
   [[nodiscard]] bool IsListed(const Group& group) const {
     return group.ready > 0 && (!record.gang || group.tasks.first == 0);
   }
-  [[nodiscard]] ShapeId ShapeOf(const Group& group) const {
-    return record.gang ? gang_shape : group.shape;
+  [[nodiscard]] Route& RouteOf(const Group& group) const {
+    return record.gang ? *gang_route : *group.route;
+  }
+  // Null unless it has been sorted for the routing as that is now.
+  [[nodiscard]] Sorted* SortedOf(const Group& group) const {
+    return group.sorted && group.sorted->revision == RouteOf(group).revision ? group.sorted.get()
+                                                                             : nullptr;
+  }
+  // Where the task would go now.
+  [[nodiscard]] Side SideOf(const Group& group, TaskIndex task) const {
+    const Split& split = RouteOf(group).split;
+    if (!split.is_forked) return kFirstSide;
+    const TaskIndex keyed = record.gang || record.routing.pin ? 0 : task;
+    return split.SideOf(key_hashes.empty() ? HashOf(KeyOf(record.routing, record.id, keyed))
+                                           : key_hashes[keyed],
+                        TriesOf(task).failed_on_canary);
+  }
+  // A member of a gang has the whole gang's.
+  [[nodiscard]] ShapeId ShapeOf(TaskIndex task) const {
+    const Group& group = GroupOf(task);
+    return RouteOf(group).shapes[SideOf(group, task)];
+  }
+  // How many of the group's ready tasks are known to have that shape. A ramp may hide more.
+  [[nodiscard]] std::uint32_t ReadyFor(const Group& group, ShapeId shape) const {
+    const Route& route = RouteOf(group);
+    const Side side = route.SideOf(shape);
+    if (route.shapes[side] != shape) return 0;
+    if (!route.split.is_forked) return group.ready;
+    const Sorted* sorted = SortedOf(group);
+    return sorted == nullptr ? 0 : sorted->sides[side].size();
   }
   [[nodiscard]] bool HasOnce() const {
     return std::ranges::any_of(groups, [](const Group& g) { return g.policy->once; });
@@ -99,22 +143,26 @@ struct Job {
   }
   [[nodiscard]] LaneKey LaneOf(const Group& group) const {
     const auto micros = static_cast<std::uint64_t>(TimeLimitOf(group).count());
-    return {.shape = ShapeOf(group),
+    const Route& route = RouteOf(group);
+    return {.shape = route.shapes[kFirstSide],
+            .route = route.id,
             .owner = owner,
             .job_is_active = listing.is_active,
-            .time_class = static_cast<std::uint8_t>(std::bit_width(micros))};
+            .time_class = static_cast<std::uint8_t>(std::bit_width(micros)),
+ .part = route.split.is_forked ? LaneKey::Part::kForked : LaneKey::Part::kWhole};
   }
   [[nodiscard]] LaneEntry EntryOf(const Group& group) const {
     return {.precedence = listing.precedence,
             .job = record.id,
-            .group = group.tasks.first,
+            .task = group.tasks.first,
             .priority = record.priority};
   }
 
-  // Which start of the task its next would be.
-  [[nodiscard]] std::uint32_t NextStartOf(TaskIndex task) const {
-    return 1 + (record.gang ? record.gang->tries : ledger.TriesOf(task)).starts;
+  [[nodiscard]] Tries TriesOf(TaskIndex task) const {
+    return record.gang ? record.gang->tries : ledger.TriesOf(task);
   }
+  // Which start of the task its next would be.
+  [[nodiscard]] std::uint32_t NextStartOf(TaskIndex task) const { return 1 + TriesOf(task).starts; }
 
   // With what is only brought up to date when it is written.
   [[nodiscard]] JobRecord CurrentRecord() const {
@@ -134,6 +182,15 @@ struct Job {
             .failed = ledger.failed.size(),
             .cancelled = ledger.cancelled.size()};
   }
+};
+
+using Jobs = absl::node_hash_map<JobId, Job>;  // Never iterated: its order differs between runs.
+
+// The ready tasks of a group that go to one version, or a gang, as they compete for room.
+struct Contender {
+  Job& job;
+  Group& group;
+  ShapeId shape{};
 };
 
 }  // namespace muster::core

@@ -9,23 +9,16 @@
 #include <vector>
 
 #include <absl/container/btree_set.h>
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/node_hash_map.h>
 
 #include "core/changes.h"
 #include "core/commands.h"
 #include "core/config.h"
 #include "core/jobs/job.h"
+#include "core/jobs/sorter.h"
 #include "core/queues/tree.h"
 #include "core/timers.h"
 
 namespace muster::core {
-
-// The ready tasks of one shape, over all queues.
-struct Backlog {
-  std::int64_t tasks = 0;
-  MonoTime unserved_since;  // When one was last granted, or else when the first came.
-};
 
 // The jobs in memory, whose tasks it lines up in the tree. It knows nothing of
 // workers beyond where each task is placed.
@@ -34,8 +27,8 @@ struct Backlog {
 // trust the store, and load it from there.
 class JobBook {
  public:
-  JobBook(const Config& config, const Now& now, Shapes& shapes, Owners& owners, Tree& tree)
-      : config_(config), now_(now), shapes_(shapes), owners_(owners), tree_(tree) {}
+  JobBook(const Config& config, const Now& now, Shapes& shapes, Owners& owners, Tree& tree, Deployments& deployments)
+      : config_(config), now_(now), owners_(owners), tree_(tree), deployments_(deployments), routes_(now, shapes, deployments) {}
 
   // Loading (residence.cc).
   void RestoreQueue(QueueRecord record);
@@ -62,17 +55,19 @@ class JobBook {
   bool EndStep();
 
   // Attempts (attempts.cc).
-  TaskIndex Take(Job& job, Group& group, Placed placed);
+  // The group's next task for that version.
+  TaskIndex Take(Job& job, Group& group, const std::string& version, Placed placed);
   void NoteStarted(JobId id);
   // The attempt never started.
   void GiveBack(JobId id, TaskIndex task, bool cancelled);
   struct Ending {
     AttemptId attempt{};
-    const std::string& worker;
+    const WorkerProfile& worker;
     Outcome& outcome;  // It is moved from.
     const Resources& resources;
     bool was_running = false;  // NoteStarted was called for it.
     bool cancelled = false;
+    bool is_echo = false;  // Of a loss of its worker that has been counted.
   };
   void End(JobId id, TaskIndex task, const Ending& ending);
 
@@ -81,6 +76,12 @@ class JobBook {
   void ChoosePort(Job& job);
   // Notes why its members are to be stopped.
   void Break(Job& job, Reason reason);
+
+  // Versions (routing.cc).
+  // After a change to the deployment.
+  void Reroute(const std::string& deployment);
+  // For a job with --pin that is about to be granted.
+  void PinOnce(Job& job, const std::string& version);
 
   // The tree (queueing.cc).
   // For each attempt, as it comes and goes.
@@ -102,7 +103,9 @@ class JobBook {
   [[nodiscard]] const Job* Find(JobId id) const;
   Job& operator[](JobId id) { return jobs_.at(id); }
 
-  [[nodiscard]] const absl::flat_hash_map<ShapeId, Backlog>& backlog() const { return backlog_; }
+  [[nodiscard]] const Routes& routes() const { return routes_; }
+  Sorter& sorter() { return sorter_; }
+  [[nodiscard]] Tally<ShapeId> Backlog() const { return sorter_.Backlog(); }
   [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
   // The groups that have entered a lane since this was last called.
@@ -131,7 +134,7 @@ class JobBook {
   void CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
                    const Outcome& outcome);
   void CloseUnstarted(Job& job, TaskRange tasks);
-  void ChangePolicy(Job& job, Group& group, const RetryChoice& choice);
+  void ChangePolicy(const Job& job, Group& group, const RetryChoice& choice);
   void Watch(const Job& job);
   void Unwatch(const Job& job);
   void ReleaseIfFree(Job& job);
@@ -139,21 +142,30 @@ class JobBook {
   void Reopen(Job& job, const TaskSet& tasks);
 
   // gangs.cc
-  void AcquireGangShape(Job& job);
   // For a gang whose members have all ended. Returns whether it runs again.
   bool RestartGang(Job& job);
+
+  // routing.cc
+  void AcquireRoutes(Job& job);
+  // After a change to its policies or its pin.
+  void RenewRoutes(Job& job);
+  void CountRouting(const Job& job, int sign);
+  void Inherit(Job& job, const Routing& dependency);
+  void Inherit(Job& job, const std::vector<Dependency>& dependencies);
 
   // queueing.cc
   void Attach(Job& job, Leaf& leaf);
   void Detach(Job& job);
   [[nodiscard]] Precedence PrecedenceOf(const Job& job) const;
-  void SetListed(Job& job, const Group& group, bool listed);
+  void SetListed(Job& job, Group& group, bool listed);
   void SetListed(Job& job, bool listed);
   void Relist(Job& job);
   void Sweep();
 
   // attempts.cc
   void Requeue(Job& job, TaskIndex task);
+  // Returns whether it failed on a canary.
+  bool NoteEvidence(const Job& job, TaskIndex task, const Ending& ending);
 
   // admission.cc
   // Every change to a group's `pending` or `ready` is followed by this, with what they were.
@@ -162,8 +174,7 @@ class JobBook {
     std::uint32_t ready;
     std::uint32_t arriving;
   };
-  void Recount(Job& job, const Group& group, Before before);
-  void CountBacklog(ShapeId shape, std::int64_t change);
+  void Recount(Job& job, Group& group, Before before);
   void UpdateLine(const Job& job);
   bool Admit(Leaf& leaf);
   void Park(Job& job);
@@ -171,15 +182,16 @@ class JobBook {
 
   const Config& config_;
   const Now& now_;
-  Shapes& shapes_;
   Owners& owners_;
   Tree& tree_;
+  Deployments& deployments_;
 
-  absl::node_hash_map<JobId, Job> jobs_;  // Never iterated: its order would differ between runs.
+  Jobs jobs_;
+  Routes routes_;
+  Sorter sorter_{config_, tree_, routes_, jobs_};
 
   std::map<LeafId, Leaf*> backed_up_;  // Leaves that may have tasks to admit, or jobs to park.
   std::vector<LaneEntry> newcomers_;
-  absl::flat_hash_map<ShapeId, Backlog> backlog_;
   std::uint64_t turns_ = 0;
   // It starts anywhere, so that two servers on one machine are unlikely to agree.
   std::uint64_t ports_ = now_.wall.time_since_epoch().count();

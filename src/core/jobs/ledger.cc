@@ -35,7 +35,7 @@ void Ledger::Apply(const TaskEvent& event) {
     open.Insert(range);
     for (auto entry = tries.lower_bound(range.first);
          entry != tries.end() && entry->first < range.end; ++entry) {
-      entry->second = {.starts = entry->second.starts};
+      entry->second = entry->second.ForNewRun();
     }
     return;
   }
@@ -44,6 +44,7 @@ void Ledger::Apply(const TaskEvent& event) {
   } else if (event.kind == TaskEvent::Kind::kAttemptEnded) {
     Tries& used = tries[event.first];
     CountAttempt(used, event.outcome.reason);
+    used.failed_on_canary |= event.failed_on_canary;
     if (event.state == TaskState::kWaiting) used.retry_at = event.retry_at;
   }
   if (IsFinal(event.state)) open.Erase(range);

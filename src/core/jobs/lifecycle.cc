@@ -48,12 +48,14 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
                    .submitted_at = now_.wall,
                    .waiting_on = Unmet(submitted.after),
                    .start_within = submitted.start_within,
-                   .handicap = HandicapOf(submitted.groups, tree_.capacity())};
+                   .handicap = HandicapOf(submitted.groups, tree_.capacity()),
+ .routing = std::move(submitted.routing)};
   if (submitted.gang) record.gang = {.rules = *std::move(submitted.gang)};
   if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
   for (const auto& [count, policy] : submitted.groups) {
     record.tasks += count;
-    if (shapes_.size() >= kMaxShapes && !shapes_.Contains(ShapeOf(policy))) {
+    if (routes_.all().size() >= kMaxShapes &&
+ !routes_.Contains(Request::Of(ShapeOf(policy), record.routing))) {
       return Fail(Code::kExhausted,
                   "waiting tasks ask for {} different sizes already; round --cpu and --mem",
                   kMaxShapes);
@@ -66,7 +68,7 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
   const Leaf& leaf = tree_.LeafAt(record.queue);
   record.leaf = leaf.record.name;
   record.round = RoundOf(record, leaf);
-  StoredJob stored{.ledger = Ledger(record.tasks)};
+  StoredJob stored{.ledger = Ledger(record.tasks), .key_hashes = std::move(submitted.key_hashes)};
   stored.record = std::move(record);
   TaskIndex first = 0;
   for (auto& [count, policy] : submitted.groups) {
@@ -76,6 +78,7 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
     first += count;
   }
   Job& job = Restore(std::move(stored));
+  Inherit(job, submitted.after);
   ReleaseIfFree(job);
   if (const auto failed = FirstFailed(submitted.after)) {
     Close(job, job.all(), TaskState::kFailed, DependencyFailed(*failed));
@@ -196,6 +199,9 @@ void JobBook::CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskSt
     for (Group* group = &job.GroupOf(range.first);; ++group) {
       const Before before(*group);
       group->pending.Erase(range);
+      if (Sorted* sorted = job.SortedOf(*group)) {
+        for (TaskSet& side : sorted->sides) side.Erase(range);
+      }
       group->ready = std::min(group->ready, group->pending.size());
       Recount(job, *group, before);
       if (group->tasks.end >= range.end) break;
@@ -233,6 +239,7 @@ void JobBook::TellDependants(JobId id, bool succeeded) {
     dependants_.erase(entry);
     if (succeeded) {
       std::erase(dependant.record.waiting_on, id);
+      Inherit(dependant, jobs_.at(id).record.routing);
       ReleaseIfFree(dependant);
     } else {
       Close(dependant, dependant.all(), TaskState::kFailed, DependencyFailed(id));
@@ -270,13 +277,13 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
   job.record.start_deadline.reset();
   job.too_late_to_start = false;
   Watch(job);
+  if (std::optional<GangRecord>& gang = job.record.gang)
+    gang = {.rules = gang->rules, .tries = gang->tries.ForNewRun()};
+  SetListed(job, false);
   for (Group& group : job.groups) ChangePolicy(job, group, choice);
-  if (std::optional<GangRecord>& gang = job.record.gang) {
-    gang = {.rules = gang->rules, .tries = {.starts = gang->tries.starts}};
-    const ShapeId former = job.gang_shape;
-    AcquireGangShape(job);
-    shapes_.Release(former);
-  }
+  RenewRoutes(job);
+  SetListed(job, true);
+  Inherit(job, waiting_on);
   Reopen(job, chosen);
   return chosen.size();
 }
@@ -284,6 +291,7 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
 void JobBook::Reopen(Job& job, const TaskSet& tasks) {
   for (Group& group : job.groups) {
     const Before before(group);
+    sorter_.Unsort(job, group);
     for (const TaskRange range : tasks.Within(group.tasks)) {
       group.pending.Insert(range);
       Record(job,
@@ -294,7 +302,7 @@ void JobBook::Reopen(Job& job, const TaskSet& tasks) {
   ReleaseIfFree(job);
 }
 
-void JobBook::ChangePolicy(Job& job, Group& group, const RetryChoice& choice) {
+void JobBook::ChangePolicy(const Job& job, Group& group, const RetryChoice& choice) {
   Policy policy = *group.policy;
   policy.resources.cpu_millis = choice.cpu_millis.value_or(policy.resources.cpu_millis);
   policy.resources.memory_bytes = choice.memory_bytes.value_or(policy.resources.memory_bytes);
@@ -307,12 +315,7 @@ void JobBook::ChangePolicy(Job& job, Group& group, const RetryChoice& choice) {
                            .first = group.tasks.first,
                            .count = group.tasks.size(),
                            .policy = policy});
-  if (group.ready > 0) SetListed(job, group, false);
-  CountBacklog(group.shape, -std::int64_t{group.ready});
-  shapes_.Release(std::exchange(group.shape, shapes_.Acquire(ShapeOf(policy))));
   group.policy = std::make_shared<const Policy>(std::move(policy));
-  CountBacklog(group.shape, group.ready);
-  if (group.ready > 0) SetListed(job, group, true);
 }
 
 }  // namespace muster::core

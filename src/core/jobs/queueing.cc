@@ -10,10 +10,12 @@ void JobBook::Attach(Job& job, Leaf& leaf) {
   job.record.leaf = leaf.record.name;
   job.turn = ++turns_;
   ++leaf.jobs;
+  CountRouting(job, +1);
   JoinRound(job.record, leaf);
 }
 
 void JobBook::Detach(Job& job) {
+  CountRouting(job, -1);
   Leaf& leaf = *std::exchange(job.leaf, nullptr);
   job.record.queue = leaf.record.path;
   job.record.leaf.clear();
@@ -31,18 +33,14 @@ Precedence JobBook::PrecedenceOf(const Job& job) const {
   return settings.priority_first ? Precedence::Of(job.record.priority, 0, true, 0) : Precedence();
 }
 
-void JobBook::SetListed(Job& job, const Group& group, bool listed) {
+void JobBook::SetListed(Job& job, Group& group, bool listed) {
   if (job.record.gang && group.tasks.first > 0) return;
-  if (listed) {
-    tree_.List(*job.leaf, job.LaneOf(group), job.EntryOf(group));
-  } else {
-    tree_.Unlist(*job.leaf, job.LaneOf(group), job.EntryOf(group));
-  }
+  listed ? sorter_.List(job, group) : sorter_.Unlist(job, group);
 }
 
 void JobBook::SetListed(Job& job, bool listed) {
   if (listed) job.listing = {.precedence = PrecedenceOf(job), .is_active = job.attempts > 0};
-  for (const Group& group : job.groups) {
+  for (Group& group : job.groups) {
     if (group.ready > 0) SetListed(job, group, listed);
   }
 }

@@ -26,6 +26,7 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   Job& job = entry->second;
   job.record = std::move(stored.record);
   job.ledger = std::move(stored.ledger);
+  job.key_hashes = std::move(stored.key_hashes);
   job.owner = owners_.Acquire(job.record.owner);
   if (job.record.phase < Phase::kDone) Attach(job, tree_.LeafNamed(job.record.leaf));
 
@@ -43,10 +44,9 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   for (GroupRecord& record : stored.groups) {
     Group& group = job.groups.emplace_back();
     group.tasks = {.first = record.first, .end = record.first + record.count};
-    group.shape = shapes_.Acquire(ShapeOf(record.policy));
     group.policy = std::make_shared<const Policy>(std::move(record.policy));
   }
-  if (job.record.gang) AcquireGangShape(job);
+  AcquireRoutes(job);
   for (Group& group : job.groups) {
     const Before before(group);
     for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
@@ -117,8 +117,8 @@ void JobBook::Committed(std::uint64_t batch) {
 }
 
 void JobBook::Evict(Job& job) {
-  for (const Group& group : job.groups) shapes_.Release(group.shape);
-  if (job.record.gang) shapes_.Release(job.gang_shape);
+  if (job.record.gang) routes_.Release(*job.gang_route);
+  for (const Group& group : job.groups) routes_.Release(*group.route);
   owners_.Release(job.owner);
   if (job.leaf != nullptr) {
     job.leaf->parking.erase(job.rank());

@@ -35,11 +35,10 @@ void TaskSet::Erase(TaskRange range) {
   }
 }
 
-TaskIndex TaskSet::PopFirst() {
-  MUSTER_CHECK(!empty());
-  const TaskIndex task = first_by_end_.begin()->second;
-  Erase(Only(task));
-  return task;
+TaskRange TaskSet::RunFrom(TaskIndex task) const {
+  const auto entry = first_by_end_.upper_bound(task);
+  if (entry == first_by_end_.end()) return {};
+  return {.first = std::max(entry->second, task), .end = entry->first};
 }
 
 bool TaskSet::Contains(TaskIndex task) const {

@@ -26,9 +26,11 @@ class TaskSet {
   void Insert(TaskRange range);
   void Erase(TaskRange range);
   // The set must not be empty.
-  TaskIndex PopFirst();
+  [[nodiscard]] TaskIndex First() const { return first_by_end_.begin()->second; }
 
   [[nodiscard]] bool Contains(TaskIndex task) const;
+  // The first members in a row from `task` on. It is empty if there are none.
+  [[nodiscard]] TaskRange RunFrom(TaskIndex task) const;
   // The members inside `window`, in order.
   [[nodiscard]] std::vector<TaskRange> Within(TaskRange window) const;
   // One past the `count`th member: the members below it number `count`.

@@ -9,7 +9,7 @@ namespace {
 
 // The least worker that would suit the task.
 WorkerKind KindWantedBy(const Shape& task) {
-  WorkerKind kind{.capacity = task.resources, .size = task.constraints.size};
+  WorkerKind kind{.capacity = task.resources, .size = task.constraints.size, .target = task.target};
   for (const auto& [key, values] : task.constraints.where)
     kind.labels[key] = absl::StrJoin(values, "|");
   return kind;
@@ -20,7 +20,7 @@ WorkerKind KindWantedBy(const Shape& task) {
 std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
                                   const Shapes& shapes) {
   std::map<WorkerKind, Demand> by_kind;
-  for (const auto& [shape, backlog] : jobs.backlog()) {
+  for (const auto& [shape, backlog] : jobs.Backlog()) {
     for (const auto& [member, count] : MembersOf(shapes, shape)) {
       const Shape& task = shapes[member];
       const std::span<const WorkerIndex::Ranked> classes = index.ClassesFor(member);
@@ -29,9 +29,10 @@ std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
                         .size = kind.size,
                         .generation = kind.generation,
                         .labels = kind.labels,
-                        .workers = classes.empty() ? 0 : classes.front().members->open.size()};
+                        .workers = classes.empty() ? 0 : classes.front().members->open.size(),
+ .target = kind.target};
       Demand& demand = by_kind.try_emplace(kind, none).first->second;
-      const std::int64_t tasks = backlog.tasks / shapes[shape].tasks() * count;
+      const std::int64_t tasks = backlog / shapes[shape].tasks() * count;
       demand.tasks += tasks;
       AddTimes(demand.resources, NeedOn(kind, task), tasks);
     }

@@ -7,7 +7,7 @@
 
 namespace muster::core {
 
-// It costs a step for each shape that waits, however many tasks and workers there are.
+// Its cost is bounded however many tasks and workers there are.
 std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
                                   const Shapes& shapes);
 

@@ -59,7 +59,7 @@ std::optional<GpuMix::Choice> GpuMix::Weigh(const WorkerKind& kind, const Room& 
   if (!room.Fits(task)) return std::nullopt;
   std::vector<const Typical*> suited;
   for (const Typical& typical : typical_) {
-    if (room.free.Covers(typical.shape.resources) && Suits(kind, typical.shape))
+    if (room.free.Covers(typical.shape.resources) && !FindMismatchOfMachine(kind, typical.shape))
       suited.push_back(&typical);
   }
   const auto worth = [&](const Room& left) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/queues/walk.h"
-
 namespace muster::core {
 namespace {
 
@@ -15,11 +13,12 @@ constexpr std::size_t kPrefetchCandidates = 32;
 constexpr std::size_t kNewcomersPerPass = 16;
 
 // The loss of a worker hides whether a prefetched task had started; a start deadline or a rate
-// cannot be kept from afar, nor cards and peers chosen; and only a ready task can preempt.
+// cannot be kept from afar, nor cards, peers and pins chosen; and only a ready task can preempt.
 bool MayPrefetch(const Job& job, const Group& group, MonoTime now) {
   const Leaf& leaf = *job.leaf;
   const Policy& policy = *group.policy;
-  return !policy.once && policy.resources.gpu_millis == 0 && !policy.constraints.exclusive &&
+  const Routing& routing = job.record.routing;
+  return !policy.once && (!routing.pin || routing.pinned) && policy.resources.gpu_millis == 0 && !policy.constraints.exclusive &&
          !job.record.gang && !job.record.start_deadline && !leaf.queue->has_rate &&
          now >= leaf.no_prefetch_until && leaf.load.claimed == Resources();
 }
@@ -34,7 +33,9 @@ bool IsUnderAnyGuarantee(const Queue& leaf, const Resources& ask) {
 }  // namespace
 
 bool Matcher::Run() {
+  jobs_.sorter().BeginStep();
   jobs_.Admit();
+  jobs_.sorter().CatchUp();
   preemptor_.ServeClaims(next_attempt_, budget_);
   do {
     FillSlots();
@@ -47,7 +48,15 @@ bool Matcher::Run() {
   const bool may_hold_less = reserver_.reservation() && roster_.changes() != changes;
   Prefetch();
   // Tasks that enter the ready queue only now may fit free room, so they need another pass.
-  return !jobs_.Admit() && !may_hold_less && budget_ > 0;
+  return !jobs_.Admit() && !may_hold_less && budget_ > 0 && !jobs_.sorter().IsBehind();
+}
+
+std::optional<Contender> Matcher::Next(Walk& walk) {
+  jobs_.sorter().CatchUp();
+  const std::optional<Walk::Offer> offer = budget_ > 0 ? walk.Next() : std::nullopt;
+  if (!offer) return std::nullopt;
+  Job& job = jobs_[offer->entry.job];
+  return Contender{.job = job, .group = job.GroupOf(offer->entry.task), .shape = offer->shape};
 }
 
 void Matcher::FillSlots() {
@@ -67,30 +76,29 @@ void Matcher::WalkReadyTasks() {
     if (!seats) without_room.insert(shape);
     return seats || reserver_.AsksAbout(shape);
   });
-  for (std::optional<LaneEntry> head; budget_ > 0 && (head = walk.Next());) {
-    Job& job = jobs_[head->job];
-    Group& group = job.GroupOf(head->group);
-    if (reserver_.reservation()) RespectReservation(job, group, seats);
+  while (const std::optional<Contender> task = Next(walk)) {
+    Job& job = task->job;
+    if (reserver_.reservation()) RespectReservation(*task, seats);
     if (!seats || !roster_.QuotaAllows(job, *seats)) {
-      reserver_.OnBlocked(job, group);
+      reserver_.OnBlocked(*task);
       walk.Skip();
       continue;
     }
-    reserver_.OnStarting(job, group);
+    reserver_.OnStarting(*task);
     for (std::size_t i = 0; i < seats->size(); ++i) tree_.NoteGrant(*job.leaf);
-    roster_.Start(job, group, *seats, next_attempt_);
+    roster_.Start(job, task->group, *seats, next_attempt_);
     budget_ -= std::min(budget_, seats->size());
   }
 }
 
-void Matcher::RespectReservation(const Job& job, const Group& group, std::optional<Seats>& seats) {
-  const Access access = reserver_.AccessOf(job, group);
+void Matcher::RespectReservation(const Contender& task, std::optional<Seats>& seats) {
+  const Access access = reserver_.AccessOf(task);
   const auto is_held = [&](const Seat& seat) { return roster_[seat.worker].hold != nullptr; };
   if (seats && (access == Access::kHeldFirst ||
                 (access == Access::kOpenOnly && std::ranges::any_of(*seats, is_held)))) {
-    seats = roster_.index().FindSeats(job.ShapeOf(group), access);
+    seats = roster_.index().FindSeats(task.shape, access);
   }
-  if (!seats) seats = reserver_.PlannedSeats(job, group);
+  if (!seats) seats = reserver_.PlannedSeats(task);
 }
 
 // A recalled task returns to its lane, and a later pass grants it like any other. Taking half
@@ -124,9 +132,9 @@ void Matcher::RecallOutranked() {
   if (prefetched.empty()) return;
   std::erase_if(newcomers, [&](const LaneEntry& entry) {
     const Job* job = jobs_.Find(entry.job);
-    if (job == nullptr || job->GroupOf(entry.group).ready == 0) return true;
+    if (job == nullptr || job->GroupOf(entry.task).ready == 0) return true;
     const Queue& queue = *job->leaf->queue;
-    const Group& group = job->GroupOf(entry.group);
+    const Group& group = job->GroupOf(entry.task);
     const bool could_outrank = entry.priority > prefetched.begin()->first || tree_.has_offsets() ||
                                IsUnderAnyGuarantee(queue, group.policy->resources);
     return !could_outrank || !Tree::MaxAllows(queue, group.policy->resources) ||
@@ -135,7 +143,7 @@ void Matcher::RecallOutranked() {
   std::ranges::stable_sort(newcomers, std::greater(), &LaneEntry::priority);
   newcomers.resize(std::min(newcomers.size(), kNewcomersPerPass));
   for (const LaneEntry& entry : newcomers)
-    RecallOutrankedBy(jobs_[entry.job], jobs_[entry.job].GroupOf(entry.group));
+    RecallOutrankedBy(jobs_[entry.job], jobs_[entry.job].GroupOf(entry.task));
 }
 
 void Matcher::RecallOutrankedBy(const Job& job, const Group& group) {
@@ -149,9 +157,17 @@ void Matcher::RecallOutrankedBy(const Job& job, const Group& group) {
   });
   if (!outranks_any) return;
   std::uint32_t workers_wanted = group.ready;
+  const auto& shapes = group.route->shapes;
+  const Side first = job.SideOf(group, group.pending.First());
+  const auto could_run_on = [&](const Worker& worker) {
+    return std::ranges::any_of(kSides, [&](Side side) {
+      return (side == first || job.ReadyFor(group, shapes[side]) > 0) &&
+             Suits(worker.kind, shapes_[shapes[side]]);
+    });
+  };
   for (const WorkerId id : roster_.prefetchers()) {
     Worker& worker = roster_[id];
-    if (!worker.TakesWork() || !Suits(worker.kind, shapes_[group.shape])) continue;
+    if (!worker.TakesWork() || !could_run_on(worker)) continue;
     const std::uint32_t recalled = worker.recalled;
     for (const AttemptId held : worker.prefetched) {
       const Attempt& attempt = worker.attempts.at(held);
@@ -178,16 +194,15 @@ void Matcher::Prefetch() {
       return !entry.second.by_prefetched.empty() && !closed.contains(&entry.second);
     });
   };
-  for (std::optional<LaneEntry> head; budget_ > 0 && is_wanted() && (head = walk.Next());) {
-    Job& job = jobs_[head->job];
-    Group& group = job.GroupOf(head->group);
-    if (Worker* target = MayPrefetch(job, group, now_) ? PrefetchTarget(group, closed) : nullptr) {
-      tree_.NoteGrant(*job.leaf);
-      roster_.Prefetch(*target, job, group, TakeNext(next_attempt_));
+  while (const std::optional<Contender> task = is_wanted() ? Next(walk) : std::nullopt) {
+    if (Worker* target =
+            MayPrefetch(task->job, task->group, now_) ? PrefetchTarget(*task, closed) : nullptr) {
+      tree_.NoteGrant(*task->job.leaf);
+      roster_.Prefetch(*target, *task, TakeNext(next_attempt_));
       --budget_;
       continue;
     }
-    for (const Shape::Members& members : MembersOf(shapes_, job.ShapeOf(group))) {
+    for (const Shape::Members& members : MembersOf(shapes_, task->shape)) {
       for (const WorkerIndex::Ranked& ranked : index.ClassesFor(members.shape))
         closed.insert(ranked.members);
     }
@@ -196,15 +211,15 @@ void Matcher::Prefetch() {
 }
 
 // The worker with the least prefetched.
-Worker* Matcher::PrefetchTarget(const Group& group, const ClassSet& closed) {
+Worker* Matcher::PrefetchTarget(const Contender& task, const ClassSet& closed) {
   Worker* best = nullptr;
-  for (const WorkerIndex::Ranked& ranked : roster_.index().ClassesFor(group.shape)) {
+  for (const WorkerIndex::Ranked& ranked : roster_.index().ClassesFor(task.shape)) {
     if (closed.contains(ranked.members)) continue;
     std::size_t tried = 0;
     for (const auto& [prefetched, id] : ranked.members->by_prefetched) {
       if (++tried > kPrefetchCandidates) break;
       if (best != nullptr && prefetched >= best->prefetched.size()) break;
-      if (CanWaitOn(roster_[id], group)) best = &roster_[id];
+      if (CanWaitOn(roster_[id], task)) best = &roster_[id];
     }
   }
   return best;
@@ -212,9 +227,10 @@ Worker* Matcher::PrefetchTarget(const Group& group, const ClassSet& closed) {
 
 // A task waits only behind tasks of its own size. It then starts as soon as one of them ends, and
 // never holds up a smaller one or leaves room unused.
-bool Matcher::CanWaitOn(const Worker& worker, const Group& group) const {
+bool Matcher::CanWaitOn(const Worker& worker, const Contender& task) const {
+  const Group& group = task.group;
   const auto same_size = [&](ShapeId shape) {
-    return shape == group.shape || shapes_[shape].resources == group.policy->resources;
+    return shape == task.shape || shapes_[shape].resources == group.policy->resources;
   };
   const auto runs_same_size = [&](const auto& entry) {
     return entry.second.status.has_slot && same_size(entry.second.shape);

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "core/parts.h"
+#include "core/queues/walk.h"
 
 namespace muster::core {
 
@@ -25,22 +26,23 @@ class Matcher {
         next_attempt_(parts.counters.next_attempt),
         budget_(parts.config.grants_per_step) {}
 
-  // Returns false if the budget of grants ran out first.
+  // Returns false if a budget ran out first.
   bool Run();
 
  private:
   using ClassSet = absl::flat_hash_set<const WorkerIndex::Class*>;
 
+  std::optional<Contender> Next(Walk& walk);
   void FillSlots();
   void WalkReadyTasks();
   // Corrects seats that were found with no regard to who is asking.
-  void RespectReservation(const Job& job, const Group& group, std::optional<Seats>& seats);
+  void RespectReservation(const Contender& task, std::optional<Seats>& seats);
   void Steal();
   void RecallOutranked();
   void RecallOutrankedBy(const Job& job, const Group& group);
   void Prefetch();
-  Worker* PrefetchTarget(const Group& group, const ClassSet& closed);
-  [[nodiscard]] bool CanWaitOn(const Worker& worker, const Group& group) const;
+  Worker* PrefetchTarget(const Contender& task, const ClassSet& closed);
+  [[nodiscard]] bool CanWaitOn(const Worker& worker, const Contender& task) const;
 
   const MonoTime now_;
   const Shapes& shapes_;

@@ -26,6 +26,7 @@ struct Shape {
   Constraints constraints;
   std::vector<Members> members;  // Of a gang, in order of rank.
   GangRules rules;
+  Target target;
 
   [[nodiscard]] bool is_gang() const { return !members.empty(); }
   [[nodiscard]] std::uint32_t tasks() const {
@@ -36,11 +37,12 @@ struct Shape {
   auto operator<=>(const Shape&) const = default;
 };
 
-inline Shape ShapeOf(const Policy& policy) {
+inline Shape ShapeOf(const Policy& policy, Target target = {}) {
   return {.resources = policy.resources,
           .handler = policy.handler,
           .untrusted = policy.untrusted,
-          .constraints = policy.constraints};
+          .constraints = policy.constraints,
+          .target = std::move(target)};
 }
 
 using Shapes = Interned<Shape, ShapeId>;

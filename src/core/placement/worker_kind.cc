@@ -27,7 +27,8 @@ WorkerKind KindOf(const WorkerProfile& profile, const Labels& defaults) {
                   .generation = absl::AsciiStrToLower(profile.generation),
                   .runs_commands = profile.runs_commands,
                   .handlers = profile.handlers,
-                  .takes_users = profile.takes_users};
+                  .takes_users = profile.takes_users,
+ .target = profile.target};
   for (const auto& [key, value] : profile.labels)
     kind.labels.emplace(absl::AsciiStrToLower(key), absl::AsciiStrToLower(value));
   for (const auto& [key, usual] : defaults) {
@@ -37,6 +38,13 @@ WorkerKind KindOf(const WorkerProfile& profile, const Labels& defaults) {
 }
 
 std::optional<Mismatch> FindMismatch(const WorkerKind& kind, const Shape& task) {
+  if (kind.target.deployment != task.target.deployment)
+    return Mismatch{.kind = Mismatch::Kind::kDeployment};
+  if (kind.target.version != task.target.version) return Mismatch{.kind = Mismatch::Kind::kVersion};
+  return FindMismatchOfMachine(kind, task);
+}
+
+std::optional<Mismatch> FindMismatchOfMachine(const WorkerKind& kind, const Shape& task) {
   using enum Mismatch::Kind;
   const Constraints& wanted = task.constraints;
   if (task.handler.empty() ? !kind.runs_commands : !kind.handlers.contains(task.handler))

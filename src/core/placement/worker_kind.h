@@ -22,6 +22,7 @@ struct WorkerKind {
   bool runs_commands = false;
   std::set<std::string> handlers;
   bool takes_users = false;
+  Target target;
 
   auto operator<=>(const WorkerKind&) const = default;
 };
@@ -30,11 +31,13 @@ WorkerKind KindOf(const WorkerProfile& profile, const Labels& defaults);
 
 // Why a worker could not run a task even if it were empty.
 struct Mismatch {
-  enum class Kind : std::uint8_t { kWork, kTrust, kSize, kLabel, kCapacity };
+  enum class Kind : std::uint8_t { kDeployment, kVersion, kWork, kTrust, kSize, kLabel, kCapacity };
   Kind kind = Kind::kWork;
   std::string_view label;
 };
 std::optional<Mismatch> FindMismatch(const WorkerKind& kind, const Shape& task);
+// As if the worker were of the task's deployment and version.
+std::optional<Mismatch> FindMismatchOfMachine(const WorkerKind& kind, const Shape& task);
 inline bool Suits(const WorkerKind& kind, const Shape& task) { return !FindMismatch(kind, task); }
 
 // What a task takes from a worker of this kind.

@@ -58,7 +58,7 @@ void Preemptor::Hold(const Claim& claim, int sign) {
   tree_.Charge(*claim.leaf, claim.lane.owner,
                {.resources = resources, .jobs = claim.lane.job_is_active ? 0 : 1}, sign);
   Tree::Mark(*claim.leaf, &Load::claimed, resources, sign);
-  Count(claimed_, {claim.job, claim.group}, sign);
+  Count(claimed_, {claim.job, claim.group, claim.lane.shape}, sign);
   if (!claim.lane.job_is_active) Count(counted_jobs_, claim.job, sign);
   for (const Seat& seat : claim.seats) {
     if (Worker* worker = roster_.Find(seat.worker))
@@ -81,7 +81,7 @@ bool Preemptor::Stands(const Claim& claim) const {
   const Job* job = jobs_.Find(claim.job);
   if (job == nullptr || job->leaf != claim.leaf) return false;
   const Group& group = job->GroupOf(claim.group);
-  return group.ready > 0 && job->ShapeOf(group) == claim.lane.shape &&
+  return job->ReadyFor(group, claim.lane.shape) > 0 &&
          std::ranges::all_of(claim.seats, [&](const Seat& seat) {
            const Worker* worker = roster_.Find(seat.worker);
            return worker != nullptr && worker->TakesWork() &&

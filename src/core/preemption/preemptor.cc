@@ -101,9 +101,10 @@ bool Preemptor::Reclaim(Leaf& leaf) {
 // Returns whether every ready task of the group now has a claim.
 bool Preemptor::ReclaimFor(Leaf& leaf, const LaneKey& lane, const LaneEntry& entry) {
   const Job& job = jobs_[entry.job];
-  const std::int64_t ready = job.record.gang ? 1 : job.GroupOf(entry.group).ready;
+  const Group& group = job.GroupOf(entry.task);
+  const std::int64_t ready = job.record.gang ? 1 : job.ReadyFor(group, lane.shape);
   while (true) {
-    const auto claimed = claimed_.find({entry.job, entry.group});
+    const auto claimed = claimed_.find({entry.job, group.tasks.first, lane.shape});
     if (claimed != claimed_.end() && claimed->second >= ready) return true;
     LaneKey charged = lane;
     charged.job_is_active |= counted_jobs_.contains(entry.job);
@@ -116,7 +117,7 @@ bool Preemptor::ReclaimFor(Leaf& leaf, const LaneKey& lane, const LaneEntry& ent
     if (!eviction) return false;
     Stake({.leaf = &leaf,
            .job = entry.job,
-           .group = entry.group,
+           .group = group.tasks.first,
            .lane = charged,
            .seats = eviction->seats},
           eviction->victims);

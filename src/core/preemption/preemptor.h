@@ -102,7 +102,7 @@ class Preemptor {
   Roster& roster_;
 
   std::vector<Claim> claims_;
-  Tally<std::pair<JobId, TaskIndex>> claimed_;  // By group.
+  Tally<std::tuple<JobId, TaskIndex, ShapeId>> claimed_;  // By group.
   Tally<JobId> counted_jobs_;  // Those that a claim makes count against limits on jobs.
   MonoTime next_round_;
   // Until something changes, a round can do nothing new before this.

@@ -54,7 +54,7 @@ void Tree::CarryUp(const Leaf& leaf) {
     queue->load.used.Add(leaf.load.used, +1);
     for (const Load::Part part : {&Load::prefetched, &Load::stopping, &Load::claimed})
       queue->load.*part += leaf.load.*part;
-    for (const auto& [key, lane] : leaf.lanes.all()) Count(queue->shapes, key.shape, +1);
+    for (const auto& [head, key] : leaf.lanes.heads()) Count(queue->shapes, key.shape, +1);
   }
   for (const auto& [owner, account] : leaf.accounts)
     ChargeAllowances(*leaf.queue, owners_[owner], account, +1);

@@ -16,6 +16,12 @@ constexpr std::int64_t kWeightless = std::int64_t{1} << 62;
 // Starts may run this far ahead of a rate, so that a high one does not depend on prompt timers.
 constexpr Duration kRateSlack = std::chrono::milliseconds(10);
 
+void CountLane(const Leaf& leaf, const LaneKey& key, int sign) {
+  if (key.part == LaneKey::Part::kForked) return;
+  for (Queue* queue = leaf.queue; queue != nullptr; queue = queue->parent)
+    Count(queue->shapes, key.shape, sign);
+}
+
 // The largest part that it has of any type.
 std::int64_t SizeOf(const Quota& guarantee, const Quota& total) {
   std::int64_t size = 0;
@@ -63,16 +69,24 @@ void Tree::PassGuaranteeUp(Queue& queue, int sign) {
 void Tree::List(Leaf& leaf, const LaneKey& key, const LaneEntry& entry) {
   leaf.cursor = std::min(leaf.cursor, entry);
   MarkStale(*leaf.queue);
-  if (!leaf.lanes.Insert(key, entry)) return;
-  for (Queue* queue = leaf.queue; queue != nullptr; queue = queue->parent)
-    Count(queue->shapes, key.shape, +1);
+  if (leaf.lanes.Insert(key, entry)) CountLane(leaf, key, +1);
 }
 
 void Tree::Unlist(Leaf& leaf, const LaneKey& key, const LaneEntry& entry) {
   MarkStale(*leaf.queue);
-  if (!leaf.lanes.Erase(key, entry)) return;
-  for (Queue* queue = leaf.queue; queue != nullptr; queue = queue->parent)
-    Count(queue->shapes, key.shape, -1);
+  if (leaf.lanes.Erase(key, entry)) CountLane(leaf, key, -1);
+}
+
+Lanes::Lane Tree::TakeLane(Leaf& leaf, const LaneKey& key) {
+  MarkStale(*leaf.queue);
+  CountLane(leaf, key, -1);
+  return leaf.lanes.Take(key);
+}
+
+void Tree::PutLane(Leaf& leaf, const LaneKey& key, Lanes::Lane lane) {
+  MarkStale(*leaf.queue);
+  CountLane(leaf, key, +1);
+  leaf.lanes.Put(key, std::move(lane));
 }
 
 void Tree::NoteGrant(Leaf& leaf) {

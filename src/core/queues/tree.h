@@ -60,6 +60,8 @@ class Tree {
   // Whose turn it is (order.cc).
   void List(Leaf& leaf, const LaneKey& key, const LaneEntry& entry);
   void Unlist(Leaf& leaf, const LaneKey& key, const LaneEntry& entry);
+  Lanes::Lane TakeLane(Leaf& leaf, const LaneKey& key);
+  void PutLane(Leaf& leaf, const LaneKey& key, Lanes::Lane lane);
   // Spends a turn, and a start from each rate, on the leaf's path.
   void NoteGrant(Leaf& leaf);
   // Brings every `order` up to date.

@@ -20,7 +20,15 @@ QueueCounts Describe(const Queue& queue, std::vector<QueueView>& views) {
   std::ranges::sort(children, {}, &Queue::path);
 
   QueueCounts counts = queue.leaf != nullptr ? Tree::CountsOf(*queue.leaf) : QueueCounts();
-  for (const Queue* child : children) counts += Describe(*child, views);
+  if (queue.leaf != nullptr) {
+    for (const auto& [name, jobs] : queue.leaf->deployments) views[place].deployments[name];
+  }
+  for (const Queue* child : children) {
+    const std::size_t below = views.size();
+    counts += Describe(*child, views);
+    views[place].deployments.insert(views[below].deployments.begin(),
+                                    views[below].deployments.end());
+  }
   return views[place].counts = counts;
 }
 

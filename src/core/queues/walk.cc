@@ -8,13 +8,13 @@ Walk::~Walk() {
   for (Queue* queue : demoted_) tree_.Demote(*queue, {});
 }
 
-std::optional<LaneEntry> Walk::Next() {
+std::optional<Walk::Offer> Walk::Next() {
   while (true) {
     tree_.Refresh();
     const std::optional<Offer> offer = tree_.root().paused ? std::nullopt : Search(tree_.root());
     if (!offer) return std::nullopt;
     offering_ = offer->leaf->leaf;
-    if (!Demote(*offer)) return offer->entry;
+    if (!Demote(*offer)) return offer;
   }
 }
 
@@ -38,7 +38,7 @@ bool Walk::Demote(const Offer& offer) {
   return false;
 }
 
-void Walk::Skip() { ++offering_->cursor.group; }
+void Walk::Skip() { ++offering_->cursor.task; }
 
 bool Walk::CanTake(const Queue& queue, ShapeId shape) {
   if (without_room_.contains(shape)) return false;

@@ -18,6 +18,12 @@ class Walk {
   // Its last call before Next returns is about the task that is offered.
   using HasRoom = std::function<bool(ShapeId)>;
 
+  struct Offer {
+    Queue* leaf = nullptr;
+    LaneEntry entry;
+    ShapeId shape{};
+  };
+
   Walk(Tree& tree, const Shapes& shapes, HasRoom has_room)
       : tree_(tree), shapes_(shapes), has_room_(std::move(has_room)), number_(tree.BeginWalk()) {}
 
@@ -26,17 +32,11 @@ class Walk {
   ~Walk();
 
   // It offers the same again, unless that task has since been granted, skipped, or lost its room.
-  std::optional<LaneEntry> Next();
+  std::optional<Offer> Next();
   // Passes over the task that was last offered, and the rest of its lane.
   void Skip();
 
  private:
-  struct Offer {
-    Queue* leaf = nullptr;
-    LaneEntry entry;
-    ShapeId shape{};
-  };
-
   std::optional<Offer> Search(Queue& queue);
   // Returns whether the order has changed, so that the offer may no longer be the best.
   bool Demote(const Offer& offer);

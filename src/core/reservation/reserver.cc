@@ -37,7 +37,7 @@ bool Reserver::Stands() const {
     const Worker* worker = roster_.Find(seat.worker);
     return worker != nullptr && worker->hold;
   };
-  return group.ready > 0 && job->ShapeOf(group) == reservation_->shape && !IsPaused(queue) &&
+  return job->ReadyFor(group, reservation_->shape) > 0 && !IsPaused(queue) &&
          Tree::MaxAllows(queue, shapes_[reservation_->shape].resources) &&
          tree_.LimitsAllow(queue, job->LaneOf(group)) &&
          std::ranges::all_of(reservation_->plan.seats, is_held);
@@ -52,38 +52,39 @@ bool Reserver::IsBroken() const {
          });
 }
 
-bool Reserver::IsHolder(const Job& job, const Group& group) const {
-  return reservation_ && reservation_->job == job.record.id &&
-         reservation_->group == group.tasks.first;
+bool Reserver::IsHolder(const Contender& task) const {
+  return reservation_ && reservation_->job == task.job.record.id &&
+         reservation_->group == task.group.tasks.first && reservation_->shape == task.shape;
 }
 
 // Shares move as the held room drains, so going first by them is not enough: the holder would lose
 // its room just as it was complete. But to yield to a task that is no smaller starves nobody.
-bool Reserver::Displaces(const Job& job, const Group& group) const {
+bool Reserver::Displaces(const Contender& task) const {
   if (!is_seeking_) return false;
+  const auto& [job, group, shape] = task;
   const Job& holder = *jobs_.Find(reservation_->job);
   // The walk may have passed the holder unseen, behind the head of its lane or short of quota.
   if (job.leaf == holder.leaf &&
       job.EntryOf(group) > holder.EntryOf(holder.GroupOf(reservation_->group)))
     return false;
   const Queue& queue = *job.leaf->queue;
-  const Resources& ask = shapes_[job.ShapeOf(group)].resources;
+  const Resources& ask = shapes_[shape].resources;
   return (job.leaf == holder.leaf && queue.settings().order != JobOrder::kFair) ||
          ask.Covers(shapes_[reservation_->shape].resources) ||
          Outranks(queue, job.record.priority, ask, *holder.leaf->queue, holder.record.priority);
 }
 
-Access Reserver::AccessOf(const Job& job, const Group& group) const {
+Access Reserver::AccessOf(const Contender& task) const {
   if (!reservation_) return Access::kOpenOnly;
-  const Duration limit = job.TimeLimitOf(group);
+  const Duration limit = task.job.TimeLimitOf(task.group);
   // Held room is of no use to longer tasks, so those that can should take it first.
-  if (IsHolder(job, group) || (limit > Duration(0) && now_.wall + limit <= reservation_->plan.at))
+  if (IsHolder(task) || (limit > Duration(0) && now_.wall + limit <= reservation_->plan.at))
     return Access::kHeldFirst;
-  return Displaces(job, group) ? Access::kHeldLast : Access::kOpenOnly;
+  return Displaces(task) ? Access::kHeldLast : Access::kOpenOnly;
 }
 
-std::optional<Seats> Reserver::PlannedSeats(const Job& job, const Group& group) const {
-  if (!IsHolder(job, group)) return std::nullopt;
+std::optional<Seats> Reserver::PlannedSeats(const Contender& task) const {
+  if (!IsHolder(task)) return std::nullopt;
   return Reseat(shapes_, shapes_[reservation_->shape].rules, reservation_->plan.seats,
                 [&](WorkerId id) {
                   const Worker& worker = roster_[id];
@@ -99,27 +100,29 @@ bool Reserver::AsksAbout(ShapeId shape) const {
 }
 
 // Tasks of a shape that is being granted or prefetched are getting their turns.
-bool Reserver::IsRipe(ShapeId shape) {
-  const MonoTime ripe_at = jobs_.backlog().at(shape).unserved_since + config_.reservation_delay;
+bool Reserver::IsRipe(const Contender& task) {
+  const ShapeId shape = task.shape;
+  const Route& route = task.job.RouteOf(task.group);
+  const MonoTime ripe_at = route.unserved_since[route.SideOf(shape)] + config_.reservation_delay;
   if (ripe_at > now_.mono) next_look_ = std::min(next_look_, ripe_at);
   return ripe_at <= now_.mono && std::ranges::none_of(passed_, [&](ShapeId better) {
            return roster_.index().Compete(better, shape);
          });
 }
 
-void Reserver::OnBlocked(const Job& job, const Group& group) {
+void Reserver::OnBlocked(const Contender& task) {
   if (!is_seeking_) return;
-  if (IsHolder(job, group)) {
+  if (IsHolder(task)) {
     StopSeeking();
     return;
   }
-  const ShapeId shape = job.ShapeOf(group);
+  const auto& [job, group, shape] = task;
   // Room that is held already passes on at once, lest others rush in between.
   const bool deserves =
       !roster_.prefetched_shapes().contains(shape) &&
-      (!reservation_ ? IsRipe(shape)
-                     : Displaces(job, group) &&
-                           (roster_.index().Compete(shape, reservation_->shape) || IsRipe(shape)));
+      (!reservation_ ? IsRipe(task)
+                     : Displaces(task) &&
+                           (roster_.index().Compete(shape, reservation_->shape) || IsRipe(task)));
   if (std::optional<Forecast> plan = deserves ? Plan(job, shape, kReviewInterval) : std::nullopt) {
     Replace({{.job = job.record.id,
               .group = group.tasks.first,
@@ -133,8 +136,8 @@ void Reserver::OnBlocked(const Job& job, const Group& group) {
   if (--heads_left_ == 0) StopSeeking();
 }
 
-void Reserver::OnStarting(const Job& job, const Group& group) {
-  if (IsHolder(job, group)) Replace(std::nullopt);
+void Reserver::OnStarting(const Contender& task) {
+  if (IsHolder(task)) Replace(std::nullopt);
 }
 
 // A plan is kept until its time, unless a sure one is sooner. Each new guess is as patient as the

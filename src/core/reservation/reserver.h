@@ -31,11 +31,11 @@ class Reserver {
   void BeginWalk();
   // Whether it wants to be told of a task of this shape, which has no room.
   [[nodiscard]] bool AsksAbout(ShapeId shape) const;
-  [[nodiscard]] Access AccessOf(const Job& job, const Group& group) const;
+  [[nodiscard]] Access AccessOf(const Contender& task) const;
   // The planned seats, if these are for the holder and have come free.
-  [[nodiscard]] std::optional<Seats> PlannedSeats(const Job& job, const Group& group) const;
-  void OnBlocked(const Job& job, const Group& group);
-  void OnStarting(const Job& job, const Group& group);
+  [[nodiscard]] std::optional<Seats> PlannedSeats(const Contender& task) const;
+  void OnBlocked(const Contender& task);
+  void OnStarting(const Contender& task);
   // Returns whether room was let go that the walk had passed by.
   bool EndWalk();
 
@@ -44,11 +44,11 @@ class Reserver {
   [[nodiscard]] const std::optional<Reservation>& reservation() const { return reservation_; }
 
  private:
-  [[nodiscard]] bool IsHolder(const Job& job, const Group& group) const;
+  [[nodiscard]] bool IsHolder(const Contender& task) const;
   [[nodiscard]] bool Stands() const;
   [[nodiscard]] bool IsBroken() const;
-  [[nodiscard]] bool Displaces(const Job& job, const Group& group) const;
-  [[nodiscard]] bool IsRipe(ShapeId shape);
+  [[nodiscard]] bool Displaces(const Contender& task) const;
+  [[nodiscard]] bool IsRipe(const Contender& task);
   void StopSeeking();
   std::optional<Forecast> Plan(const Job& job, ShapeId shape, std::optional<Duration> patience);
   void Replace(std::optional<Reservation> next);

@@ -12,6 +12,11 @@ bool KeysNeedLines(const Routing& routing) {
   return routing.has_lines && routing.key.contains("{line}");
 }
 
+bool HasOneKey(const Routing& routing) {
+  return !routing.key.empty() && !KeysNeedLines(routing) &&
+         !(routing.is_sweep && routing.key.contains("{task}"));
+}
+
 std::string KeyOf(const Routing& routing, JobId job, TaskIndex task, std::string_view line) {
   const std::uint64_t number = std::uint64_t{routing.first_task} + task;
   if (routing.key.empty()) return absl::StrCat(Number(job), ":", number);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace muster::core {
@@ -15,6 +16,9 @@ struct Percent {
   // Both sides of the comparison are exact in a double, so every machine agrees.
   [[nodiscard]] bool Takes(KeyHash hash) const {
     return value > 0 && 100 * (hash / 4294967296.0) <= static_cast<double>(value);
+  }
+  [[nodiscard]] std::int64_t Of(std::int64_t keys) const {
+    return std::llround(static_cast<double>(keys) * value / 100);
   }
   auto operator<=>(const Percent&) const = default;
 };

@@ -8,8 +8,9 @@ namespace muster::core {
 void Roster::Start(Job& job, Group& group, const Seats& seats, AttemptId& next_attempt) {
   const auto assign = [&](Group& from, const Seat& seat) {
     Assign(workers_.at(seat.worker), job, from, TakeNext(next_attempt),
-           {.status = {.has_slot = true, .had_slot = true}, .cards = seat.cards});
+           {.shape = seat.shape, .status = {.has_slot = true, .had_slot = true}, .cards = seat.cards});
   };
+  if (job.record.routing.pin) jobs_.PinOnce(job, shapes_[seats.front().shape].target.version);
   if (!job.record.gang) {
     assign(group, seats.front());
     return;
@@ -23,24 +24,24 @@ void Roster::Start(Job& job, Group& group, const Seats& seats, AttemptId& next_a
   }
 }
 
-void Roster::Prefetch(Worker& worker, Job& job, Group& group, AttemptId id) {
-  Assign(worker, job, group, id, {});
+void Roster::Prefetch(Worker& worker, const Contender& task, AttemptId id) {
+  Assign(worker, task.job, task.group, id, {.shape = task.shape});
 }
 
 void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attempt attempt) {
   worker.WarmUp();
   attempt.job = job.record.id;
-  attempt.task = jobs_.Take(job, group, {.worker = worker.id, .attempt = id});
+  attempt.task = jobs_.Take(job, group, worker.profile->target.version, {.worker = worker.id, .attempt = id});
   attempt.priority = job.record.priority;
   attempt.in_gang = job.record.gang.has_value();
   attempt.since = now_.wall;
   attempt.time_limit = group.policy->time_limit;
   if (group.policy->constraints.exclusive) {
-    Shape whole = shapes_[group.shape];
+    Shape whole = shapes_[attempt.shape];
     whole.resources = worker.profile->capacity;
     attempt.shape = shapes_.Acquire(whole);
   } else {
-    shapes_.Acquire(attempt.shape = group.shape);
+    shapes_.Acquire(attempt.shape);
   }
   worker.attempts.Append(id, attempt);
   Book(worker, id, attempt, +1);

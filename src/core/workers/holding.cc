@@ -95,6 +95,14 @@ void Roster::RecallBeyond(Worker& worker, std::size_t keep) {
   }
 }
 
+void Roster::RecallMisrouted(Worker& worker) {
+  for (const AttemptId id : worker.prefetched) {
+    const Attempt& attempt = worker.attempts.at(id);
+    if (shapes_[jobs_[attempt.job].ShapeOf(attempt.task)].target != worker.kind.target)
+      Recall(worker, id);
+  }
+}
+
 void Roster::Stop(Worker& worker, AttemptId id, StopCause cause) {
   const Attempt& attempt = worker.attempts.at(id);
   if (cause <= attempt.status.stop) return;
@@ -130,11 +138,13 @@ void Roster::Remove(Worker& worker, AttemptId id, Outcome* outcome, bool cancell
   if (outcome != nullptr) {
     jobs_.End(attempt.job, attempt.task,
               {.attempt = id,
-               .worker = worker.profile->name,
+               .worker = *worker.profile,
                .outcome = *outcome,
                .resources = shapes_[attempt.shape].resources,
                .was_running = attempt.status.started,
-               .cancelled = cancelled});
+               .cancelled = cancelled,
+               .is_echo = outcome->reason == Reason::kWorkerLost &&
+                          std::exchange(worker.loss_is_counted, true)});
   } else {
     jobs_.GiveBack(attempt.job, attempt.task, cancelled);
   }
@@ -195,12 +205,14 @@ void Roster::OnLost(Worker& worker, AttemptId id, const std::string& why) {
 void Roster::MirrorSlots(Worker& worker) {
   // A grant can cross with the start of a prefetched attempt that took its room. It then waits on
   // the worker like any prefetched one, and can be recalled like one.
+  const std::size_t prefetched = worker.prefetched.size();
   for (auto entry = worker.attempts.rbegin();
        entry != worker.attempts.rend() && IsOvercommitted(worker.free); ++entry) {
     const AttemptStatus& status = entry->second.status;
     if (status.has_slot && !status.started && !entry->second.in_gang)
       SetSlot(worker, entry->first, entry->second, false);
   }
+  if (worker.prefetched.size() > prefetched) RecallMisrouted(worker);
   while (!worker.prefetched.empty()) {
     const AttemptId id = *worker.prefetched.begin();
     Attempt& attempt = worker.attempts.at(id);

@@ -21,7 +21,7 @@ void Roster::Restore(WorkerRecord record) {
   for (AttemptRecord& held : record.attempts) {
     Job& job = jobs_[held.job];
     const Policy& policy = *job.GroupOf(held.task).policy;
-    Shape shape = ShapeOf(policy);
+    Shape shape = ShapeOf(policy, worker.kind.target);
     shape.resources = std::move(held.resources);
     const Attempt attempt{.job = held.job,
                           .shape = shapes_.Acquire(shape),
@@ -74,8 +74,9 @@ void Roster::SetLabelled(const Worker& worker, bool labelled) {
 }
 
 void Roster::SetCounted(Worker& worker, bool counted) {
-  if (std::exchange(worker.is_counted, counted) != counted)
-    tree_.AddCapacity(worker.profile->capacity, counted ? +1 : -1);
+  if (std::exchange(worker.is_counted, counted) == counted) return;
+  tree_.AddCapacity(worker.profile->capacity, counted ? +1 : -1);
+  deployments_.CountWorker(*worker.profile, counted ? +1 : -1);
 }
 
 void Roster::OnSync(SessionId session, Sync sync) {
@@ -117,9 +118,14 @@ void Roster::OnSync(SessionId session, Sync sync) {
 Result<> Roster::Greet(SessionId session, Hello hello) {
   const auto known = by_name_.find(hello.profile.name);
   const bool is_new = known == by_name_.end();
+  if (!is_new) {
+    MUSTER_TRY(CheckClaim(workers_.at(known->second), hello));
+  }
+  if (!hello.profile.target.version.empty()) {
+    MUSTER_TRY(deployments_.Admit(hello.profile.target));
+  }
   Worker& worker = is_new ? Add(hello.profile.name) : workers_.at(known->second);
   if (!is_new) {
-    MUSTER_TRY(CheckClaim(worker, hello));
     Hangup(worker, Fail(Code::kUnavailable, "the worker has opened a newer stream"));
     if (worker.profile->incarnation != hello.profile.incarnation) {
       worker.former_incarnation = worker.profile->incarnation;
@@ -134,6 +140,7 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
   SetCounted(worker, true);
   worker.status.connection = hello.connection;
   worker.session = session;
+  worker.loss_is_counted = false;
   by_session_.emplace(session, worker.id);
   worker.heard_at = now_.mono;
   ArmLease(worker);
@@ -191,6 +198,7 @@ void Roster::Reconcile(Worker& worker, std::vector<AttemptId> held) {
   for (const AttemptId id : held) {
     if (!worker.attempts.contains(id)) OrdersFor(worker).abandon.push_back(id);
   }
+  RecallMisrouted(worker);
 }
 
 void Roster::OnDisconnect(SessionId session) {

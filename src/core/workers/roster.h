@@ -22,11 +22,12 @@ namespace muster::core {
 // The workers, their leases, and the attempts that they hold.
 class Roster {
  public:
-  Roster(const Config& config, const Now& now, Shapes& shapes, Tree& tree, JobBook& jobs)
+  Roster(const Config& config, const Now& now, Shapes& shapes, Tree& tree, Deployments& deployments, JobBook& jobs)
       : config_(config),
         now_(now),
         shapes_(shapes),
         tree_(tree),
+        deployments_(deployments),
         jobs_(jobs),
         index_(shapes),
         stepped_at_(now.mono - config.lease) {}
@@ -49,7 +50,7 @@ class Roster {
   // Grants (granting.cc).
   // For the group's next task, or the whole of a gang. It takes an id for each seat.
   void Start(Job& job, Group& group, const Seats& seats, AttemptId& next_attempt);
-  void Prefetch(Worker& worker, Job& job, Group& group, AttemptId id);
+  void Prefetch(Worker& worker, const Contender& task, AttemptId id);
   // Exclusive tasks are charged for their whole workers, which is known only with the seats.
   [[nodiscard]] bool QuotaAllows(const Job& job, const Seats& seats) const;
 
@@ -57,6 +58,8 @@ class Roster {
   void Recall(Worker& worker, AttemptId id);
   // Recalls the newest prefetched attempts, until no more than `keep` are left.
   void RecallBeyond(Worker& worker, std::size_t keep);
+  // Recalls the prefetched attempts that would now go to another version.
+  void RecallMisrouted(Worker& worker);
   // The rest of its gang too, if it is in one.
   void Stop(Worker& worker, AttemptId id, StopCause cause);
   // Holds room for a task that has preempted others, or lets it go.
@@ -156,6 +159,7 @@ class Roster {
   const Now& now_;
   Shapes& shapes_;
   Tree& tree_;
+  Deployments& deployments_;
   JobBook& jobs_;
 
   absl::node_hash_map<WorkerId, Worker> workers_;  // Iterate `by_name_` instead.
