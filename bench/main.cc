@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "core_load.h"
+#include "ramp_load.h"
 #include "scratch_pool.h"
 #include "tree_load.h"
 #include "workloads.h"
@@ -18,6 +19,7 @@ constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn [
        muster-bench core WORKERS TASKS
        muster-bench grant LEAVES
        muster-bench move TASKS
+       muster-bench ramp TASKS [JOB_SIZE]
 
 Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
@@ -25,7 +27,8 @@ Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   spawn    N runs of /bin/true on two slots (3,000)
   core     the scheduler alone, in virtual time
   grant    the cost of one grant among that many busy queues
-  move     how long moving a queue of that many tasks holds up the scheduler)";
+  move     how long moving a queue of that many tasks holds up the scheduler
+  ramp     how long a change of the ramp does, with that many waiting in jobs of that size (1))";
 
 // How this program is told to be the worker of another of its kind.
 constexpr const char* kServe = "serve-no-ops";
@@ -90,6 +93,9 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
     return ReportOnCore(name, counts[0], MeasureGrants(counts[0]));
   if (name == "move" && counts.size() == 1)
     return ReportOnCore(name, counts[0], MeasureMove(counts[0]));
+  if (name == "ramp" && (counts.size() == 1 || counts.size() == 2))
+    return ReportOnCore(name, counts[0],
+                        MeasureRamp(counts[0], counts.size() == 1 ? 1 : counts[1]));
   const auto workload = std::ranges::find(kWorkloads, name, &Workload::name);
   if (workload == kWorkloads.end() || counts.size() > 1) return std::nullopt;
   return RunWorkload(*workload, counts.empty() ? workload->default_tasks : counts[0]);

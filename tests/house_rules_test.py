@@ -38,6 +38,7 @@ class Ban:
     headers: str  # Matches the whole of an included name.
     code: str  # Is searched for outside comments and strings.
     samples: tuple[str, ...]  # Lines that must be caught.
+    but_in: tuple[str, ...] = ()  # Files that say why they need it.
 
 
 CORE_BANS = [
@@ -85,6 +86,7 @@ CORE_BANS = [
         headers=r"cmath|cfloat|math\.h",
         code=r"\b(float|double)\b|(?<![\w.])(\d[\d']*\.(?!\.)|\.\d|\d+[eE][-+]?\d)",
         samples=("double share;", "auto x = n * 0.5;", "auto x = 1e6;", "#include <cmath>"),
+        but_in=("core/rollouts/percent.h", "core/rollouts/evidence.cc"),
     ),
     Ban(
         "gRPC or protobuf",
@@ -124,9 +126,10 @@ def owner_of(header, sources):
     return first if first in LAYERS else None
 
 
-def line_complaints(folder, header, code, sources):
+def line_complaints(name, header, code, sources):
+    folder = name.parts[0]
     if folder == "core":
-        for ban in CORE_BANS:
+        for ban in (ban for ban in CORE_BANS if str(name) not in ban.but_in):
             if re.fullmatch(ban.headers, header) if header else re.search(ban.code, code):
                 yield f"the core may not use {ban.what}: {ban.instead}"
     if not header:
@@ -150,7 +153,7 @@ def complaints(sources):
         lines = zip(text.split("\n"), code_only(text).split("\n"), strict=True)
         for number, (line, code) in enumerate(lines, start=1):
             include = INCLUDE.match(line)
-            for complaint in line_complaints(folder, include and include[1], code, sources):
+            for complaint in line_complaints(name, include and include[1], code, sources):
                 yield f"src/{name}:{number}: {complaint}"
 
 

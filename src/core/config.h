@@ -20,7 +20,7 @@ struct Config {
   // Work in one step. What is left over waits for the next, so that commits keep flowing.
   std::size_t grants_per_step = 16'384;
   std::size_t timers_per_step = 4096;
-  std::size_t keys_per_step = 65'536;  // That are tested against a ramp.
+  std::size_t keys_per_step = 32'768;  // That are tested against a ramp.
   // For a worker that lacks the label, and for a task that does not speak of it.
   Labels label_defaults;
   // How long a task finds no room before any is held for it.

@@ -180,7 +180,7 @@ std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {
                              .id = attempt,
                              .worker = worker.profile->name,
                              .started = worker.attempts.at(attempt).status.started,
- .version = worker.profile->target.version});
+                             .version = worker.profile->target.version});
   }
   return view;
 }
@@ -233,7 +233,9 @@ Result<RolloutResult> Core::ChangeRollout(const RolloutChange& change) {
   return parts_->director.Change(change);
 }
 
-std::vector<DeploymentView> Core::Deployments(const std::string& name) const { return parts_->director.Views(name); }
+std::vector<DeploymentView> Core::Deployments(const std::string& name) const {
+  return parts_->director.Views(name);
+}
 
 std::optional<Explanation> Core::FindMisfit(JobId id) const {
   return core::FindMisfit(*parts_, parts_->jobs[id]);

@@ -79,10 +79,10 @@ struct Target {
 struct Routing {
   std::string deployment{kDefaultDeployment};
   std::optional<std::string> pinned;  // Without it, each grant follows the deployment.
-  bool pin = false;       // Its first grant sets `pinned`, and its dependants inherit both.
-  std::string key;        // Empty for "JOB:TASK".
-  bool is_sweep = false;  // So {task} in the key is replaced,
-  bool has_lines = false;  // and {line}.
+  bool pin = false;              // Its first grant sets `pinned`, and its dependants inherit both.
+  std::string key;               // Empty for "JOB:TASK".
+  bool is_sweep = false;         // So {task} in the key is replaced,
+  bool has_lines = false;        // and {line}.
   std::uint32_t first_task = 1;  // The number that users see for TaskIndex 0.
 
   bool operator==(const Routing&) const = default;

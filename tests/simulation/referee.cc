@@ -84,6 +84,7 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
                         const core::Snapshot& expected) {
   const AttemptId newest = granted_.empty() ? AttemptId{} : granted_.rbegin()->first;
   NoteJobs(writes);
+  NoteRollouts(writes.changes);
   NoteTree(writes.changes);
   NoteReleases(writes.changes);
   if (writes.changes.cordons) cordons_ = *writes.changes.cordons;
@@ -140,7 +141,7 @@ void Referee::NoteEvent(Job& job, const TaskEvent& event) {
       Require(
           job.record.gang ? task.outcome.has_value() : task.outcome > core::TaskState::kSucceeded,
           kOneAttemptOneOutcome, "a task was wrongly reopened");
-      task = {.run = task.run + 1};
+      task = {.run = task.run + 1, .failed_on_canary = task.failed_on_canary};
       Mark(job.record.gang ? "gang reopened" : "reopened");
       continue;
     }
@@ -208,6 +209,7 @@ void Referee::NoteGrants(const core::WorkerRecord& worker, AttemptId newest_befo
       }
       CheckQuotas(attempt.job);
       CheckSeat(worker, attempt);
+      CheckVersion(worker.profile->target.version, attempt);
       granted_[attempt.id] = {.job = attempt.job, .task = attempt.task, .run = task.run};
       task.attempt = attempt.id;
       Trace(Number(attempt.id) ^ worker.profile->incarnation);

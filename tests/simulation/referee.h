@@ -30,6 +30,8 @@ enum class Invariant : std::uint8_t {
   kGangsStayTogether,
   kHeldRoomIsKept,
   kNoRoomIsWasted,
+  kPinsHold,           // For a job, its retries and its dependants.
+  kKeysFollowTheRamp,  // As it is at the grant; and a higher ramp only adds keys.
   kNoLeaseEndsEarly,
   kWatchersMissNothing,
   kStepsAndQueuesAreBounded,
@@ -60,8 +62,10 @@ class Referee {
   void OnDurable(const store::Writes& writes, store::Store& store, const core::Snapshot& expected);
   void OnPublished(const store::Writes& writes);
 
-  void OnSubmitting(const std::string& key, const std::vector<JobId>& after) {
+  void OnSubmitting(const std::string& key, const std::vector<JobId>& after,
+                    const core::Routing& routing) {
     after_[key] = after;
+    asked_[key] = routing;
   }
   void OnApplying(const core::TreeChange& change) { files_[change.revision] = change.config; }
   void OnAccepted(const std::string& key, JobId id);
@@ -94,6 +98,7 @@ class Referee {
     bool must_end = false;  // Its attempt is being cancelled.
     std::uint32_t run = 0;
     std::uint32_t failures = 0;
+    bool failed_on_canary = false;
   };
   struct Job {
     core::JobRecord record;
@@ -101,6 +106,7 @@ class Referee {
     std::map<TaskIndex, core::Policy> policies;
     std::vector<Task> tasks;
     bool has_succeeded = false;
+    std::optional<std::string> kept_on;  // By --pin, its own or a dependency's.
 
     [[nodiscard]] const core::Policy& PolicyOf(TaskIndex task) const {
       return std::prev(policies.upper_bound(task))->second;
@@ -138,6 +144,10 @@ class Referee {
   void CheckGang(const Job& job, AttemptId newest_before);
   static std::optional<Promise> PromiseOf(const core::Core& core);
   void CheckHeldRoom(const core::Core& core);
+  // referee_rollouts.cc
+  void NoteRollouts(const core::Changes& changes);
+  void CheckVersion(const std::string& version, const core::AttemptRecord& attempt);
+  void CheckKey(const Job& job, TaskIndex task, const std::string& version);
 
   void Trace(std::uint64_t value) { trace_ = (trace_ ^ value) * 0x100000001b3; }
 
@@ -150,6 +160,10 @@ class Referee {
   std::map<std::string, core::QueueConfig> queues_;
   std::map<std::string, core::QueueRecord> leaves_;
   std::vector<core::Cordon> cordons_;
+  std::map<std::string, core::Routing> asked_;  // By the job's key.
+  core::DeploymentRecord deployment_;
+  // For each routing key, the highest ramp that has left it out, and the lowest that has taken it.
+  std::map<std::string, std::pair<float, float>> seen_between_;
   std::optional<Promise> promise_;  // As the last step left it.
   AttemptId next_attempt_{};
   std::set<AttemptId> victims_;

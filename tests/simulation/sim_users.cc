@@ -57,6 +57,31 @@ core::Policy SimUsers::InventPolicy() {
   return policy;
 }
 
+core::Routing SimUsers::InventRouting() {
+  Dice& dice = stage_.dice;
+  if (stage_.versions.size() == 1) return {};
+  return {.pinned = dice.OneIn(10) ? std::optional(dice.Pick(stage_.versions)) : std::nullopt,
+          .pin = dice.OneIn(4),
+          .key = dice.OneOf({"", "", "{line}", "{task}", "acme"}),
+          .is_sweep = true,
+          .has_lines = true};
+}
+
+void SimUsers::ChangeRollout(SimServer& server) {
+  using enum core::RolloutEvent::Kind;
+  Dice& dice = stage_.dice;
+  const core::RolloutChange change{
+      .kind = dice.OneOf({kCurrent, kRamp, kRamp, kStart, kStart, kPause, kResume, kUndo, kForget}),
+      .target = {.version = dice.Pick(stage_.versions)},
+      .percent = {dice.OneOf({0.0F, 10.0F, 33.3F, 60.0F, 90.0F, 100.0F})},
+      .plan = {.steps = {{40}, {dice.OneOf({70.0F, 100.0F})}},
+               .every = stage_.Millis(1, 300),
+               .min_sample = dice.Between(1, 4)},
+      .force = dice.OneIn(2)};
+  server.Post(MakeCommand(
+      [change](Partition& partition) { return partition.core().ChangeRollout(change); }, kIgnore));
+}
+
 engine::Submission SimUsers::InventJob() {
   Dice& dice = stage_.dice;
   engine::Submission submission{
@@ -78,7 +103,10 @@ engine::Submission SimUsers::InventJob() {
     after.push_back(dependency);
     job.after.push_back({.job = dependency});
   }
-  stage_.referee.OnSubmitting(submission.info.key, after);
+  job.routing = InventRouting();
+  stage_.referee.OnSubmitting(submission.info.key, after, job.routing);
+  if (stage_.bug == Bug::kDropThePin) job.routing.pinned.reset();
+  if (stage_.bug == Bug::kSaltTheKeys && job.routing.key == "acme") job.routing.key += "!";
 
   TaskIndex task = 0;
   for (std::uint32_t groups = dice.OneIn(5) ? 2 : 1; groups > 0; --groups) {
@@ -89,6 +117,8 @@ engine::Submission SimUsers::InventJob() {
     for (const TaskIndex end = task + count; task < end; ++task) {
       if (task == 0 || dice.OneIn(4)) submission.inputs.push_back({.first = task});
       submission.inputs.back().inputs.push_back(Referee::InputFor(submission.info.key, task));
+      if (core::KeysNeedLines(job.routing))
+        job.key_hashes.push_back(core::HashOf(submission.inputs.back().inputs.back()));
     }
   }
   return submission;
@@ -188,6 +218,7 @@ void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   }
   if (!unanswered_.empty() && dice.OneIn(10)) Submit(server, dice.Pick(unanswered_).second);
   if (dice.OneIn(200)) Upload(server);
+  if (stage_.versions.size() > 1 && dice.OneIn(60)) ChangeRollout(server);
   if (dice.OneIn(trees_invented_ == 0 ? 50 : 300)) ApplyTree(server);
   if (!sizes_.empty()) {
     // Mostly recent jobs, which are the ones that are still busy.

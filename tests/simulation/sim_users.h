@@ -21,6 +21,8 @@ class SimUsers {
  private:
   engine::Submission InventJob();
   core::Policy InventPolicy();
+  core::Routing InventRouting();
+  void ChangeRollout(SimServer& server);
   void Submit(SimServer& server, const engine::Submission& submission);
   void Upload(SimServer& server);
   void ApplyTree(SimServer& server);

@@ -5,9 +5,11 @@
 
 namespace muster::simulation {
 
-SimWorker::SimWorker(Stage& stage, std::string name, bool is_big) : stage_(stage) {
+SimWorker::SimWorker(Stage& stage, std::string name, bool is_big, const std::string& version)
+    : stage_(stage) {
   Dice& dice = stage_.dice;
   hello_.set_name(std::move(name));
+  hello_.set_version(version);
   hello_.set_runs_commands(true);
   hello_.set_takes_users(is_big || !dice.OneIn(3));
   if (is_big || dice.OneIn(2)) hello_.add_handlers("resize");
@@ -120,7 +122,8 @@ bool SimWorker::Advance(Process& process) {
   v1::Report report;
   report.set_attempt(Number(task.attempt));
   report.set_stopped(is_stopped && !dice.OneIn(4));
-  if (dice.OneIn(8)) report.mutable_outcome()->set_reason(v1::REASON_EXIT);
+  const bool is_bad_build = hello_.version() == "bad" && !dice.OneIn(10);
+  if (is_bad_build || dice.OneIn(8)) report.mutable_outcome()->set_reason(v1::REASON_EXIT);
   holdings_->OnFinished(std::move(report), stage_.now.mono);
   return true;
 }

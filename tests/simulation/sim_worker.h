@@ -14,7 +14,7 @@ namespace muster::simulation {
 class SimWorker {
  public:
   // A big one can run every task that the simulation submits.
-  SimWorker(Stage& stage, std::string name, bool is_big);
+  SimWorker(Stage& stage, std::string name, bool is_big, const std::string& version);
 
   // `server` is null while there is none.
   void Step(SimServer* server);

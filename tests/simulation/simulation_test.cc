@@ -27,13 +27,17 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
   for (const auto& [mark, times] : marks) RecordProperty(mark, times);
   if (count < 100) return;
   for (const char* mark :
-       {"crash",           "failed commit", "deposed commit", "recall",       "abandon",
-        "slot taken back", "parked",        "refused",        "repeated key", "reopened",
-        "expired",         "preserved",     "draining",       "moved",        "cordon",
-        "exclusive",       "shared card",   "gang",           "gang spread",  "gang reopened",
-        "reservation",     "backfill"}) {
+       {"crash",           "failed commit", "deposed commit", "recall",        "abandon",
+        "slot taken back", "parked",        "refused",        "repeated key",  "reopened",
+        "expired",         "preserved",     "draining",       "moved",         "cordon",
+        "exclusive",       "shared card",   "gang",           "gang spread",   "gang reopened",
+        "reservation",     "backfill",      "pin held",       "pin inherited", "key moved",
+        "retry spared"}) {
     EXPECT_GT(marks[mark], 0) << "no run reached: " << mark;
   }
+  using Kind = core::RolloutEvent::Kind;
+  for (const Kind kind : {Kind::kUndo, Kind::kAdvance, Kind::kPromote, Kind::kWithdraw})
+    EXPECT_GT(marks[fmt::format("rollout {}", Number(kind))], 0) << int{Number(kind)};
   using enum core::Reason;
   for (const core::Reason reason :
        {kNone, kExit, kWorkerLost, kNotStartedInTime, kDependency, kDrained, kPreempted, kGang}) {
@@ -93,6 +97,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Planted{"LetAGangRunOn", kLetAGangRunOn, kGangsStayTogether},
                     Planted{"HoldNoRoom", kHoldNoRoom, kHeldRoomIsKept},
                     Planted{"SkipPlacement", kSkipPlacement, kNoRoomIsWasted},
+                    Planted{"DropThePin", kDropThePin, kPinsHold},
+                    Planted{"SaltTheKeys", kSaltTheKeys, kKeysFollowTheRamp},
                     Planted{"HalveTheLease", kHalveTheLease, kNoLeaseEndsEarly},
                     Planted{"SkipWatchers", kSkipWatchers, kWatchersMissNothing},
                     Planted{"IgnoreTheBudget", kIgnoreTheBudget, kStepsAndQueuesAreBounded},

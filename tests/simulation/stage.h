@@ -28,6 +28,8 @@ enum class Bug : std::uint8_t {
   kLetAGangRunOn,
   kHoldNoRoom,
   kSkipPlacement,
+  kDropThePin,
+  kSaltTheKeys,
   kHalveTheLease,
   kSkipWatchers,
   kIgnoreTheBudget,
@@ -56,6 +58,7 @@ struct Stage {
   Faults faults;
   Now now;
   Referee referee{config};
+  std::vector<std::string> versions;  // Of the default deployment. Each has a big worker.
 
   Duration Millis(std::uint32_t low, std::uint32_t high) {
     return FromMillis(dice.Between(low, high));

@@ -23,7 +23,11 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                             .arrival_window = dice.Between(1, 3),
                             .grants_per_step = dice.OneOf({2U, 1000U}),
                             .timers_per_step = dice.OneOf({1U, 1000U}),
-                            .reservation_delay = dice.OneOf({5ms, 100ms, 10'000ms})};
+                            .keys_per_step = dice.OneOf({3U, 100'000U}),
+                            .reservation_delay = dice.OneOf({5ms, 100ms, 10'000ms}),
+                            .canary_patience = 300ms};
+  const std::vector<std::string> versions =
+      dice.OneIn(3) ? std::vector<std::string>{"", "good", "bad"} : std::vector<std::string>{""};
   const auto rate = [&](std::uint32_t usual) { return dice.OneOf({0U, usual, usual, usual / 5}); };
   const Faults faults{.crash_server = rate(600),
                       .fail_commit = rate(150),
@@ -37,7 +41,8 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
           .bug = bug,
           .config = config,
           .faults = faults,
-          .now = {.mono = MonoTime(1h), .wall = WallTime(1000h)}};
+          .now = {.mono = MonoTime(1h), .wall = WallTime(1000h)},
+          .versions = versions};
 }
 
 class World {
@@ -45,9 +50,12 @@ class World {
   World(std::uint64_t seed, Bug bug)
       : stage_(SetStage(seed, bug)),
         store_(store::sqlite::Open({.path = scratch_ / "muster.db"}).value()) {
-    for (std::uint32_t i = stage_.dice.Between(1, 4); i > 0; --i) {
-      workers_.emplace_back(stage_, fmt::format("w{}", i), /*is_big=*/i == 1);
+    for (std::uint32_t i = stage_.dice.Below(4); i > 0; --i) {
+      workers_.emplace_back(stage_, fmt::format("w{}", i), /*is_big=*/false,
+                            stage_.dice.Pick(stage_.versions));
     }
+    for (const std::string& version : stage_.versions)
+      workers_.emplace_back(stage_, "big" + version, /*is_big=*/true, version);
   }
 
   Run Play() {

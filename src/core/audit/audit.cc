@@ -89,7 +89,8 @@ Result<> Audit::RecountJobs(const JobBook& book) {
   MUSTER_AUDIT(dependants == book.dependants_);
   for (const auto& [name, leaf] : book.tree_.leaves()) {
     const Leaf& sums = leaves[name];
-    MUSTER_AUDIT(sums.jobs == leaf.jobs && sums.deployments == leaf.deployments && !leaf.IsUnused());
+    MUSTER_AUDIT(sums.jobs == leaf.jobs && sums.deployments == leaf.deployments &&
+                 !leaf.IsUnused());
     MUSTER_AUDIT(sums.ready == leaf.ready && sums.arriving == leaf.arriving);
     MUSTER_AUDIT(sums.line == leaf.line && sums.parking == leaf.parking);
     MUSTER_AUDIT(std::ranges::includes(leaf.line, leaf.parkable));
@@ -162,8 +163,8 @@ Snapshot Audit::DurableState(const Core& core) {
   }
   for (const auto& [id, job] : parts.jobs.jobs_) {
     if (job.record.phase != Phase::kLive) continue;
-    StoredJob& stored = snapshot.live_jobs.emplace_back(
-        StoredJob{.record = job.CurrentRecord(), .ledger = job.ledger, .key_hashes = job.key_hashes});
+    StoredJob& stored = snapshot.live_jobs.emplace_back(StoredJob{
+        .record = job.CurrentRecord(), .ledger = job.ledger, .key_hashes = job.key_hashes});
     for (const Group& group : job.groups) {
       stored.groups.push_back({.job = id,
                                .first = group.tasks.first,
@@ -185,9 +186,10 @@ Snapshot Audit::DurableState(const Core& core) {
 bool Audit::HoldsNoWork(const Core& core) {
   const Core::Parts& parts = core.parts();
   return parts.jobs.jobs_.empty() && parts.tree.leaves().empty() &&
-         parts.preemptor.claims_.empty() && parts.jobs.routes().all().empty() && parts.jobs.sorter_.frontiers_.empty() &&
-         parts.owners.size() == 0 && parts.jobs.timers_.size() == 0 &&
-         parts.jobs.evictions_.empty() && parts.shapes.size() == 0;
+         parts.preemptor.claims_.empty() && parts.jobs.routes().all().empty() &&
+         parts.jobs.sorter_.frontiers_.empty() && parts.owners.size() == 0 &&
+         parts.jobs.timers_.size() == 0 && parts.jobs.evictions_.empty() &&
+         parts.shapes.size() == 0;
 }
 
 }  // namespace muster::core

@@ -77,8 +77,9 @@ std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
         job.record.phase == Phase::kLive && !job.held() && job.leaf->ready < job.leaf->max_ready;
     for (const Group& group : job.groups) {
       if (group.ready == 0 && (!could_be_ready || group.pending.empty())) continue;
-      const LaneKey lane{
-          .shape = job.RouteOf(group).shapes[kFirstSide], .owner = job.owner, .job_is_active = !job.placed.empty()};
+      const LaneKey lane{.shape = job.RouteOf(group).shapes[kFirstSide],
+                         .owner = job.owner,
+                         .job_is_active = !job.placed.empty()};
       const bool has_quota = !IsPaused(queue) &&
                              Tree::MaxAllows(queue, parts.shapes[lane.shape].resources) &&
                              parts.tree.LimitsAllow(queue, lane) &&

@@ -23,12 +23,19 @@ Result<> RecountSorted(const Job& job, const Group& group, const Sorted& sorted,
 Result<> Audit::RecountRoutes(const Core::Parts& parts, ShapeUses& uses) {
   Tally<const Route*> users;
   Tally<const Route*> ready;
+  Tally<std::pair<const Route*, Side>> on_side;
   for (const auto& [id, job] : parts.jobs.jobs_) {
     if (job.record.gang) ++users[job.gang_route];
     for (const Group& group : job.groups) {
-      MUSTER_AUDIT(*group.route->request == Request::Of(ShapeOf(*group.policy), job.record.routing));
+      MUSTER_AUDIT(*group.route->request ==
+                   Request::Of(ShapeOf(*group.policy), job.record.routing));
       ++users[group.route];
       ready[&job.RouteOf(group)] += group.ready;
+      const Sorted* sorted = job.SortedOf(group);
+      for (const Side side : kSides) {
+        const std::int64_t tasks = sorted == nullptr ? 0 : sorted->sides[side].size();
+        on_side[{&job.RouteOf(group), side}] += tasks * (job.record.gang ? job.record.tasks : 1);
+      }
     }
   }
   MUSTER_AUDIT(users.size() == parts.jobs.routes().all().size());
@@ -39,6 +46,7 @@ Result<> Audit::RecountRoutes(const Core::Parts& parts, ShapeUses& uses) {
                                                    : parts.deployments.SplitOf(target.deployment)));
     for (const Side side : kSides) {
       ++uses[route.shapes[side]];
+      MUSTER_AUDIT(route.sorted[side] == on_side[std::pair(&route, side)]);
       for (const Shape::Members& members : MembersOf(parts.shapes, route.shapes[side])) {
         MUSTER_AUDIT(parts.shapes[members.shape].target.version == route.split.versions[side]);
       }
@@ -87,6 +95,11 @@ Result<> Audit::RecountVersions(const Core::Parts& parts) {
     const Target& target = worker.profile->target;
     ++workers[target];
     MUSTER_AUDIT(target.version.empty() || deployments.versions_.contains(target));
+    for (const AttemptId held : worker.prefetched) {
+      const Attempt& attempt = worker.attempts.at(held);
+      const ShapeId shape = parts.jobs.Find(attempt.job)->ShapeOf(attempt.task);
+      MUSTER_AUDIT(!worker.session || attempt.recalled || parts.shapes[shape].target == target);
+    }
   }
   MUSTER_AUDIT(pinned == deployments.pinned_jobs_ && workers == deployments.workers_);
   for (const auto& [name, record] : deployments.records_) {

@@ -64,7 +64,8 @@ Quota InTypesOf(const Quota& quota, const Resources& resources) {
 
 }  // namespace
 
-std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job, ShapeId shape) {
+std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
+                                             ShapeId shape) {
   if (!job.leaf->queue->has_bounds) return std::nullopt;  // Every submission asks.
   const Resources charge = ChargeOf(parts, shape);
   for (const Bound& bound : BoundsOn(job)) {

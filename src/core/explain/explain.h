@@ -28,6 +28,7 @@ std::string Wants(const Shapes& shapes, ShapeId shape);
 // bounds.cc
 std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, ShapeId shape);
 // A maximum or a limit that the task passes by itself.
-std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job, ShapeId shape);
+std::optional<Explanation> FindHopelessBound(const Core::Parts& parts, const Job& job,
+                                             ShapeId shape);
 
 }  // namespace muster::core

@@ -29,8 +29,8 @@ void JobBook::UpdateLine(const Job& job) {
   Leaf& leaf = *job.leaf;
   const bool in_line = job.record.phase == Phase::kLive && job.arriving > 0 && !job.held();
   // A start deadline needs its timer, and a pin holds its version, so such jobs stay in memory.
-  const bool untouched = job.arriving == job.record.tasks && !job.record.start_deadline &&
-                         !job.record.routing.pinned;
+  const bool untouched =
+      job.arriving == job.record.tasks && !job.record.start_deadline && !job.record.routing.pinned;
   SetMembership(leaf.line, job.rank(), in_line);
   SetMembership(leaf.parkable, job.rank(), in_line && untouched);
   if (in_line) backed_up_.emplace(leaf.id, &leaf);

@@ -27,7 +27,12 @@ struct Sorted {
   std::uint64_t revision = 0;  // Of the route. It is void once that has changed.
   TaskIndex end = 0;           // Every pending task below it is on a side.
   std::array<TaskSet, 2> sides;
-  std::array<std::optional<TaskIndex>, 2> listed;  // What stands for it in each side's lane.
+  // What the lane of each side, and the route's sums, have of it.
+  struct Listed {
+    std::optional<TaskIndex> first;
+    std::uint32_t count = 0;
+  };
+  std::array<Listed, 2> listed;
 
   [[nodiscard]] std::uint32_t size() const { return sides[0].size() + sides[1].size(); }
 };
@@ -113,9 +118,9 @@ struct Job {
     const Split& split = RouteOf(group).split;
     if (!split.is_forked) return kFirstSide;
     const TaskIndex keyed = record.gang || record.routing.pin ? 0 : task;
-    return split.SideOf(key_hashes.empty() ? HashOf(KeyOf(record.routing, record.id, keyed))
-                                           : key_hashes[keyed],
-                        TriesOf(task).failed_on_canary);
+    return split.SideOf(
+        key_hashes.empty() ? HashOf(KeyOf(record.routing, record.id, keyed)) : key_hashes[keyed],
+        TriesOf(task).failed_on_canary);
   }
   // A member of a gang has the whole gang's.
   [[nodiscard]] ShapeId ShapeOf(TaskIndex task) const {
@@ -149,7 +154,7 @@ struct Job {
             .owner = owner,
             .job_is_active = listing.is_active,
             .time_class = static_cast<std::uint8_t>(std::bit_width(micros)),
- .part = route.split.is_forked ? LaneKey::Part::kForked : LaneKey::Part::kWhole};
+            .part = route.split.is_forked ? LaneKey::Part::kForked : LaneKey::Part::kWhole};
   }
   [[nodiscard]] LaneEntry EntryOf(const Group& group) const {
     return {.precedence = listing.precedence,

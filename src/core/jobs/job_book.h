@@ -27,8 +27,14 @@ namespace muster::core {
 // trust the store, and load it from there.
 class JobBook {
  public:
-  JobBook(const Config& config, const Now& now, Shapes& shapes, Owners& owners, Tree& tree, Deployments& deployments)
-      : config_(config), now_(now), owners_(owners), tree_(tree), deployments_(deployments), routes_(now, shapes, deployments) {}
+  JobBook(const Config& config, const Now& now, Shapes& shapes, Owners& owners, Tree& tree,
+          Deployments& deployments)
+      : config_(config),
+        now_(now),
+        owners_(owners),
+        tree_(tree),
+        deployments_(deployments),
+        routes_(now, shapes, deployments) {}
 
   // Loading (residence.cc).
   void RestoreQueue(QueueRecord record);
@@ -105,7 +111,6 @@ class JobBook {
 
   [[nodiscard]] const Routes& routes() const { return routes_; }
   Sorter& sorter() { return sorter_; }
-  [[nodiscard]] Tally<ShapeId> Backlog() const { return sorter_.Backlog(); }
   [[nodiscard]] WallTime NextTimer() const { return timers_.Next(); }
   [[nodiscard]] std::uint64_t batch() const { return batch_; }
   // The groups that have entered a lane since this was last called.

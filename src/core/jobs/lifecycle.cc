@@ -49,13 +49,13 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
                    .waiting_on = Unmet(submitted.after),
                    .start_within = submitted.start_within,
                    .handicap = HandicapOf(submitted.groups, tree_.capacity()),
- .routing = std::move(submitted.routing)};
+                   .routing = std::move(submitted.routing)};
   if (submitted.gang) record.gang = {.rules = *std::move(submitted.gang)};
   if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
   for (const auto& [count, policy] : submitted.groups) {
     record.tasks += count;
     if (routes_.all().size() >= kMaxShapes &&
- !routes_.Contains(Request::Of(ShapeOf(policy), record.routing))) {
+        !routes_.Contains(Request::Of(ShapeOf(policy), record.routing))) {
       return Fail(Code::kExhausted,
                   "waiting tasks ask for {} different sizes already; round --cpu and --mem",
                   kMaxShapes);

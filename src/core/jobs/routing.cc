@@ -8,7 +8,8 @@ void JobBook::AcquireRoutes(Job& job) {
   for (Group& group : job.groups)
     group.route = &routes_.Acquire(Request::Of(ShapeOf(*group.policy), routing));
   if (!job.record.gang) return;
-  Request gang = Request::Of({.rules = job.record.gang->rules}, routing);
+  Request gang = Request::Of(Shape(), routing);
+  gang.shape.rules = job.record.gang->rules;
   for (const Group& group : job.groups) {
     gang.members.emplace_back(group.route->id, group.tasks.size());
     AddTimes(gang.shape.resources, group.policy->resources, group.tasks.size());
@@ -31,7 +32,9 @@ void JobBook::RenewRoutes(Job& job) {
 }
 
 void JobBook::Reroute(const std::string& deployment) {
-  if (routes_.Follow(deployment)) sorter_.Reroute(deployment);
+  if (!routes_.Follow(deployment)) return;
+  sorter_.Reroute(deployment);
+  sorter_.CatchUp();
 }
 
 // For an unfinished job, as it joins or leaves its leaf.

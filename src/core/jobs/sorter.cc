@@ -10,29 +10,11 @@ using Part = LaneKey::Part;
 // Tasks in each side of a group, and groups in each side of a lane. One would do for placement, but
 // preemption makes room only for what it can see.
 constexpr std::uint32_t kInHand = 64;
-constexpr std::int64_t kKeysPerGroup = 16;  // What it costs to open one.
-constexpr std::size_t kDiscardsPerStep = 65'536;
+constexpr std::int64_t kKeysPerGroup = 32;  // What it costs to open one.
+constexpr std::size_t kDiscardsPerStep = 16'384;
 
-// For a count of the backlog.
-constexpr std::size_t kMostGroupsCounted = 10'000;
-constexpr std::int64_t kMostKeysCounted = 100'000;
-
-// How many of the group's ready tasks go to the ramping side.
-std::int64_t CountRamping(const Job& job, const Group& group, std::int64_t& keys_left) {
-  const Sorted* sorted = job.SortedOf(group);
-  std::int64_t ramping = sorted == nullptr ? 0 : sorted->sides[kRampSide].size();
-  std::int64_t unsorted = group.ready - (sorted == nullptr ? 0 : sorted->size());
-  TaskRange run = group.pending.RunFrom(sorted == nullptr ? 0 : sorted->end);
-  const Routing& routing = job.record.routing;
-  if (unsorted > 0 && (job.record.gang || routing.pin || HasOneKey(routing)))
-    return ramping + (job.SideOf(group, run.first) == kRampSide ? unsorted : 0);
-  if (unsorted > keys_left) return ramping + job.RouteOf(group).split.percent.Of(unsorted);
-  for (keys_left -= unsorted; unsorted > 0; --unsorted) {
-    if (run.size() == 0) run = group.pending.RunFrom(run.end);
-    if (job.SideOf(group, run.first++) == kRampSide) ++ramping;
-  }
-  return ramping;
-}
+// A backlog of this size is sorted whole, so that people are told exactly what waits for each side.
+constexpr std::int64_t kSmallBacklog = 10'000;
 
 }  // namespace
 
@@ -46,7 +28,7 @@ void Sorter::Unlist(Job& job, Group& group) {
   tree_.Unlist(*job.leaf, key, job.EntryOf(group));
   if (key.part == Part::kWhole) return;
   if (job.SortedOf(group) != nullptr) {
-    for (const Side side : kSides) ListSide(job, group, side, std::nullopt);
+    for (const Side side : kSides) ListSide(job, group, side, {});
   }
   if (group.ready == 0) group.sorted.reset();
   unfinished_.erase({job.record.id, group.tasks.first});
@@ -60,24 +42,22 @@ void Sorter::Refile(Job& job, Group& group) {
     group.sorted = std::make_unique<Sorted>(Sorted{.revision = route.revision});
   Sorted& sorted = *group.sorted;
   Sort(job, group, sorted);
-  for (const Side side : kSides) {
-    const TaskSet& tasks = sorted.sides[side];
-    ListSide(job, group, side, tasks.empty() ? std::nullopt : std::optional(tasks.First()));
-  }
+  for (const Side side : kSides) ListSide(job, group, side, sorted.sides[side]);
 }
 
 void Sorter::Unsort(Job& job, Group& group) {
   if (job.SortedOf(group) != nullptr) {
-    for (const Side side : kSides) ListSide(job, group, side, std::nullopt);
+    for (const Side side : kSides) ListSide(job, group, side, {});
   }
   group.sorted.reset();
 }
 
 void Sorter::Sort(const Job& job, const Group& group, Sorted& sorted) {
   const std::uint32_t ready = job.record.gang ? 1 : group.ready;
+  const bool is_small = job.RouteOf(group).ready <= kSmallBacklog;
   const auto wants_more = [&] {
     return sorted.size() < ready &&
-           std::min(sorted.sides[0].size(), sorted.sides[1].size()) < kInHand;
+           (is_small || std::min(sorted.sides[0].size(), sorted.sides[1].size()) < kInHand);
   };
   for (TaskRange run; wants_more(); --budget_) {
     if (budget_ <= 0) {
@@ -91,8 +71,12 @@ void Sorter::Sort(const Job& job, const Group& group, Sorted& sorted) {
   }
 }
 
-void Sorter::ListSide(Job& job, const Group& group, Side side, std::optional<TaskIndex> task) {
-  const std::optional<TaskIndex> former = std::exchange(group.sorted->listed[side], task);
+void Sorter::ListSide(Job& job, const Group& group, Side side, const TaskSet& tasks) {
+  Sorted::Listed& listed = group.sorted->listed[side];
+  const std::uint32_t count = tasks.size() * (job.record.gang ? job.record.tasks : 1);
+  job.RouteOf(group).sorted[side] += std::int64_t{count} - std::exchange(listed.count, count);
+  const auto task = tasks.empty() ? std::nullopt : std::optional(tasks.First());
+  const std::optional<TaskIndex> former = std::exchange(listed.first, task);
   if (former == task) return;
   const LaneKey forked = job.LaneOf(group);
   const LaneKey key = SideOf(forked, side);
@@ -179,49 +163,13 @@ bool Sorter::Advance(const LaneId& lane) {
       const Lanes::Lane* sorted = lanes.Find(SideOf(lane.second, side));
       return sorted != nullptr && sorted->size() >= kInHand && *sorted->begin() < *next;
     };
-    if (std::ranges::all_of(kSides, has_enough)) return true;
+    if (routes_[lane.second.route].ready > kSmallBacklog && std::ranges::all_of(kSides, has_enough))
+      return true;
     last = *next;
     Job& job = jobs_.at(last->job);
     Refile(job, job.GroupOf(last->task));
   }
   return false;
-}
-
-Tally<ShapeId> Sorter::Backlog() const {
-  std::vector<std::pair<RouteId, const Lanes::Lane*>> forked;
-  std::size_t groups = 0;
-  for (const auto& [name, leaf] : tree_.leaves()) {
-    for (const auto& [key, lane] : leaf.lanes.all()) {
-      if (key.part != Part::kForked) continue;
-      forked.emplace_back(key.route, &lane);
-      groups += lane.size();
-    }
-  }
-  struct Seen {
-    std::int64_t tasks = 0;
-    std::int64_t ramping = 0;
-  };
-  std::map<RouteId, Seen> seen;
-  std::int64_t keys_left = kMostKeysCounted;
-  const std::size_t stride = (groups + kMostGroupsCounted - 1) / kMostGroupsCounted;
-  for (const auto& [route, lane] : forked) {
-    for (std::size_t place = 0; const LaneEntry& entry : *lane) {
-      if (place++ % stride != 0) continue;
-      const Job& job = jobs_.at(entry.job);
-      const Group& group = job.GroupOf(entry.task);
-      seen[route].tasks += group.ready;
-      seen[route].ramping += CountRamping(job, group, keys_left);
-    }
-  }
-  Tally<ShapeId> backlog;
-  for (const auto& [request, route] : routes_.all()) {
-    const Seen sample = seen[route.id];
-    const std::int64_t ramping =
-        sample.tasks == 0 ? 0 : Scale(route.ready, sample.ramping, sample.tasks, route.ready);
-    Count(backlog, route.shapes[kRampSide], ramping);
-    Count(backlog, route.shapes[kFirstSide], route.ready - ramping);
-  }
-  return backlog;
 }
 
 }  // namespace muster::core

@@ -38,9 +38,6 @@ class Sorter {
     return !unfinished_.empty() || !thirsty_.empty() || !discarded_.empty();
   }
 
-  // Ready tasks by shape. It visits only so many, and past that scales what it has seen.
-  [[nodiscard]] Tally<ShapeId> Backlog() const;
-
  private:
   friend class Audit;
 
@@ -52,7 +49,7 @@ class Sorter {
   };
 
   void Sort(const Job& job, const Group& group, Sorted& sorted);
-  void ListSide(Job& job, const Group& group, Side side, std::optional<TaskIndex> task);
+  void ListSide(Job& job, const Group& group, Side side, const TaskSet& tasks);
   // Returns false if the budget ran out first.
   bool Advance(const LaneId& lane);
   [[nodiscard]] LaneKey SideOf(LaneKey forked, Side side) const;

@@ -20,7 +20,7 @@ WorkerKind KindWantedBy(const Shape& task) {
 std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
                                   const Shapes& shapes) {
   std::map<WorkerKind, Demand> by_kind;
-  for (const auto& [shape, backlog] : jobs.Backlog()) {
+  for (const auto& [shape, backlog] : jobs.routes().Backlog()) {
     for (const auto& [member, count] : MembersOf(shapes, shape)) {
       const Shape& task = shapes[member];
       const std::span<const WorkerIndex::Ranked> classes = index.ClassesFor(member);
@@ -30,7 +30,7 @@ std::vector<Demand> DemandByClass(const JobBook& jobs, const WorkerIndex& index,
                         .generation = kind.generation,
                         .labels = kind.labels,
                         .workers = classes.empty() ? 0 : classes.front().members->open.size(),
- .target = kind.target};
+                        .target = kind.target};
       Demand& demand = by_kind.try_emplace(kind, none).first->second;
       const std::int64_t tasks = backlog / shapes[shape].tasks() * count;
       demand.tasks += tasks;

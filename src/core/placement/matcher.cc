@@ -18,9 +18,9 @@ bool MayPrefetch(const Job& job, const Group& group, MonoTime now) {
   const Leaf& leaf = *job.leaf;
   const Policy& policy = *group.policy;
   const Routing& routing = job.record.routing;
-  return !policy.once && (!routing.pin || routing.pinned) && policy.resources.gpu_millis == 0 && !policy.constraints.exclusive &&
-         !job.record.gang && !job.record.start_deadline && !leaf.queue->has_rate &&
-         now >= leaf.no_prefetch_until && leaf.load.claimed == Resources();
+  return !policy.once && (!routing.pin || routing.pinned) && policy.resources.gpu_millis == 0 &&
+         !policy.constraints.exclusive && !job.record.gang && !job.record.start_deadline &&
+         !leaf.queue->has_rate && now >= leaf.no_prefetch_until && leaf.load.claimed == Resources();
 }
 
 bool IsUnderAnyGuarantee(const Queue& leaf, const Resources& ask) {

@@ -28,7 +28,7 @@ WorkerKind KindOf(const WorkerProfile& profile, const Labels& defaults) {
                   .runs_commands = profile.runs_commands,
                   .handlers = profile.handlers,
                   .takes_users = profile.takes_users,
- .target = profile.target};
+                  .target = profile.target};
   for (const auto& [key, value] : profile.labels)
     kind.labels.emplace(absl::AsciiStrToLower(key), absl::AsciiStrToLower(value));
   for (const auto& [key, usual] : defaults) {

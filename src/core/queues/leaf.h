@@ -46,7 +46,7 @@ struct Leaf {
   Load load;
   absl::btree_map<OwnerId, Account> accounts;
   Tally<std::pair<std::int32_t, ShapeId>> prefetched;  // By priority and shape.
-  Tally<std::string> deployments;  // Of `jobs`.
+  Tally<std::string> deployments;                      // Of `jobs`.
 
   // For preemption.
   MonoTime short_since;

@@ -34,7 +34,7 @@ struct VersionView {
   VersionStatus status = VersionStatus::kInactive;
   std::int64_t workers = 0;  // That are not lost.
   std::int64_t running = 0;  // Attempts that have a slot.
-  std::int64_t backlog = 0;  // Ready or prefetched. Past 100,000, a ramp's split is an estimate.
+  std::int64_t backlog = 0;  // Ready or prefetched. Past 10,000, a ramp's split is an estimate.
   std::int64_t pinned_jobs = 0;
 };
 

@@ -172,7 +172,8 @@ void Deployments::Note(const Target& target, const Attempt& attempt) {
 void Deployments::Replace(DeploymentRecord next, RolloutEvent::Kind kind, std::string user,
                           std::string sentence) {
   DeploymentRecord& record = records_.at(next.name);
-  const bool is_new_step = kind == RolloutEvent::Kind::kStart || kind == RolloutEvent::Kind::kAdvance;
+  const bool is_new_step =
+      kind == RolloutEvent::Kind::kStart || kind == RolloutEvent::Kind::kAdvance;
   // At 100% the current version gets no fresh work, so its last sample has to serve.
   const bool keeps_baseline = kind == RolloutEvent::Kind::kAdvance && next.ramp.percent == kAllKeys;
   record = std::move(next);

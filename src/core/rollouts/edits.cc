@@ -45,9 +45,9 @@ Edited SetCurrent(DeploymentRecord record, const std::string& version) {
 
 Edited EndRamp(DeploymentRecord record) {
   if (!record.ramp.ramping) return std::nullopt;
-  std::string sentence = fmt::format("ended the {} of {}, so {} gets everything",
-                                     record.rollout ? "rollout" : "ramp", Canary(record),
-                                     NameOf(record.ramp.current));
+  std::string sentence =
+      fmt::format("ended the {} of {}, so {} gets everything", record.rollout ? "rollout" : "ramp",
+                  Canary(record), NameOf(record.ramp.current));
   SetRamping(record, std::nullopt, kNoKeys);
   return Edit{std::move(record), std::move(sentence)};
 }
@@ -55,10 +55,11 @@ Edited EndRamp(DeploymentRecord record) {
 Edited SetRamp(DeploymentRecord record, const std::string& version, Percent percent) {
   if (version.empty() && percent == kNoKeys) return EndRamp(std::move(record));
   if (record.ramp.current == version) {
-    return Fail(Code::kConflict,
-                "{} is current in {}, so it cannot ramp; to end a ramp, run `muster rollout ramp {} "
-                "--unversioned 0`",
-                NameOf(version), record.name, record.name);
+    return Fail(
+        Code::kConflict,
+        "{} is current in {}, so it cannot ramp; to end a ramp, run `muster rollout ramp {} "
+        "--unversioned 0`",
+        NameOf(version), record.name, record.name);
   }
   if (record.ramp.ramping == version && record.ramp.percent == percent && !record.rollout)
     return std::nullopt;
@@ -73,9 +74,10 @@ Edited Start(DeploymentRecord record, const std::string& version, const RolloutP
   if (record.ramp.current == version) return std::nullopt;
   if (record.rollout) {
     if (record.ramp.ramping == version && record.rollout->plan == plan) return std::nullopt;
-    return Fail(Code::kConflict,
-                "a rollout of {} is under way; wait for it, or end it with `muster rollout undo {}`",
-                Canary(record), record.name);
+    return Fail(
+        Code::kConflict,
+        "a rollout of {} is under way; wait for it, or end it with `muster rollout undo {}`",
+        Canary(record), record.name);
   }
   SetRamping(record, version, kNoKeys);
   record.rollout = {.plan = plan};

@@ -9,10 +9,10 @@
 namespace muster::core {
 
 enum class Finding : std::uint8_t {
-  kTooFew,         // On the canary.
-  kNoBaseline,     // It has failures, and the current version has too few attempts to compare.
-  kNoWorse,        // As far as has been seen.
-  kLooksWorse,     // But chance could explain that.
+  kTooFew,      // On the canary.
+  kNoBaseline,  // It has failures, and the current version has too few attempts to compare.
+  kNoWorse,     // As far as has been seen.
+  kLooksWorse,  // But chance could explain that.
   kClearlyWorse,
 };
 

@@ -1,8 +1,9 @@
 #include "core/rollouts/keys.h"
 
+#include <farmhash.h>
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
-#include <farmhash.h>
 
 namespace muster::core {
 
@@ -10,11 +11,6 @@ KeyHash HashOf(std::string_view key) { return util::Fingerprint32(key.data(), ke
 
 bool KeysNeedLines(const Routing& routing) {
   return routing.has_lines && routing.key.contains("{line}");
-}
-
-bool HasOneKey(const Routing& routing) {
-  return !routing.key.empty() && !KeysNeedLines(routing) &&
-         !(routing.is_sweep && routing.key.contains("{task}"));
 }
 
 std::string KeyOf(const Routing& routing, JobId job, TaskIndex task, std::string_view line) {

@@ -14,9 +14,6 @@ KeyHash HashOf(std::string_view key);
 // Lines never enter the core, so it is given the hashes of such a job's keys.
 bool KeysNeedLines(const Routing& routing);
 
-// Whether all of a job's tasks have the same.
-bool HasOneKey(const Routing& routing);
-
 // A key that needs lines does not depend on `job`.
 std::string KeyOf(const Routing& routing, JobId job, TaskIndex task, std::string_view line = {});
 

@@ -62,7 +62,22 @@ void Routes::Resolve(Route& route, Split split) {
   }
   route.split = std::move(split);
   route.unserved_since.fill(now_.mono);
+  route.sorted = {};
   ++route.revision;
+}
+
+Tally<ShapeId> Routes::Backlog() const {
+  Tally<ShapeId> backlog;
+  for (const auto& [id, route] : by_id_) {
+    const std::int64_t unsorted =
+        route->ready - route->sorted[kFirstSide] - route->sorted[kRampSide];
+    const std::int64_t gang = shapes_[route->shapes[kFirstSide]].tasks();
+    const std::int64_t ramping =
+        route->sorted[kRampSide] + (route->split.percent.Of(unsorted / gang) * gang);
+    Count(backlog, route->shapes[kRampSide], ramping);
+    Count(backlog, route->shapes[kFirstSide], route->ready - ramping);
+  }
+  return backlog;
 }
 
 }  // namespace muster::core

@@ -34,6 +34,8 @@ struct Route {
 
   std::int64_t uses = 0;
   std::int64_t ready = 0;  // Tasks, over all queues.
+  std::array<std::int64_t, 2>
+      sorted{};  // Of those, if it is forked: how many are on a side so far.
   // When one was last granted, or else when the first came.
   std::array<MonoTime, 2> unserved_since;
 
@@ -58,6 +60,8 @@ class Routes {
   // After a change to the deployment. Returns whether any tasks now go elsewhere.
   bool Follow(const std::string& deployment);
 
+  // Ready tasks by shape. Those that are not sorted yet are taken to divide as the ramp says.
+  [[nodiscard]] Tally<ShapeId> Backlog() const;
   [[nodiscard]] bool Contains(const Request& request) const { return routes_.contains(request); }
   const Route& operator[](RouteId id) const { return *by_id_.at(id); }
   [[nodiscard]] const std::map<Request, Route>& all() const { return routes_; }

@@ -10,7 +10,9 @@ namespace {
 
 using Kind = RolloutEvent::Kind;
 
-Target CanaryOf(const DeploymentRecord& record) { return {record.name, record.ramp.ramping.value()}; }
+Target CanaryOf(const DeploymentRecord& record) {
+  return {record.name, record.ramp.ramping.value()};
+}
 Target CurrentOf(const DeploymentRecord& record) { return {record.name, record.ramp.current}; }
 WallTime EndOfStep(const RolloutRecord& rollout) {
   return rollout.step_began_at + rollout.plan.every;

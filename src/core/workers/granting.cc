@@ -7,8 +7,9 @@ namespace muster::core {
 
 void Roster::Start(Job& job, Group& group, const Seats& seats, AttemptId& next_attempt) {
   const auto assign = [&](Group& from, const Seat& seat) {
-    Assign(workers_.at(seat.worker), job, from, TakeNext(next_attempt),
-           {.shape = seat.shape, .status = {.has_slot = true, .had_slot = true}, .cards = seat.cards});
+    Assign(
+        workers_.at(seat.worker), job, from, TakeNext(next_attempt),
+        {.shape = seat.shape, .status = {.has_slot = true, .had_slot = true}, .cards = seat.cards});
   };
   if (job.record.routing.pin) jobs_.PinOnce(job, shapes_[seats.front().shape].target.version);
   if (!job.record.gang) {
@@ -31,7 +32,8 @@ void Roster::Prefetch(Worker& worker, const Contender& task, AttemptId id) {
 void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attempt attempt) {
   worker.WarmUp();
   attempt.job = job.record.id;
-  attempt.task = jobs_.Take(job, group, worker.profile->target.version, {.worker = worker.id, .attempt = id});
+  attempt.task =
+      jobs_.Take(job, group, worker.profile->target.version, {.worker = worker.id, .attempt = id});
   attempt.priority = job.record.priority;
   attempt.in_gang = job.record.gang.has_value();
   attempt.since = now_.wall;

@@ -22,7 +22,8 @@ namespace muster::core {
 // The workers, their leases, and the attempts that they hold.
 class Roster {
  public:
-  Roster(const Config& config, const Now& now, Shapes& shapes, Tree& tree, Deployments& deployments, JobBook& jobs)
+  Roster(const Config& config, const Now& now, Shapes& shapes, Tree& tree, Deployments& deployments,
+         JobBook& jobs)
       : config_(config),
         now_(now),
         shapes_(shapes),

@@ -67,7 +67,7 @@ struct Worker {
   std::uint32_t prefetch_depth = 0;
   bool leaving = false;
   bool is_cordoned = false;
-  bool is_counted = false;  // In the capacity of the tree.
+  bool is_counted = false;       // In the capacity of the tree.
   bool loss_is_counted = false;  // Against its version: once, however many tasks it held.
   bool dirty = false;
   WorkerStatus status;
