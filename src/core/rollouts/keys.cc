@@ -1,8 +1,9 @@
 #include "core/rollouts/keys.h"
 
+#include <farmhash.h>
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
-#include <farmhash.h>
 
 namespace muster::core {
 
