@@ -151,10 +151,10 @@ struct Ending {
 };
 
 // A whole rollout through a core that is not audited, and is stepped after every few attempts.
-Ending Play(std::uint64_t seed, std::uint32_t current_percent, std::uint32_t canary_percent,
-            std::int64_t max_rise_millionths) {
+// The current version fails 5% of them.
+Ending Play(std::uint64_t seed, std::uint32_t canary_percent, Duration every) {
   Dice dice(seed);
-  Trial trial({.steps = kPlan.steps, .every = 200ms, .max_rise_millionths = max_rise_millionths},
+  Trial trial({.steps = kPlan.steps, .every = every},
               4);
   Core& core = trial.pool.core;
   trial.pool.Route(100'000, {.key = fmt::format("{}-{{task}}", seed), .is_sweep = true});
@@ -164,7 +164,7 @@ Ending Play(std::uint64_t seed, std::uint32_t current_percent, std::uint32_t can
     core.Step();
     for (const Orders& orders : core.TakeChanges().orders) {
       const std::uint32_t percent =
-          orders.session == SessionId{1} ? current_percent : canary_percent;
+          orders.session == SessionId{1} ? 5 : canary_percent;
       Sync sync;
       for (const Assignment& assignment : orders.assignments) {
         for (const Grant& grant : assignment.grants) {
@@ -179,14 +179,32 @@ Ending Play(std::uint64_t seed, std::uint32_t current_percent, std::uint32_t can
 }
 
 TEST(Rollout, AnEqualCanaryIsWithdrawnInUnderOneRunOfAHundred) {
-  constexpr int kRuns = 500;
-  for (const std::int64_t rise : {20'000, 0}) {
-    int withdrawn = 0;
-    for (int seed = 1; seed <= kRuns; ++seed)
-      withdrawn += Play(seed, 5, 5, rise).was_withdrawn ? 1 : 0;
-    RecordProperty(fmt::format("withdrawn_at_rise_{}", rise), withdrawn);
-    EXPECT_LT(withdrawn, kRuns / 100);
+  constexpr int kRuns = 300;
+  int withdrawn = 0;
+  for (int seed = 1; seed <= kRuns; ++seed) withdrawn += Play(seed, 5, 50ms).was_withdrawn ? 1 : 0;
+  RecordProperty("withdrawn", withdrawn);
+  EXPECT_LT(withdrawn, kRuns / 100);
+}
+
+// The hardest case for the test: a canary exactly at the allowed rise, looked at after each attempt.
+TEST(Rollout, LookingOftenDoesNotRaiseTheChanceOfAFalseAlarm) {
+  constexpr int kRuns = 300;
+  int alarms = 0;
+  for (int seed = 1; seed <= kRuns; ++seed) {
+    Dice dice(seed);
+    Sample canary;
+    Sample current;
+    Finding finding = Finding::kTooFew;
+    for (int attempt = 0; attempt < 3000 && finding != Finding::kClearlyWorse; ++attempt) {
+      const bool is_canary = dice.OneIn(4);
+      Sample& sample = is_canary ? canary : current;
+      ++sample.attempts;
+      sample.failures += dice.Below(100) < (is_canary ? 7U : 5U) ? 1 : 0;
+      finding = Weigh(canary, current, {.steps = {{25}}});
+    }
+    alarms += finding == Finding::kClearlyWorse ? 1 : 0;
   }
+  EXPECT_LT(alarms, kRuns / 100);
 }
 
 TEST(Rollout, AWorseCanaryIsWithdrawnAndTheWorseTheSooner) {
@@ -194,7 +212,7 @@ TEST(Rollout, AWorseCanaryIsWithdrawnAndTheWorseTheSooner) {
   for (const std::uint32_t percent : {20U, 50U, 100U}) {
     std::int64_t attempts = 0;
     for (int seed = 1; seed <= 50; ++seed) {
-      const Ending ending = Play(seed, 5, percent, 20'000);
+      const Ending ending = Play(seed, percent, 200ms);
       EXPECT_TRUE(ending.was_withdrawn) << percent << "%, seed " << seed;
       attempts += ending.on_canary;
     }
