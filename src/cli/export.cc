@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/words.h"
 #include "cli/console.h"
-#include "cli/formats/fields.h"
 #include "cli/formats/job_view.h"
 #include "cli/formats/workload_view.h"
 #include "cli/queries.h"

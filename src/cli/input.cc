@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/words.h"
 #include "cli/console.h"
-#include "cli/formats/fields.h"
 #include "client/text.h"
 
 namespace muster::cli {

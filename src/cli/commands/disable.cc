@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/commands/commands.h"
-#include "cli/formats/fields.h"
 #include "cli/formats/values.h"
 #include "cli/formats/worker_view.h"
 #include "cli/listing.h"

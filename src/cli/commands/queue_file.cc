@@ -4,8 +4,8 @@
 
 #include <functional>
 
+#include "base/words.h"
 #include "cli/commands/commands.h"
-#include "cli/formats/fields.h"
 #include "cli/formats/queue_view.h"
 #include "cli/formats/values.h"
 #include "cli/input.h"

@@ -1,5 +1,5 @@
+#include "base/words.h"
 #include "cli/commands/commands.h"
-#include "cli/formats/fields.h"
 #include "cli/serving.h"
 
 namespace muster::cli {

@@ -1,9 +1,9 @@
 #include <functional>
 
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
-#include "cli/formats/fields.h"
 #include "cli/formats/values.h"
 #include "cli/queries.h"
 

@@ -6,7 +6,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "cli/formats/fields.h"
+#include "base/words.h"
 #include "cli/formats/task_view.h"
 #include "client/outcome.h"
 

@@ -23,11 +23,6 @@ std::string Cell(const std::optional<T>& number) {
   return number ? fmt::format("{}", *number) : "";
 }
 
-// "1 task", "2 tasks"
-inline std::string Counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 // CPUs, GPUs or seconds, which the API counts in thousandths.
 inline double FromThousandths(std::int64_t millis) { return static_cast<double>(millis) / 1000; }
 

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/formats/fields.h"
 #include "client/text.h"
 

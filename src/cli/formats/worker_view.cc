@@ -6,6 +6,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/formats/fields.h"
 #include "cli/formats/rollout_view.h"
 #include "client/text.h"
