@@ -32,7 +32,7 @@ TEST(RolloutView, ShowsTheRolloutThenTheVersionsInUseThenTheHistory) {
 
 Rollout:  step 2 of 3, waiting for another 4m
 Plan:     5%, 33.3%, 100%, each for 10m and 20 attempts at least; failures may rise by 0.5%
-Failed:   0 of 0 on v2 in this step, against 1 of 80 (1.2%) on v1
+Failed:   0 of 0 on v2 in this step, against 1 of 80 (1.25%) on v1
 
 VERSION  STATUS   WORKERS  RUNNING  BACKLOG  PINNED  FAILED            MEAN TIME
 v1       current  8        8        200      0       5 of 1000 (0.5%)  1.5s

@@ -124,7 +124,7 @@ std::string ProgressText(const v1::Rollout& rollout) {
 std::string FailuresText(const v1::Sample& sample) {
   const std::string counts = fmt::format("{} of {}", sample.failures(), sample.attempts());
   if (sample.failures() == 0) return counts;
-  return fmt::format("{} ({:.1f}%)", counts, 100 * FailureRate(sample).value_or(0));
+  return fmt::format("{} ({:.3g}%)", counts, 100 * FailureRate(sample).value_or(0));
 }
 
 std::string RolloutText(const v1::Deployment& deployment) {

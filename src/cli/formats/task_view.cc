@@ -36,14 +36,16 @@ Json AttemptJson(const v1::Attempt& attempt) {
   return json.Add("finished", Timestamp(attempt.finished_unix_ms()));
 }
 
-// "drained; exit 1": how each attempt ended, less the one whose end is the task's.
+// "drained; exit 1 on v2": how each attempt ended, less the one whose end is the task's.
 std::string EarlierAttempts(const v1::Task& task) {
   std::vector<std::string> causes;
   for (const v1::Attempt& attempt : task.history()) {
     const bool is_current = attempt.number() == task.attempts() &&
                             attempt.state() == task.state() &&
                             attempt.outcome().reason() == task.outcome().reason();
-    if (!is_current) causes.push_back(CauseOf(attempt.state(), attempt.outcome()));
+    if (is_current) continue;
+    causes.push_back(CauseOf(attempt.state(), attempt.outcome()));
+    if (!attempt.version().empty()) causes.back() += " on " + attempt.version();
   }
   return absl::StrJoin(causes, "; ");
 }
