@@ -152,6 +152,19 @@ TEST_F(Versions, UndoGoesBackOnce) {
   EXPECT_EQ(ramp(), Ramp{.current = "v1"});
 }
 
+TEST_F(Versions, AMistypedDeploymentIsNotUndoneInSilence) {
+  const auto undone = pool.core.ChangeRollout({.kind = Kind::kUndo, .target = {"apq"}});
+  EXPECT_EQ(undone.error().code, Code::kNotFound);
+}
+
+TEST_F(Versions, WorkPinnedToOneThatHasNotAppearedIsShownAndHoldsUpNobody) {
+  pool.Route(3, {.pinned = "v9"});
+  const JobId job = pool.Route(2);
+  pool.Step();
+  EXPECT_EQ(pool.Version("v9").backlog, 3);
+  EXPECT_THAT(pool.core.Explain(job, 1).sentence, HasSubstr("it is next"));
+}
+
 TEST_F(Versions, HistoryAndDeploymentsAreBounded) {
   for (int i = 1; i <= 150; ++i) pool.RampTo("v2", static_cast<float>(i) / 2);
   EXPECT_EQ(pool.App().record.history.size(), kRolloutHistory);

@@ -140,11 +140,17 @@ std::optional<Explanation> ExplainShare(const Core::Parts& parts, const Job& job
   return highest;
 }
 
-Explanation ExplainTurn(const Job& job, const Group& group, TaskIndex task) {
+Explanation ExplainTurn(const Core::Parts& parts, const Job& job, const Group& group,
+                        TaskIndex task) {
+  const auto competes = [&, shape = job.ShapeOf(task)](ShapeId other) {
+    return parts.roster.index().Compete(other, shape);
+  };
   const LaneEntry own = job.EntryOf(job.record.gang ? job.groups.front() : group);
   std::int64_t jobs = 0;
   for (const auto& [key, lane] : job.leaf->lanes.all()) {
-    if (key.part == LaneKey::Part::kSide) continue;
+    if (key.part == LaneKey::Part::kSide ||
+        std::ranges::none_of(parts.jobs.routes()[key.route].shapes, competes))
+      continue;
     for (auto entry = lane.begin(); jobs < kMostCounted && entry != lane.end() && *entry < own;
          ++entry)
       jobs += entry->job == own.job ? 0 : 1;
@@ -192,7 +198,7 @@ Explanation ExplainTask(const Core::Parts& parts, const Job& job, TaskIndex task
   Obstacles obstacles = ObstaclesTo(parts, shape);
   std::optional<Explanation> found = ExplainReservation(parts, job, shape, obstacles);
   if (!found) found = ExplainShare(parts, job, shape);
-  if (!found) found = ExplainTurn(job, group, task);
+  if (!found) found = ExplainTurn(parts, job, group, task);
   found->sentence =
       fmt::format("{}: {}; {}", Wants(parts.shapes, shape), Describe(obstacles), found->sentence);
   found->obstacles = std::move(obstacles);

@@ -18,10 +18,18 @@ std::optional<std::string> Newcomer(const Ramp& before, const Ramp& after, Kind 
 }  // namespace
 
 Result<RolloutResult> Director::Change(const RolloutChange& change) {
+  const std::string& name = change.target.deployment;
+  const bool makes_it =
+      change.kind == Kind::kCurrent || change.kind == Kind::kRamp || change.kind == Kind::kStart;
+  if (!makes_it && !deployments_.records().contains(name)) {
+    return Fail(Code::kNotFound,
+                "no deployment named {} has had a version; `muster rollout status` lists them",
+                name);
+  }
   RolloutResult result;
   MUSTER_ASSIGN(result.changed,
                 change.kind == Kind::kForget ? Forget(change) : Route(change, result.warning));
-  result.deployment = View(change.target.deployment, CountWork());
+  result.deployment = View(name, CountWork());
   return result;
 }
 

@@ -47,6 +47,13 @@ DeploymentView Director::View(const std::string& name,
   };
   for (const VersionRecord* version : deployments_.VersionsOf(name))
     view.versions.push_back(describe(version->target));
+  // Work may be pinned to one that has yet to appear.
+  for (auto entry = work.upper_bound({.deployment = name});
+       entry != work.end() && entry->first.deployment == name; ++entry) {
+    if (!deployments_.versions().contains(entry->first) &&
+        deployments_.PinnedJobs(entry->first) > 0)
+      view.versions.push_back(describe(entry->first));
+  }
   view.unversioned = describe({.deployment = name});
   if (view.record.rollout) view.waiting_for = WaitingFor(view.record);
   return view;

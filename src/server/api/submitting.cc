@@ -126,6 +126,9 @@ Result<core::Routing> ReadRouting(const v1::SubmitRequest& request, std::uint32_
     return Fail(Code::kInvalid, "--route has {} bytes; shorten it to {}", wire.route().size(),
                 kMaxRouteBytes);
   }
+  // A second adds nothing to a key but length, and a payload may be large.
+  if (wire.route().find("{line}") != wire.route().rfind("{line}"))
+    return Fail(Code::kInvalid, "--route has {line} more than once; keep one");
   MUSTER_ASSIGN(core::Target target, ReadTarget(wire.deployment(), wire.version()));
   core::Routing routing{.deployment = std::move(target.deployment),
                         .pin = wire.pin(),
