@@ -33,6 +33,9 @@ constexpr std::size_t kMaxDependencies = 1000;
 constexpr std::size_t kMaxHandlers = 1000;
 constexpr std::size_t kMaxRouteBytes = 1000;
 constexpr std::size_t kMaxRolloutSteps = 100;
+constexpr std::int64_t kMaxFleetSize = 100'000;
+// With a worker's suffix, it must do as the name of a Pod and of a host.
+constexpr std::size_t kMaxFleetNameBytes = 48;
 constexpr std::uint32_t kMaxRetries = 1000;
 constexpr std::uint32_t kMaxPrefetch = 4096;
 constexpr unsigned kMaxStageWidth = 256;

@@ -9,6 +9,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "base/result.h"
+#include "core/fleets/records.h"
 #include "core/records.h"
 #include "core/rollouts/records.h"
 
@@ -82,13 +83,21 @@ struct Changes {
   // Delete these before writing the two above. A deployment goes only with all of its versions.
   std::vector<std::string> forgotten_deployments;
   std::vector<Target> forgotten_versions;
+  std::vector<FleetRecord> fleets;
+  std::vector<MemberRecord> members;
+  std::vector<std::string> forgotten_fleets;  // None is in the two above.
+  std::vector<std::string> forgotten_members;
 
   std::vector<Orders> orders;
 
+  [[nodiscard]] bool HasFleetRecords() const {
+    return !fleets.empty() || !members.empty() || !forgotten_fleets.empty() ||
+           !forgotten_members.empty();
+  }
   [[nodiscard]] bool HasRecords() const {
     return !jobs.empty() || !groups.empty() || !queues.empty() || tree || !workers.empty() ||
            !forgotten_workers.empty() || cordons || !deployments.empty() || !versions.empty() ||
-           !forgotten_deployments.empty() || !forgotten_versions.empty();
+           !forgotten_deployments.empty() || !forgotten_versions.empty() || HasFleetRecords();
   }
 };
 

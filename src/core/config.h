@@ -38,6 +38,7 @@ constexpr Duration kMaxBackoff = std::chrono::minutes(10);
 constexpr Duration kLostWorkerMemory = std::chrono::hours(1);
 constexpr std::size_t kMaxLostWorkers = 10'000;
 constexpr std::size_t kMaxCordons = 100;
+constexpr std::size_t kMaxFleets = 1000;
 constexpr std::size_t kMaxDeployments = 1000;
 constexpr std::size_t kRolloutHistory = 100;  // Changes that each deployment remembers.
 constexpr std::size_t kMaxPrefetchedInputBytes = std::size_t{32} << 20;

@@ -237,6 +237,13 @@ std::vector<DeploymentView> Core::Deployments(const std::string& name) const {
   return parts_->director.Views(name);
 }
 
+Result<FleetView> Core::ApplyFleet(FleetSpec) { return Fail(Code::kInternal, "not merged"); }
+Result<FleetView> Core::ScaleFleet(const std::string&, std::int64_t) { return Fail(Code::kInternal, "not merged"); }
+Result<FleetView> Core::DeleteFleet(const std::string&) { return Fail(Code::kInternal, "not merged"); }
+std::vector<FleetView> Core::Fleets(const std::string&, bool) const { return {}; }
+Result<std::optional<Template>> Core::TemplateOf(const std::string&, const std::string&) const { return Fail(Code::kInternal, "not merged"); }
+void Core::OnProviderReport(const ProviderReport&) {}
+
 std::optional<Explanation> Core::FindMisfit(JobId id) const {
   return core::FindMisfit(*parts_, parts_->jobs[id]);
 }

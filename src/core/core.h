@@ -10,6 +10,7 @@
 #include "core/changes.h"
 #include "core/commands.h"
 #include "core/config.h"
+#include "core/fleets/commands.h"
 #include "core/rollouts/commands.h"
 
 namespace muster::core {
@@ -25,6 +26,9 @@ struct Snapshot {
   // In order of name, and of target. What a repair has lost of either is made anew.
   std::vector<DeploymentRecord> deployments;
   std::vector<VersionRecord> versions;
+  // In order of name. A member whose fleet or template a repair has lost is dropped.
+  std::vector<FleetRecord> fleets;
+  std::vector<MemberRecord> members;
 
   bool operator==(const Snapshot&) const = default;
 };
@@ -97,6 +101,18 @@ class Core {
   Result<RolloutResult> ChangeRollout(const RolloutChange& change);
   // All that have versions, workers or work if the name is empty, and else that one if it has any.
   [[nodiscard]] std::vector<DeploymentView> Deployments(const std::string& name) const;
+
+  // The spec must be valid. Each of these three answers with the size that it has decided on.
+  Result<FleetView> ApplyFleet(FleetSpec spec);
+  Result<FleetView> ScaleFleet(const std::string& name, std::int64_t size);
+  Result<FleetView> DeleteFleet(const std::string& name);
+  // All of them if the name is empty.
+  [[nodiscard]] std::vector<FleetView> Fleets(const std::string& name, bool with_members) const;
+  // Nothing if that worker is stopping. A hello from it is then answered by closing the stream with
+  // no error, as is done to a worker that is retired. It is kNotFound if no fleet ordered it.
+  [[nodiscard]] Result<std::optional<Template>> TemplateOf(const std::string& fleet,
+                                                           const std::string& worker) const;
+  void OnProviderReport(const ProviderReport& report);
 
   // Fires timers and places tasks, within the budgets of the Config.
   void Step();

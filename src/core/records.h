@@ -282,6 +282,7 @@ struct WorkerProfile {
   std::string generation;
   std::string address;  // The host at which the other members of a gang reach it.
   Target target;
+  std::string fleet;
 
   bool operator==(const WorkerProfile&) const = default;
 };
@@ -292,6 +293,7 @@ struct WorkerStatus {
   std::optional<WallTime> drain_deadline;
   std::optional<WallTime> lost_at;
   std::optional<WallTime> disabled_until;
+  bool retiring = false;  // Its fleet stops it once it holds no task.
 
   bool operator==(const WorkerStatus&) const = default;
 };
