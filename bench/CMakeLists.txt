@@ -1,3 +1,4 @@
 muster_program(muster-bench
-  SOURCES main.cc core_load.cc ramp_load.cc tree_load.cc scratch_pool.cc workloads.cc
+  SOURCES main.cc core_load.cc fleet_day.cc ramp_load.cc retire_load.cc tree_load.cc
+    scratch_pool.cc workloads.cc
   LINK muster_client muster_core)

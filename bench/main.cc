@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "core_load.h"
+#include "fleet_load.h"
 #include "ramp_load.h"
 #include "scratch_pool.h"
 #include "tree_load.h"
@@ -20,6 +21,8 @@ constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn [
        muster-bench grant LEAVES
        muster-bench move TASKS
        muster-bench ramp TASKS [JOB_SIZE]
+       muster-bench retire WORKERS VICTIMS
+       muster-bench days DAYS
 
 Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
@@ -28,7 +31,9 @@ Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   core     the scheduler alone, in virtual time
   grant    the cost of one grant among that many busy queues
   move     how long moving a queue of that many tasks holds up the scheduler
-  ramp     how long a change of the ramp does, with that many waiting in jobs of that size (1))";
+  ramp     how long a change of the ramp does, with that many waiting in jobs of that size (1)
+  retire   how long a packed fleet takes to choose the workers that it gives up
+  days     a fleet's node-hours in a day of rising and falling load, beside Agones's order)";
 
 // How this program is told to be the worker of another of its kind.
 constexpr const char* kServe = "serve-no-ops";
@@ -96,6 +101,10 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
   if (name == "ramp" && (counts.size() == 1 || counts.size() == 2))
     return ReportOnCore(name, counts[0],
                         MeasureRamp(counts[0], counts.size() == 1 ? 1 : counts[1]));
+  if (name == "retire" && counts.size() == 2)
+    return ReportOnCore(name, counts[0], MeasureRetiring(counts[0], counts[1]));
+  if (name == "days" && counts.size() == 1)
+    return ReportOnCore(name, counts[0], MeasureDays(counts[0]));
   const auto workload = std::ranges::find(kWorkloads, name, &Workload::name);
   if (workload == kWorkloads.end() || counts.size() > 1) return std::nullopt;
   return RunWorkload(*workload, counts.empty() ? workload->default_tasks : counts[0]);

@@ -131,6 +131,7 @@ struct WorkerView {
   std::uint32_t prefetched = 0;
   std::optional<WallTime> disabled_until;
   std::optional<Cordon> cordon;  // One that disables it.
+  bool retiring = false;
 };
 
 // Ready tasks that have no worker, under the class of workers that suits them best.

@@ -28,6 +28,7 @@ struct Config {
   std::size_t max_versions = 100;  // In one deployment.
   // A canary that has work waiting, and no worker for this long, is withdrawn.
   Duration canary_patience = std::chrono::minutes(5);
+  Duration fleet_interval = std::chrono::milliseconds(200);  // Between passes, at least.
 };
 
 // Submissions that would pass these are refused, since a placement pass visits every lane.

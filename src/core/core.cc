@@ -31,6 +31,7 @@ Core::Core(const Config& config, Snapshot snapshot, Now now)
   parts_->roster.index().SetNodeSort(parts_->tree.policy().node_sort);
   parts_->roster.RestoreCordons(std::move(snapshot.cordons));
   for (WorkerRecord& worker : snapshot.workers) parts_->roster.Restore(std::move(worker));
+  parts_->fleets.Restore(std::move(snapshot.fleets), std::move(snapshot.members));
 }
 
 Core::~Core() = default;
@@ -198,7 +199,18 @@ void Core::Unpark(const ParkedQuery& query, const std::vector<Rank>& found) {
   parts_->jobs.Unpark(query, found);
 }
 
-void Core::OnSync(SessionId session, Sync sync) { parts_->roster.OnSync(session, std::move(sync)); }
+void Core::OnSync(SessionId session, Sync sync) {
+  Roster& roster = parts_->roster;
+  if (!sync.hello || roster.Knows(session)) {
+    roster.OnSync(session, std::move(sync));
+  } else if (std::optional<Result<>> ending = parts_->fleets.Screen(sync.hello->profile)) {
+    roster.TurnAway(session, *std::move(ending));
+  } else {
+    const std::string name = sync.hello->profile.name;
+    roster.OnSync(session, std::move(sync));
+    if (roster.Knows(session)) parts_->fleets.OnHello(name);
+  }
+}
 
 void Core::OnDisconnect(SessionId session) { parts_->roster.OnDisconnect(session); }
 
@@ -237,12 +249,24 @@ std::vector<DeploymentView> Core::Deployments(const std::string& name) const {
   return parts_->director.Views(name);
 }
 
-Result<FleetView> Core::ApplyFleet(FleetSpec) { return Fail(Code::kInternal, "not merged"); }
-Result<FleetView> Core::ScaleFleet(const std::string&, std::int64_t) { return Fail(Code::kInternal, "not merged"); }
-Result<FleetView> Core::DeleteFleet(const std::string&) { return Fail(Code::kInternal, "not merged"); }
-std::vector<FleetView> Core::Fleets(const std::string&, bool) const { return {}; }
-Result<std::optional<Template>> Core::TemplateOf(const std::string&, const std::string&) const { return Fail(Code::kInternal, "not merged"); }
-void Core::OnProviderReport(const ProviderReport&) {}
+Result<FleetView> Core::ApplyFleet(FleetSpec spec) { return parts_->fleets.Apply(std::move(spec)); }
+
+Result<FleetView> Core::ScaleFleet(const std::string& name, std::int64_t size) {
+  return parts_->fleets.Scale(name, size);
+}
+
+Result<FleetView> Core::DeleteFleet(const std::string& name) { return parts_->fleets.Delete(name); }
+
+std::vector<FleetView> Core::Fleets(const std::string& name, bool with_members) const {
+  return parts_->fleets.Views(name, with_members);
+}
+
+Result<std::optional<Template>> Core::TemplateOf(const std::string& fleet,
+                                                 const std::string& worker) const {
+  return parts_->fleets.TemplateOf(fleet, worker);
+}
+
+void Core::OnProviderReport(const ProviderReport& report) { parts_->fleets.OnReport(report); }
 
 std::optional<Explanation> Core::FindMisfit(JobId id) const {
   return core::FindMisfit(*parts_, parts_->jobs[id]);
@@ -260,6 +284,7 @@ void Core::Step() {
   // Nothing is placed while a start deadline that has passed might not have been noticed.
   parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) || !Matcher(parts).Run();
   parts.work_left |= parts.jobs.EndStep();
+  parts.work_left |= parts.fleets.Step();
   parts.director.NoteAbsences();
 }
 
@@ -273,7 +298,7 @@ std::optional<Duration> Core::TimeToNextStep() const {
     if (at != Time::max()) wait = std::min(wait.value_or(Duration::max()), at - std::min(at, now));
   };
   consider(std::min({parts.roster.NextLeaseCheck(), parts.tree.NextTimer(),
-                     parts.preemptor.NextRound()}),
+                     parts.preemptor.NextRound(), parts.fleets.NextPass()}),
            parts.now.mono);
   consider(std::min(parts.jobs.NextTimer(), parts.roster.NextTimer()), parts.now.wall);
   return wait;
@@ -286,6 +311,7 @@ Changes Core::TakeChanges() {
   parts_->jobs.Flush(changes);
   parts_->roster.Flush(changes);
   parts_->deployments.Flush(changes);
+  parts_->fleets.Flush(changes);
   return changes;
 }
 

@@ -26,7 +26,8 @@ struct Core::Parts {
   core::Deployments deployments{config, now};
   JobBook jobs{config, now, shapes, owners, tree, deployments};
   Roster roster{config, now, shapes, tree, deployments, jobs};
-  Director director{config, now, counters, shapes, tree, deployments, jobs, roster};
+  core::Fleets fleets{config, now, counters, shapes, tree, deployments, jobs, roster};
+  Director director{config, now, counters, shapes, tree, deployments, jobs, roster, fleets};
   Preemptor preemptor{now, shapes, owners, tree, jobs, roster};
   Reserver reserver{config, now, shapes, tree, jobs, roster};
   bool work_left = true;  // The last step ran out of budget.

@@ -53,7 +53,15 @@ void Referee::OnSealed(const core::Core& core, const store::Writes& writes, Mono
   Require(grants <= config_.grants_per_step, kStepsAndQueuesAreBounded,
           "too many grants in a step");
   CheckLosses(writes.changes, now);
+  CheckFleets(writes.changes, now);
   CheckHeldRoom(core);
+}
+
+bool Referee::HasLease(std::uint64_t incarnation, MonoTime now) const {
+  const auto renewed = renewed_at_.find(incarnation);
+  const MonoTime since =
+      renewed == renewed_at_.end() ? loaded_at_ : std::max(loaded_at_, renewed->second);
+  return now < since + config_.lease;
 }
 
 // A task loses its worker only if the worker was silent for a lease, or its process was replaced.
@@ -66,10 +74,8 @@ void Referee::CheckLosses(const core::Changes& changes, MonoTime now) const {
       gone.insert(profile->name);
     if (!status.lost_at || before->second.status.lost_at || leaving_.contains(profile->incarnation))
       continue;
-    const auto renewed = renewed_at_.find(profile->incarnation);
-    const MonoTime since =
-        renewed == renewed_at_.end() ? loaded_at_ : std::max(loaded_at_, renewed->second);
-    Require(now >= since + config_.lease, kNoLeaseEndsEarly, "a worker was lost within its lease");
+    Require(!HasLease(profile->incarnation, now), kNoLeaseEndsEarly,
+            "a worker was lost within its lease");
   }
   for (const core::JobChange& change : changes.jobs) {
     for (const TaskEvent& event : change.events) {

@@ -33,6 +33,7 @@ enum class Invariant : std::uint8_t {
   kPinsHold,           // For a job, its retries and its dependants.
   kKeysFollowTheRamp,  // As it is at the grant; and a higher ramp only adds keys.
   kNoLeaseEndsEarly,
+  kScalingKillsNothing,  // And a worker that is retiring gets no more.
   kWatchersMissNothing,
   kStepsAndQueuesAreBounded,
   kAllWorkEndsAndNothingLeaks,
@@ -78,6 +79,7 @@ class Referee {
     renewed_at_[incarnation] = sent_at;
   }
   void OnLeaving(std::uint64_t incarnation) { leaving_.insert(incarnation); }
+  void OnDead(const std::string& member) { dead_.insert(member); }
   void OnGivenBack(AttemptId id);
   void OnStarted(const client::Task& task);
 
@@ -132,6 +134,7 @@ class Referee {
   void NoteReleases(const core::Changes& changes);
   void NoteGrants(const core::WorkerRecord& worker, AttemptId newest_before);
   void CheckLosses(const core::Changes& changes, MonoTime now) const;
+  [[nodiscard]] bool HasLease(std::uint64_t incarnation, MonoTime now) const;
   void CheckQueues(const store::Writes& writes);
   // referee_queues.cc
   void NoteTree(const core::Changes& changes);
@@ -144,6 +147,8 @@ class Referee {
   void CheckGang(const Job& job, AttemptId newest_before);
   static std::optional<Promise> PromiseOf(const core::Core& core);
   void CheckHeldRoom(const core::Core& core);
+  // referee_fleets.cc
+  void CheckFleets(const core::Changes& changes, MonoTime now);
   // referee_rollouts.cc
   void NoteRollouts(const core::Changes& changes);
   void CheckVersion(const std::string& version, const core::AttemptRecord& attempt);
@@ -174,6 +179,7 @@ class Referee {
   std::set<std::tuple<JobId, TaskIndex, std::uint32_t>> started_runs_;
   std::map<std::uint64_t, MonoTime> renewed_at_;
   std::set<std::uint64_t> leaving_;
+  std::set<std::string> dead_;  // Members of fleets.
   MonoTime loaded_at_;
   std::uint64_t trace_ = 0;
   std::map<std::string, int> marks_;

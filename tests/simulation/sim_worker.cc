@@ -5,11 +5,12 @@
 
 namespace muster::simulation {
 
-SimWorker::SimWorker(Stage& stage, std::string name, bool is_big, const std::string& version)
-    : stage_(stage) {
+SimWorker::SimWorker(Stage& stage, const Birth& birth) : stage_(stage) {
+  const bool is_big = birth.is_big;
   Dice& dice = stage_.dice;
-  hello_.set_name(std::move(name));
-  hello_.set_version(version);
+  hello_.set_name(birth.name);
+  hello_.set_version(birth.version);
+  hello_.set_fleet(birth.fleet);
   hello_.set_runs_commands(true);
   hello_.set_takes_users(is_big || !dice.OneIn(3));
   if (is_big || dice.OneIn(2)) hello_.add_handlers("resize");
@@ -17,7 +18,7 @@ SimWorker::SimWorker(Stage& stage, std::string name, bool is_big, const std::str
                      .memory_bytes = is_big ? 8 : dice.Between(2, 8)};
   capacity.gpu_millis = kWholeGpu * (is_big ? 2 : dice.Below(2));
   (*hello_.mutable_labels())["rack"] = is_big ? "a" : dice.OneOf({"a", "b"});
-  hello_.set_node(dice.OneOf({"n1", "n2", "n3"}));
+  hello_.set_node(birth.node.empty() ? dice.OneOf({"n1", "n2", "n3", "n4", "n5"}) : birth.node);
   capacity.Set("licence", is_big ? 1 : dice.Below(2));
   client::ToWire(capacity, *hello_.mutable_capacity());
   if (dice.OneIn(2)) settings_.fixed_prefetch = dice.OneOf({0U, 2U, 16U});
@@ -29,6 +30,7 @@ SimWorker::SimWorker(Stage& stage, std::string name, bool is_big, const std::str
 // Its tasks die with it.
 void SimWorker::Boot() {
   if (stream_) Disconnect();
+  has_exited_ = holdings_ && !hello_.fleet().empty();
   processes_.clear();
   free_ = client::FromWire(hello_.capacity());
   hello_.set_incarnation(
@@ -56,7 +58,7 @@ void SimWorker::Step(SimServer* server) {
   const MonoTime now = stage_.now.mono;
   if (dice.OneIn(stage_.faults.crash_worker)) Boot();
   if (dice.OneIn(stage_.faults.pause_worker)) paused_until_ = now + stage_.Millis(0, 1500);
-  if (now < paused_until_) return;
+  if (has_exited_ || now < paused_until_) return;
   if (stream_ && dice.OneIn(stage_.faults.break_stream)) Disconnect();
 
   if (!stream_ && server != nullptr && now >= reconnect_at_) {
@@ -65,6 +67,7 @@ void SimWorker::Step(SimServer* server) {
     holdings_->OnConnected();
   }
   if (stream_ && !dice.OneIn(3)) Listen();
+  if (has_exited_) return;
   Work();
   if (holdings_->NextMessageAt(now) <= now) Speak();
 }

@@ -27,12 +27,13 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
   for (const auto& [mark, times] : marks) RecordProperty(mark, times);
   if (count < 100) return;
   for (const char* mark :
-       {"crash",           "failed commit", "deposed commit", "recall",        "abandon",
-        "slot taken back", "parked",        "refused",        "repeated key",  "reopened",
-        "expired",         "preserved",     "draining",       "moved",         "cordon",
-        "exclusive",       "shared card",   "gang",           "gang spread",   "gang reopened",
-        "reservation",     "backfill",      "pin held",       "pin inherited", "key moved",
-        "retry spared"}) {
+       {"crash",           "failed commit",  "deposed commit", "recall",        "abandon",
+        "slot taken back", "parked",         "refused",        "repeated key",  "reopened",
+        "expired",         "preserved",      "draining",       "moved",         "cordon",
+        "exclusive",       "shared card",    "gang",           "gang spread",   "gang reopened",
+        "reservation",     "backfill",       "pin held",       "pin inherited", "key moved",
+        "retry spared",    "ran in a fleet", "retiring",       "gathering",     "backoff",
+        "update"}) {
     EXPECT_GT(marks[mark], 0) << "no run reached: " << mark;
   }
   using Kind = core::RolloutEvent::Kind;
@@ -99,6 +100,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Planted{"SkipPlacement", kSkipPlacement, kNoRoomIsWasted},
                     Planted{"DropThePin", kDropThePin, kPinsHold},
                     Planted{"SaltTheKeys", kSaltTheKeys, kKeysFollowTheRamp},
+                    Planted{"StopABusyWorker", kStopABusyWorker, kScalingKillsNothing},
                     Planted{"HalveTheLease", kHalveTheLease, kNoLeaseEndsEarly},
                     Planted{"SkipWatchers", kSkipWatchers, kWatchersMissNothing},
                     Planted{"IgnoreTheBudget", kIgnoreTheBudget, kStepsAndQueuesAreBounded},

@@ -30,6 +30,7 @@ enum class Bug : std::uint8_t {
   kSkipPlacement,
   kDropThePin,
   kSaltTheKeys,
+  kStopABusyWorker,
   kHalveTheLease,
   kSkipWatchers,
   kIgnoreTheBudget,
@@ -59,6 +60,7 @@ struct Stage {
   Now now;
   Referee referee{config};
   std::vector<std::string> versions;  // Of the default deployment. Each has a big worker.
+  bool has_fleets = false;
 
   Duration Millis(std::uint32_t low, std::uint32_t high) {
     return FromMillis(dice.Between(low, high));

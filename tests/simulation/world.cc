@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "simulation/sim_provider.h"
 #include "simulation/sim_users.h"
 #include "simulation/sim_worker.h"
 #include "store/sqlite/sqlite_store.h"
@@ -25,9 +26,11 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                             .timers_per_step = dice.OneOf({1U, 1000U}),
                             .keys_per_step = dice.OneOf({3U, 100'000U}),
                             .reservation_delay = dice.OneOf({5ms, 100ms, 10'000ms}),
-                            .canary_patience = 300ms};
+                            .canary_patience = 300ms,
+                            .fleet_interval = 20ms};
   const std::vector<std::string> versions =
       dice.OneIn(3) ? std::vector<std::string>{"", "good", "bad"} : std::vector<std::string>{""};
+  const bool has_fleets = dice.OneIn(3);
   const auto rate = [&](std::uint32_t usual) { return dice.OneOf({0U, usual, usual, usual / 5}); };
   const Faults faults{.crash_server = rate(600),
                       .fail_commit = rate(150),
@@ -42,7 +45,8 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
           .config = config,
           .faults = faults,
           .now = {.mono = MonoTime(1h), .wall = WallTime(1000h)},
-          .versions = versions};
+          .versions = versions,
+          .has_fleets = has_fleets};
 }
 
 class World {
@@ -51,11 +55,12 @@ class World {
       : stage_(SetStage(seed, bug)),
         store_(store::sqlite::Open({.path = scratch_ / "muster.db"}).value()) {
     for (std::uint32_t i = stage_.dice.Below(4); i > 0; --i) {
-      workers_.emplace_back(stage_, fmt::format("w{}", i), /*is_big=*/false,
-                            stage_.dice.Pick(stage_.versions));
+      workers_.emplace_back(stage_, SimWorker::Birth{.name = fmt::format("w{}", i),
+                                                     .version = stage_.dice.Pick(stage_.versions)});
     }
     for (const std::string& version : stage_.versions)
-      workers_.emplace_back(stage_, "big" + version, /*is_big=*/true, version);
+      workers_.emplace_back(
+          stage_, SimWorker::Birth{.name = "big" + version, .is_big = true, .version = version});
   }
 
   Run Play() {
@@ -77,6 +82,7 @@ class World {
       server_->Step();
     }
     for (SimWorker& worker : workers_) worker.Step(server_.get());
+    provider_.Step(server_.get());
   }
 
   void Disturb() {
@@ -86,6 +92,7 @@ class World {
     if (dice.OneIn(100)) Purge();
     if (!server_) return;
     users_.Step(*server_, dice.Pick(workers_).name());
+    provider_.Disturb(*server_);
     if (dice.OneIn(stage_.faults.pause_server))
       server_away_until_ = stage_.now.mono + stage_.Millis(0, 1500);
     if (!dice.OneIn(stage_.faults.crash_server)) return;
@@ -114,7 +121,8 @@ class World {
       if (!server_ || step % 100 != 99) continue;
       for (const SimWorker& worker : workers_) SimUsers::ChangeWorker(*server_, worker.name(), {});
       SimUsers::LiftCordons(*server_);
-      if (stage_.referee.AllDone() && server_->HoldsNoWork() &&
+      if (stage_.referee.AllDone()) SimProvider::DeleteFleets(*server_);
+      if (stage_.referee.AllDone() && server_->HoldsNoWork() && provider_.HasLeftNothing() &&
           std::ranges::all_of(workers_, &SimWorker::HoldsNothing)) {
         Purge();
         return;
@@ -130,6 +138,7 @@ class World {
   const std::unique_ptr<store::Store> store_;
   SimUsers users_{stage_};
   std::list<SimWorker> workers_;
+  SimProvider provider_{stage_, *store_};
   std::unique_ptr<SimServer> server_;
   MonoTime server_away_until_;
 };

@@ -147,6 +147,7 @@ Result<> Audit::Recount(const Core& core) {
   MUSTER_TRY(RecountWorkers(parts.roster, uses));
   MUSTER_TRY(RecountTree(parts, uses));
   MUSTER_TRY(RecountStates(parts));
+  MUSTER_TRY(RecountFleets(parts));
   MUSTER_AUDIT(uses.size() == parts.shapes.size());
   for (const auto& [shape, count] : uses) {
     MUSTER_AUDIT(parts.shapes.Uses(shape) == count);
@@ -180,6 +181,11 @@ Snapshot Audit::DurableState(const Core& core) {
     snapshot.deployments.push_back(record);
   for (const auto& [target, record] : parts.deployments.versions())
     snapshot.versions.push_back(record);
+  for (const auto& [name, fleet] : parts.fleets.fleets_) {
+    snapshot.fleets.push_back(fleet.record);
+    for (const auto& [worker, member] : fleet.members) snapshot.members.push_back(member.record);
+  }
+  std::ranges::sort(snapshot.members, {}, &MemberRecord::name);
   return snapshot;
 }
 

@@ -31,6 +31,7 @@ class Audit {
   static Result<> RecountWorkers(const Roster& roster, ShapeUses& uses);
   static Result<> RecountTree(const Core::Parts& parts, ShapeUses& uses);
   static Result<> RecountStates(const Core::Parts& parts);
+  static Result<> RecountFleets(const Core::Parts& parts);
   static Result<> RecountOrder(const Tree& tree, const Queue& queue);
 };
 

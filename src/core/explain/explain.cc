@@ -173,6 +173,27 @@ Explanation ExplainTurn(const Core::Parts& parts, const Job& job, const Group& g
   return turn;
 }
 
+void AddFleet(const Core::Parts& parts, const FleetView& fleet, Explanation& explanation) {
+  const FleetRecord& record = fleet.record;
+  const bool autoscales = record.policy.autoscale && !record.size_by_hand;
+  std::string state = "is about to start a worker";
+  explanation.fix.clear();
+  if (fleet.next_start_at) {
+    state = fmt::format("tries again in {}, since {}", Until(parts, *fleet.next_start_at),
+                        record.problem);
+    explanation.fix = "Mend that, and apply the fleet's file again";
+  } else if (fleet.starting > 0) {
+    state = fmt::format("is starting {}{}", Counted(fleet.starting, "worker"),
+                        record.problem.empty() ? "" : ", but " + record.problem);
+  } else if (!autoscales || fleet.desired >= record.policy.autoscale->max) {
+    state = fmt::format("is at its {} of {}", autoscales ? "maximum" : "size", fleet.desired);
+    explanation.fix = autoscales
+                          ? "Wait, or have the fleet's max raised"
+                          : fmt::format("Wait, or run `muster fleet scale {} SIZE`", record.name);
+  }
+  explanation.sentence += fmt::format("; fleet {} {}", record.name, state);
+}
+
 Explanation ExplainTask(const Core::Parts& parts, const Job& job, TaskIndex task) {
   if (const auto placed = job.placed.find(task); placed != job.placed.end())
     return ExplainPlaced(parts, placed->second);
@@ -202,6 +223,7 @@ Explanation ExplainTask(const Core::Parts& parts, const Job& job, TaskIndex task
   found->sentence =
       fmt::format("{}: {}; {}", Wants(parts.shapes, shape), Describe(obstacles), found->sentence);
   found->obstacles = std::move(obstacles);
+  if (const auto fleet = parts.fleets.SupplierOf(shape)) AddFleet(parts, *fleet, *found);
   return *std::move(found);
 }
 

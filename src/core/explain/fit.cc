@@ -58,7 +58,7 @@ std::string Describe(const Shape& task) {
 
 std::string HowToOpen(const Roster& roster, const Worker& worker) {
   const std::string& name = worker.profile->name;
-  if (!worker.session || worker.leaving)
+  if (!worker.session || worker.leaving || worker.status.retiring)
     return fmt::format("Bring worker {} back, or start one like it", name);
   const std::optional<Cordon> cordon = roster.Views(name).front().cordon;
   const std::string what =
@@ -187,7 +187,8 @@ std::string Describe(const Obstacles& obstacles) {
 
 std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, ShapeId shape) {
   const WorkerIndex& index = parts.roster.index();
-  if (index.CouldEverFit(shape)) return FindHopelessBound(parts, job, shape);
+  if (index.CouldEverFit(shape) || parts.fleets.SupplierOf(shape))
+    return FindHopelessBound(parts, job, shape);
 
   Explanation misfit{.cause = Explanation::Cause::kNoFit, .obstacles = ObstaclesTo(parts, shape)};
   const ShapeId hardest = HardestOf(parts, shape);

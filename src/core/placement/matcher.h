@@ -23,6 +23,7 @@ class Matcher {
         roster_(parts.roster),
         preemptor_(parts.preemptor),
         reserver_(parts.reserver),
+        fleets_(parts.fleets),
         next_attempt_(parts.counters.next_attempt),
         budget_(parts.config.grants_per_step) {}
 
@@ -51,6 +52,7 @@ class Matcher {
   Roster& roster_;
   Preemptor& preemptor_;
   Reserver& reserver_;
+  const Fleets& fleets_;
   AttemptId& next_attempt_;
   std::size_t budget_;
 };

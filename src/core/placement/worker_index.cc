@@ -80,22 +80,17 @@ void WorkerIndex::Observe(const Policy& task, std::uint32_t count) {
   if (mix_.Observe(task, count)) weighed_.clear();
 }
 
-// The named size goes first. Then workers with no GPUs, since a task that can do without should
-// not use up the CPUs that feed them; a node sort overrides that.
 std::vector<WorkerIndex::Ranked> WorkerIndex::Rank(const Shape& task) const {
   std::vector<Ranked> ranking;
   for (const auto& [kind, members] : classes_) {
     if (!Suits(kind, task)) continue;
-    const bool lacks_size = !task.constraints.size.empty() && kind.size != task.constraints.size;
-    const bool has_gpus = !node_sort_ && kind.capacity.gpu_millis > 0;
-    ranking.push_back(
-        {.kind = &kind, .members = &members, .tier = (lacks_size ? 2 : 0) + (has_gpus ? 1 : 0)});
+    ranking.push_back({.kind = &kind,
+                       .members = &members,
+                       .tier = TierOf(kind, task, /*spares_gpus=*/!node_sort_)});
   }
   const auto is_better = [&](const Ranked& one, const Ranked& other) {
-    const auto ours = std::pair(one.tier, -Fitness(one.kind->capacity, task.resources));
-    const auto theirs = std::pair(other.tier, -Fitness(other.kind->capacity, task.resources));
-    if (ours != theirs) return ours < theirs;
-    return std::is_gt(CompareGenerations(one.kind->generation, other.kind->generation));
+    if (one.tier != other.tier) return one.tier < other.tier;
+    return FitsBetter(*one.kind, *other.kind, task);
   };
   std::ranges::stable_sort(ranking, is_better);
   for (std::size_t i = 1; i < ranking.size(); ++i)

@@ -28,7 +28,8 @@ WorkerKind KindOf(const WorkerProfile& profile, const Labels& defaults) {
                   .runs_commands = profile.runs_commands,
                   .handlers = profile.handlers,
                   .takes_users = profile.takes_users,
-                  .target = profile.target};
+                  .target = profile.target,
+                  .fleet = profile.fleet};
   for (const auto& [key, value] : profile.labels)
     kind.labels.emplace(absl::AsciiStrToLower(key), absl::AsciiStrToLower(value));
   for (const auto& [key, usual] : defaults) {
@@ -72,6 +73,18 @@ std::int64_t Fitness(const Resources& capacity, const Resources& need) {
                            used(need.memory_bytes, capacity.memory_bytes);
   constexpr std::int64_t kWholeSum = (kCpuWeight + 1) * kWholeShare;
   return (sum * kPerfectFitness + kWholeSum - 1) / kWholeSum;
+}
+
+int TierOf(const WorkerKind& kind, const Shape& task, bool spares_gpus) {
+  const bool lacks_size = !task.constraints.size.empty() && kind.size != task.constraints.size;
+  return (lacks_size ? 2 : 0) + (spares_gpus && kind.capacity.gpu_millis > 0 ? 1 : 0);
+}
+
+bool FitsBetter(const WorkerKind& one, const WorkerKind& other, const Shape& task) {
+  const std::int64_t ours = Fitness(one.capacity, task.resources);
+  const std::int64_t theirs = Fitness(other.capacity, task.resources);
+  if (ours != theirs) return ours > theirs;
+  return std::is_gt(CompareGenerations(one.generation, other.generation));
 }
 
 std::weak_ordering CompareGenerations(std::string_view one, std::string_view other) {

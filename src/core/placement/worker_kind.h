@@ -23,6 +23,7 @@ struct WorkerKind {
   std::set<std::string> handlers;
   bool takes_users = false;
   Target target;
+  std::string fleet;
 
   auto operator<=>(const WorkerKind&) const = default;
 };
@@ -48,6 +49,12 @@ inline const Resources& NeedOn(const WorkerKind& kind, const Shape& task) {
 // How much of the worker the task would use, in ten-thousandths, with a CPU priced at 18 times the
 // memory. Rounding, unlike a tolerance, makes ties transitive.
 std::int64_t Fitness(const Resources& capacity, const Resources& need);
+
+// The named size goes first. Then workers with no GPUs, if those are spared, since a task that can
+// do without should not use up the CPUs that feed them.
+int TierOf(const WorkerKind& kind, const Shape& task, bool spares_gpus);
+// Within a tier: by fitness, and then the newer generation.
+bool FitsBetter(const WorkerKind& one, const WorkerKind& other, const Shape& task);
 
 // Runs of digits compare as numbers, so "v10" is above "v9".
 std::weak_ordering CompareGenerations(std::string_view one, std::string_view other);

@@ -98,12 +98,12 @@ Result<> Director::CheckRevision(const RolloutChange& change) const {
 }
 
 std::string Director::FindLack(const Target& target) const {
-  if (deployments_.Workers(target) == 0) return "has no worker";
+  if (deployments_.Workers(target) == 0 && !fleets_.CanSupply(target)) return "has no worker";
   std::set<std::string> lacking;
   for (const auto& [request, route] : jobs_.routes().all()) {
     const std::string& handler = request.shape.handler;
     if (route.Follows(target.deployment) && request.members.empty() &&
-        !deployments_.Serves(target, handler)) {
+        !deployments_.Serves(target, handler) && !fleets_.CanSupply(target, handler)) {
       lacking.insert(handler.empty() ? "commands" : "the handler " + handler);
     }
   }

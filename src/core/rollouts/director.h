@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fleets/fleets.h"
 #include "core/rollouts/edits.h"
 #include "core/rollouts/evidence.h"
 #include "core/workers/roster.h"
@@ -16,7 +17,8 @@ namespace muster::core {
 class Director {
  public:
   Director(const Config& config, const Now& now, const Counters& counters, const Shapes& shapes,
-           const Tree& tree, Deployments& deployments, JobBook& jobs, Roster& roster)
+           const Tree& tree, Deployments& deployments, JobBook& jobs, Roster& roster,
+           const Fleets& fleets)
       : config_(config),
         now_(now),
         counters_(counters),
@@ -24,7 +26,8 @@ class Director {
         tree_(tree),
         deployments_(deployments),
         jobs_(jobs),
-        roster_(roster) {}
+        roster_(roster),
+        fleets_(fleets) {}
 
   // Operators' changes, and their guards (director.cc).
   Result<RolloutResult> Change(const RolloutChange& change);
@@ -69,6 +72,7 @@ class Director {
   Deployments& deployments_;
   JobBook& jobs_;
   Roster& roster_;
+  const Fleets& fleets_;
 
   // By deployment: since when work has waited for a canary that has no worker.
   std::map<std::string, MonoTime> absent_since_;

@@ -50,7 +50,7 @@ void Director::NoteAbsences() {
     const auto is_for_canary = [&](const auto& entry) {
       return shapes_[entry.first].target == canary;
     };
-    if (deployments_.Workers(canary) == 0 &&
+    if (deployments_.Workers(canary) == 0 && !fleets_.IsBringingUp(canary) &&
         std::ranges::any_of(tree_.root().shapes, is_for_canary)) {
       absent_since_.try_emplace(name, now_.mono);
     } else {

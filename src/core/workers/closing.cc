@@ -53,6 +53,13 @@ Result<std::vector<WorkerView>> Roster::Change(const Labels& labels, const Worke
   return Recheck(labels);
 }
 
+void Roster::SetRetiring(Worker& worker, bool retiring) {
+  worker.status.retiring = retiring;
+  if (retiring) RecallBeyond(worker, 0);
+  Reindex(worker);
+  Touch(worker);
+}
+
 const Cordon* Roster::CordonOf(const Worker& worker) const {
   const auto found = std::ranges::find_if(cordons_, [&](const Cordon& cordon) {
     return std::ranges::includes(worker.kind.labels, cordon.labels);

@@ -47,6 +47,8 @@ void Roster::Restore(WorkerRecord record) {
     worker.heard_at = now_.mono;
     ArmLease(worker);
     SetCounted(worker, true);
+    worker.is_awaited = true;
+    ++awaited_;
   }
   Reindex(worker);
 }
@@ -60,6 +62,7 @@ void Roster::SetProfile(Worker& worker, WorkerProfile profile) {
     worker.cards.Add(attempt.cards, shapes_[attempt.shape].resources.gpu_millis, -1);
   SetLabelled(worker, false);
   worker.kind = KindOf(profile, config_.label_defaults);
+  worker.is_in_fleet = !profile.fleet.empty();
   worker.profile = std::move(profile);
   SetLabelled(worker, true);
   worker.is_cordoned = CordonOf(worker) != nullptr;
@@ -77,13 +80,19 @@ void Roster::SetCounted(Worker& worker, bool counted) {
   if (std::exchange(worker.is_counted, counted) == counted) return;
   tree_.AddCapacity(worker.profile->capacity, counted ? +1 : -1);
   deployments_.CountWorker(*worker.profile, counted ? +1 : -1);
+  if (counted) {
+    worker.node = &nodes_.Enter(worker.profile->node);
+    return;
+  }
+  if (std::exchange(worker.is_awaited, false)) --awaited_;
+  nodes_.Update(worker, /*is_present=*/false);
+  nodes_.Leave(*std::exchange(worker.node, nullptr));
 }
 
 void Roster::OnSync(SessionId session, Sync sync) {
   if (sync.hello && !by_session_.contains(session)) {
-    if (auto greeted = Greet(session, *std::move(sync.hello)); !greeted) {
-      last_orders_.push_back({.session = session, .close = std::unexpected(greeted.error())});
-    }
+    if (auto greeted = Greet(session, *std::move(sync.hello)); !greeted)
+      TurnAway(session, std::move(greeted));
   }
   const auto known = by_session_.find(session);
   if (known == by_session_.end()) return;
@@ -204,6 +213,16 @@ void Roster::Reconcile(Worker& worker, std::vector<AttemptId> held) {
 void Roster::OnDisconnect(SessionId session) {
   const auto known = by_session_.find(session);
   if (known != by_session_.end()) Hangup(workers_.at(known->second), std::nullopt);
+}
+
+void Roster::TurnAway(SessionId session, Result<> status) {
+  last_orders_.push_back({.session = session, .close = std::move(status)});
+}
+
+void Roster::Dismiss(Worker& worker, const std::string& why) {
+  Hangup(worker, Result<>());
+  Lose(worker, why);
+  Forget(worker);
 }
 
 // The worker keeps its attempts for as long as its lease runs.

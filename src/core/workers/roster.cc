@@ -43,6 +43,7 @@ void Roster::Reindex(Worker& worker) {
     worker.hold->kept_free = Beyond(worker.hold->need, coming);
   }
   index_.Update(worker);
+  if (worker.is_in_fleet && worker.is_counted) nodes_.Update(worker, /*is_present=*/true);
   if (worker.counted_as != nullptr) --(census_.*worker.counted_as);
   worker.counted_as = CensusOf(worker);
   ++(census_.*worker.counted_as);
@@ -116,7 +117,8 @@ WorkerView Roster::View(const Worker& worker) const {
       .used = worker.profile->capacity,
       .with_slot = static_cast<std::uint32_t>(worker.attempts.size() - worker.prefetched.size()),
       .prefetched = static_cast<std::uint32_t>(worker.prefetched.size()),
-      .disabled_until = worker.status.disabled_until};
+      .disabled_until = worker.status.disabled_until,
+      .retiring = worker.status.retiring};
   view.used -= worker.free;
   if (worker.is_cordoned) view.cordon = *CordonOf(worker);
   return view;

@@ -15,6 +15,7 @@
 #include "core/jobs/job_book.h"
 #include "core/placement/worker_index.h"
 #include "core/timers.h"
+#include "core/workers/nodes.h"
 #include "core/workers/worker.h"
 
 namespace muster::core {
@@ -38,6 +39,13 @@ class Roster {
   void Restore(WorkerRecord record);
   void OnSync(SessionId session, Sync sync);
   void OnDisconnect(SessionId session);
+  // Answers a hello by ending the stream.
+  void TurnAway(SessionId session, Result<> status);
+  // Ends its stream with no error, loses any tasks that it holds, and forgets it.
+  void Dismiss(Worker& worker, const std::string& why);
+  [[nodiscard]] bool Knows(SessionId session) const { return by_session_.contains(session); }
+  // After a restart, until every stored worker is back or lost.
+  [[nodiscard]] bool IsInGrace() const { return awaited_ > 0; }
   void FireTimers();
   [[nodiscard]] MonoTime NextLeaseCheck() const;
   [[nodiscard]] WallTime NextTimer() const;
@@ -45,6 +53,7 @@ class Roster {
   // Operators' commands (closing.cc).
   Result<WorkerView> Change(const std::string& name, const WorkerChange& change);
   Result<std::vector<WorkerView>> Change(const Labels& labels, const WorkerChange& change);
+  void SetRetiring(Worker& worker, bool retiring);
   // Before any worker.
   void RestoreCordons(std::vector<Cordon> cordons) { cordons_ = std::move(cordons); }
 
@@ -86,6 +95,7 @@ class Roster {
   Worker* Find(WorkerId id);
   [[nodiscard]] const Worker* Find(WorkerId id) const;
   [[nodiscard]] const absl::btree_map<std::string, WorkerId>& by_name() const { return by_name_; }
+  Nodes& nodes() { return nodes_; }
   WorkerIndex& index() { return index_; }
   [[nodiscard]] const WorkerIndex& index() const { return index_; }
   [[nodiscard]] const std::vector<Cordon>& cordons() const { return cordons_; }
@@ -168,6 +178,8 @@ class Roster {
   absl::flat_hash_map<SessionId, WorkerId> by_session_;
   WorkerId next_id_{};
   WorkerIndex index_;
+  Nodes nodes_;
+  std::int64_t awaited_ = 0;
   absl::btree_set<WorkerId> prefetchers_;  // Workers that hold prefetched attempts.
   Tally<std::int32_t> prefetched_priorities_;
   Tally<ShapeId> prefetched_shapes_;

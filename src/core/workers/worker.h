@@ -45,6 +45,8 @@ struct Hold {
   Resources kept_free;  // Of the need, what will not surely come free by then.
 };
 
+struct Node;
+
 constexpr std::size_t kNoOrders = std::numeric_limits<std::size_t>::max();
 
 // The server's picture of a worker. The worker starts prefetched attempts in order as room comes
@@ -69,12 +71,18 @@ struct Worker {
   bool is_cordoned = false;
   bool is_counted = false;       // In the capacity of the tree.
   bool loss_is_counted = false;  // Against its version: once, however many tasks it held.
+  bool is_in_fleet = false;
+  bool is_awaited = false;  // It was stored, and has neither come back nor been given up.
   bool dirty = false;
   WorkerStatus status;
   Shared<WorkerProfile> profile;
   std::size_t orders = kNoOrders;  // Its place among those of the batch.
 
   Tally<ShapeId> prefetched_shapes;
+  Node* node = nullptr;  // While it is counted.
+  // What that has of it.
+  std::int64_t used_on_node = 0;
+  bool has_room_on_node = false;
   MonoTime lease_check_at;
   std::uint64_t former_incarnation = 0;
   // Another process that asked for this name, and when it first did.
@@ -83,7 +91,9 @@ struct Worker {
   WorkerKind kind;
 
   void WarmUp() const { Warm(this, sizeof(Worker) - sizeof(WorkerKind)); }
-  [[nodiscard]] bool IsClosed() const { return status.disabled || is_cordoned || leaving; }
+  [[nodiscard]] bool IsClosed() const {
+    return status.disabled || status.retiring || is_cordoned || leaving;
+  }
   [[nodiscard]] bool TakesWork() const { return session && !IsClosed(); }
 
   // Claims and holds name no cards, so one that needs any GPU keeps them all.

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/fleets/sizing.h"
+#include "core/workers/nodes.h"
+
+namespace muster::core {
+
+// A member in memory.
+struct Enrolled {
+  MemberRecord record;
+  std::optional<WorkerId> worker;  // Once it is up.
+  Node* node = nullptr;            // Until then, if it is known. The roster counts it afterwards.
+  std::string fault;               // If it is broken, how.
+  bool found_no_room = false;
+  MonoTime idle_since = MonoTime::max();
+};
+
+// The part of a fleet that serves one version. Most fleets have one; during a rollout, one that has
+// been given a new version has the old too.
+struct Line {
+  TemplateId made_from{};  // The newest of that version.
+  WorkerKind kind;
+  Damper damper;
+  std::optional<MonoTime> waited_for_at;
+
+  // As of the last pass.
+  std::int64_t live = 0;  // Starting, idle or busy.
+  std::int64_t starting = 0;
+  std::int64_t busy = 0;
+};
+
+struct Fleet {
+  FleetRecord record;
+  std::map<std::string, Enrolled> members;
+  std::map<Target, Line> lines;
+  // The load at which a node had no room for a gathering member, and when.
+  std::optional<std::int64_t> full_at;
+  MonoTime found_full_at;
+
+  [[nodiscard]] const Template& newest() const {
+    return record.templates.rbegin()->second.made_from;
+  }
+  [[nodiscard]] const Template& TemplateOf(TemplateId id) const {
+    return record.templates.at(id).made_from;
+  }
+  [[nodiscard]] std::int64_t DesiredOf(const Line& line) const {
+    return record.templates.at(line.made_from).desired;
+  }
+  [[nodiscard]] std::int64_t desired() const {
+    std::int64_t sum = 0;
+    for (const auto& [target, line] : lines) sum += DesiredOf(line);
+    return sum;
+  }
+  [[nodiscard]] bool autoscales() const {
+    return record.policy.autoscale && !record.size_by_hand && !record.is_deleted;
+  }
+  // Its size, unless it autoscales.
+  [[nodiscard]] std::int64_t most() const {
+    if (autoscales()) return record.policy.autoscale->max;
+    return record.is_deleted ? 0 : record.size_by_hand.value_or(record.policy.size);
+  }
+};
+
+}  // namespace muster::core
