@@ -44,7 +44,7 @@ TEST_F(Fleet6, ScaledToThreeItKeepsOneNodeAndItsTask) {
   pool.Step();
   EXPECT_THAT(pool.stopping, IsEmpty());
   EXPECT_EQ(std::ranges::count_if(pool.changes.orders,
-                                  [](const Orders& orders) { return orders.close == Result<>(); }),
+                                  [](const Orders& orders) { return orders.close && *orders.close; }),
             3);
   EXPECT_THAT(pool.Nodes(), ElementsAre(Pair("three", 3)));
   EXPECT_EQ(pool.Counts(job).assigned, 1);

@@ -68,14 +68,8 @@ Result<FleetView> Fleets::Apply(FleetSpec spec) {
 
   if (is_update) {
     TemplateRecord next{.made_from = std::move(spec.made_from)};
-    // The same version goes on at the same size, and another inherits that of the last.
-    const auto line = fleet.lines.find(next.made_from.worker.target);
-    if (!is_new) {
-      Line& last =
-          line != fleet.lines.end() ? line->second : fleet.lines.at(fleet.newest().worker.target);
-      next.desired = std::exchange(record.templates.at(last.made_from).desired, 0);
-      if (line == fleet.lines.end()) last.damper = Damper();
-    }
+    if (const auto line = fleet.lines.find(next.made_from.worker.target); line != fleet.lines.end())
+      next.desired = std::exchange(record.templates.at(line->second.made_from).desired, 0);
     const TemplateId id{is_new ? 1 : Number(record.templates.rbegin()->first) + 1};
     record.templates.emplace(id, std::move(next));
     DrawLines(fleet);
