@@ -4,6 +4,7 @@
 
 #include "muster/stored/records.pb.h"
 #include "store/micros.h"
+#include "store/profile_codec.h"
 #include "store/seal.h"
 
 namespace muster::store {
@@ -321,10 +322,7 @@ bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
   return true;
 }
 
-std::string Encode(const core::WorkerRecord& record) {
-  const auto& [shared_profile, status, attempts] = record;
-  const core::WorkerProfile& profile = *shared_profile;
-  stored::Worker out;
+void FillProfile(stored::Worker& out, const core::WorkerProfile& profile) {
   out.set_name(profile.name);
   out.set_node(profile.node);
   out.set_incarnation(profile.incarnation);
@@ -339,8 +337,33 @@ std::string Encode(const core::WorkerRecord& record) {
   out.set_address(profile.address);
   out.set_deployment(profile.target.deployment);
   out.set_version(profile.target.version);
+  if (!profile.fleet.empty()) out.set_fleet(profile.fleet);
+}
+
+core::WorkerProfile ReadProfile(const stored::Worker& in) {
+  return {.name = in.name(),
+          .node = in.node(),
+          .incarnation = in.incarnation(),
+          .capacity = Read(in.capacity()),
+          .labels = {in.labels().begin(), in.labels().end()},
+          .runs_commands = in.runs_commands(),
+          .handlers = {in.handlers().begin(), in.handlers().end()},
+          .memory_enforcement = in.memory_enforcement(),
+          .takes_users = in.takes_users(),
+          .size = in.size(),
+          .generation = in.generation(),
+          .address = in.address(),
+          .target = {.deployment = in.deployment(), .version = in.version()},
+          .fleet = in.fleet()};
+}
+
+std::string Encode(const core::WorkerRecord& record) {
+  const auto& [profile, status, attempts] = record;
+  stored::Worker out;
+  FillProfile(out, *profile);
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
+  out.set_retiring(status.retiring);
   if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
   if (status.lost_at) out.set_lost_at(Micros(*status.lost_at));
   if (status.disabled_until) out.set_disabled_until(Micros(*status.disabled_until));
@@ -367,21 +390,10 @@ std::string Encode(const core::WorkerRecord& record) {
 bool Decode(std::string_view bytes, core::WorkerRecord& record) {
   stored::Worker in;
   if (!Unseal(bytes, in)) return false;
-  record = {.profile = core::WorkerProfile{.name = in.name(),
-                                           .node = in.node(),
-                                           .incarnation = in.incarnation(),
-                                           .capacity = Read(in.capacity()),
-                                           .labels = {in.labels().begin(), in.labels().end()},
-                                           .runs_commands = in.runs_commands(),
-                                           .handlers = {in.handlers().begin(), in.handlers().end()},
-                                           .memory_enforcement = in.memory_enforcement(),
-                                           .takes_users = in.takes_users(),
-                                           .size = in.size(),
-                                           .generation = in.generation(),
-                                           .address = in.address(),
-                                           .target = {.deployment = in.deployment(),
-                                                      .version = in.version()}},
-            .status = {.connection = in.connection(), .disabled = in.disabled()}};
+  record = {
+      .profile = ReadProfile(in),
+      .status = {
+          .connection = in.connection(), .disabled = in.disabled(), .retiring = in.retiring()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
   if (in.has_disabled_until()) record.status.disabled_until = Instant(in.disabled_until());

@@ -91,6 +91,8 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   MUSTER_ASSIGN(snapshot.cordons, store.ReadCordons());
   MUSTER_ASSIGN(snapshot.deployments, store.ReadDeployments());
   MUSTER_ASSIGN(snapshot.versions, store.ReadVersions());
+  MUSTER_ASSIGN(snapshot.fleets, store.ReadFleets());
+  MUSTER_ASSIGN(snapshot.members, store.ReadMembers());
   MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());
   snapshot.live_jobs.reserve(live.size());
   for (const JobId id : live) {

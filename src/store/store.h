@@ -57,6 +57,9 @@ class Store {
   // In order of name, and of target.
   virtual Result<std::vector<core::DeploymentRecord>> ReadDeployments() = 0;
   virtual Result<std::vector<core::VersionRecord>> ReadVersions() = 0;
+  // In order of name.
+  virtual Result<std::vector<core::FleetRecord>> ReadFleets() = 0;
+  virtual Result<std::vector<core::MemberRecord>> ReadMembers() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;
   virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
 

@@ -155,6 +155,52 @@ TEST(Codec, TellsUnversionedFromNoVersion) {
   ExpectRoundTrip(core::DeploymentRecord{.ramp = {.current = "v1", .ramping = ""}, .previous = ""});
 }
 
+TEST(Codec, KeepsAWorkersFleetAndThatItIsRetiring) {
+  ExpectRoundTrip(core::WorkerRecord{.profile = core::WorkerProfile{.fleet = "ci"},
+                                     .status = {.retiring = true}});
+}
+
+TEST(Codec, KeepsEveryFieldOfAFleetAndOfAMember) {
+  const core::FleetPolicy policy{
+      .scheduling = core::Scheduling::kDistributed,
+      .size = 1,
+      .autoscale = core::Autoscale{.min = 2, .max = 3, .min_idle = {4}, .max_idle = {5, true}},
+      .cooldown = Duration(6),
+      .max_surge = {7},
+      .max_unavailable = {8, true},
+      .start_timeout = Duration(9)};
+  const core::TemplateRecord old{
+      .made_from = {.worker = {.capacity = {.cpu_millis = 10}, .target = {"d", "v1"}},
+                    .can_choose_node = true,
+                    .settings = std::string("\0\xff", 2)},
+      .seen = core::WorkerProfile{.capacity = {.memory_bytes = 11}, .handlers = {"h"}},
+      .desired = 12};
+  ExpectRoundTrip(core::FleetRecord{
+      .name = "ci",
+      .policy = policy,
+      .templates = {{core::TemplateId{13}, old},
+                    {core::TemplateId{14}, {.made_from = {.has_one_node = true}}}},
+      .size_by_hand = 15,
+      .is_deleted = true,
+      .reason = "r",
+      .scaled_at = WallTime(Duration(16)),
+      .failures = 17,
+      .failed_at = WallTime(Duration(18)),
+      .problem = "printed \xff"});
+  ExpectRoundTrip(core::MemberRecord{.name = "ci-1",
+                                     .fleet = "ci",
+                                     .made_from = core::TemplateId{19},
+                                     .phase = core::MemberPhase::kStopping,
+                                     .ordered_at = WallTime(Duration(20)),
+                                     .node = "n",
+                                     .is_gathering = true});
+}
+
+TEST(Codec, TellsAFleetScaledToZeroFromOneLeftAlone) {
+  ExpectRoundTrip(core::FleetRecord());
+  ExpectRoundTrip(core::FleetRecord{.size_by_hand = 0});
+}
+
 TEST(Codec, KeepsEveryFieldOfATree) {
   const core::QueueSettings settings{.guaranteed = {{"cpu", 1}},
                                      .max = {{"gpu", 0}, {"memory", 2}},

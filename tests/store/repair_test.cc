@@ -160,6 +160,28 @@ TEST_F(SqliteTest, ADamagedDeploymentOrVersionIsReportedAndRepairKeepsTheOthers)
   EXPECT_EQ(snapshot.versions, std::vector{version});
 }
 
+TEST_F(SqliteTest, ADamagedFleetOrMemberIsReportedAndRepairKeepsTheOthers) {
+  const core::FleetRecord fleet{.name = "b", .policy = {.size = 2}};
+  const core::MemberRecord member{.name = "b-2", .fleet = "b"};
+  Commit({.changes = {.fleets = {{.name = "a"}, fleet}, .members = {{.name = "b-1"}, member}}});
+  Close();
+  Database(path_).RunScript(
+      "UPDATE fleets SET body = 'wrong' WHERE name = 'a';"
+      "UPDATE members SET body = 'wrong' WHERE name = 'b-1'");
+  Reopen();
+  EXPECT_EQ(store_->ReadFleets().error().code, Code::kDamaged);
+  EXPECT_EQ(store_->ReadMembers().error().code, Code::kDamaged);
+
+  Close();
+  const Salvage salvage = Repair({.path = path_}, scratch_ / "originals").value();
+  ASSERT_EQ(salvage.remarks.size(), 2);
+  for (const std::string& remark : salvage.remarks) EXPECT_TRUE(remark.contains("a fleet may"));
+  Reopen();
+  const core::Snapshot snapshot = LoadSnapshot(*store_).value();
+  EXPECT_EQ(snapshot.fleets, std::vector{fleet});
+  EXPECT_EQ(snapshot.members, std::vector{member});
+}
+
 TEST_F(SqliteTest, APartitionThatWasLostWholeDoesNotUseItsIdsAgain) {
   Commit(FinishedJob(1, 1));
   const std::uint64_t end_of_log = fs::file_size(LogPath(path_));

@@ -171,6 +171,24 @@ TEST_F(SqliteTest, WhatIsForgottenGoesBeforeWhatIsWritten) {
             (std::vector<core::VersionRecord>{returned, {.target = {"a", "v3"}}}));
 }
 
+TEST_F(SqliteTest, FleetsAndMembersAreReplacedForgottenAndKeptInOrderInTheirPartition) {
+  const std::vector<core::FleetRecord> fleets = {{.name = "a", .size_by_hand = 2}, {.name = "b"}};
+  const std::vector<core::MemberRecord> members = {{.name = "a-10", .fleet = "a"},
+                                                   {.name = "a-9", .fleet = "a", .node = "n"}};
+  Commit({.changes = {.fleets = {{.name = "c"}, fleets[1], {.name = "a"}},
+                      .members = {{.name = "c-1"}, {.name = "a-9"}, members[0]}}});
+  Commit({.changes = {.fleets = {fleets[0]},
+                      .members = {members[1]},
+                      .forgotten_fleets = {"c"},
+                      .forgotten_members = {"c-1"}}});
+  Reopen();
+  const core::Snapshot snapshot = LoadSnapshot(*store_).value();
+  EXPECT_EQ(snapshot.fleets, fleets);
+  EXPECT_EQ(snapshot.members, members);
+  const std::unique_ptr<Store> gpu = catalog_->OpenPartition("gpu");
+  EXPECT_TRUE(gpu->ReadFleets().value().empty() && gpu->ReadMembers().value().empty());
+}
+
 TEST_F(SqliteTest, OnlyKeysThatNeedLinesAreHashedAtALoad) {
   Commit(RoutedJob(1, "{task}/{line}", {{"a", "{task}"}, {"c"}}));
   Commit(RoutedJob(2, "{task}", {{"a"}}));

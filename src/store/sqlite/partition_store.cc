@@ -188,6 +188,21 @@ class PartitionStore final : public Store {
     });
   }
 
+  Result<std::vector<core::FleetRecord>> ReadFleets() override {
+    return file_->Read([&](Database& db) {
+      return AllDecoded<core::FleetRecord>(
+          db.Query("SELECT body FROM fleets WHERE partition = ?1 ORDER BY name", name_), "a fleet");
+    });
+  }
+
+  Result<std::vector<core::MemberRecord>> ReadMembers() override {
+    return file_->Read([&](Database& db) {
+      return AllDecoded<core::MemberRecord>(
+          db.Query("SELECT body FROM members WHERE partition = ?1 ORDER BY name", name_),
+          "a member of a fleet");
+    });
+  }
+
   Result<std::vector<JobId>> LiveJobs() override {
     return file_->Read([&](Database& db) {
       return JobIds(

@@ -60,11 +60,10 @@ Result<> Move(const fs::path& from, const fs::path& to) {
 }
 
 std::unexpected<Error> NothingReadable(const fs::path& database) {
-  return Fail(
-      Code::kDamaged,
-      "no job, queue tree, deployment or token can be read from {0}, so nothing was changed. "
-      "Restore a backup, or move {0} and {0}-* away to begin with an empty store",
-      database.string());
+  return Fail(Code::kDamaged,
+              "no job, queue tree, deployment, fleet or token can be read from {0}, so nothing was "
+              "changed. Restore a backup, or move {0} and {0}-* away to begin with an empty store",
+              database.string());
 }
 
 // Works on copies, since merely opening and closing a database can change it.

@@ -133,7 +133,9 @@ class Copier {
                                           .workers = ReadWorkers(*from, open_tasks),
                                           .cordons = ReadCordons(*from, name),
                                           .deployments = ReadDeployments(name),
-                                          .versions = ReadVersions(name)}});
+                                          .versions = ReadVersions(name),
+                                          .fleets = ReadFleets(name),
+                                          .members = ReadMembers(name)}});
   }
 
   // Jobs are looked up one by one, since a scan would end at the first bad page.
@@ -228,6 +230,24 @@ class Copier {
                     "see `muster rollout status`",
                     name),
         "SELECT body FROM versions WHERE partition = ?1", name);
+  }
+
+  std::vector<core::FleetRecord> ReadFleets(const std::string& name) {
+    auto fleets = ReadSound<core::FleetRecord>(
+        fmt::format("in partition {}, a fleet may be lost; if `muster fleet list` lacks one, stop "
+                    "its workers by hand and apply its file again",
+                    name),
+        "SELECT body FROM fleets WHERE partition = ?1", name);
+    salvage_.kept_anything |= !fleets.empty();
+    return fleets;
+  }
+
+  std::vector<core::MemberRecord> ReadMembers(const std::string& name) {
+    return ReadSound<core::MemberRecord>(
+        fmt::format("in partition {}, a fleet may have lost track of a worker, and will replace "
+                    "it; stop by hand any that `muster workers` does not list",
+                    name),
+        "SELECT body FROM members WHERE partition = ?1", name);
   }
 
   std::vector<TokenRow> ReadTokens() {

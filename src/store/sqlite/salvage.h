@@ -11,7 +11,7 @@ namespace muster::store::sqlite {
 
 struct Salvage {
   bool was_damaged = false;
-  bool kept_anything = false;  // A job, a tree, a deployment or a token.
+  bool kept_anything = false;  // A job, a tree, a deployment, a fleet or a token.
   std::uint64_t jobs_kept = 0;
   std::uint64_t jobs_lost = 0;
   std::uint64_t commits_lost = 0;

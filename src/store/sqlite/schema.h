@@ -64,6 +64,14 @@ CREATE TABLE versions (
   partition TEXT, deployment TEXT, name TEXT, body BLOB NOT NULL,
   PRIMARY KEY (partition, deployment, name)) WITHOUT ROWID;
 
+-- With its templates.
+CREATE TABLE fleets (
+  partition TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (partition, name));
+
+-- The workers that fleets have ordered, whether or not they are in `workers`.
+CREATE TABLE members (
+  partition TEXT, name TEXT, body BLOB NOT NULL, PRIMARY KEY (partition, name)) WITHOUT ROWID;
+
 -- `queue` is the record's `leaf`: a name in `queues`, whose row has the path if it has changed.
 CREATE TABLE jobs (
   partition TEXT, id INTEGER, phase INTEGER NOT NULL,

@@ -109,6 +109,22 @@ void WriteDeployments(Database& db, const std::string& partition, const core::Ch
   }
 }
 
+void WriteFleets(Database& db, const std::string& partition, const core::Changes& changes) {
+  for (const std::string& name : changes.forgotten_fleets) {
+    db.Run("DELETE FROM fleets WHERE partition = ?1 AND name = ?2", partition, name);
+  }
+  for (const std::string& name : changes.forgotten_members) {
+    db.Run("DELETE FROM members WHERE partition = ?1 AND name = ?2", partition, name);
+  }
+  for (const core::FleetRecord& fleet : changes.fleets) {
+    db.Run("REPLACE INTO fleets VALUES (?1, ?2, ?3)", partition, fleet.name, Blob{Encode(fleet)});
+  }
+  for (const core::MemberRecord& member : changes.members) {
+    db.Run("REPLACE INTO members VALUES (?1, ?2, ?3)", partition, member.name,
+           Blob{Encode(member)});
+  }
+}
+
 }  // namespace
 
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt) {
@@ -147,6 +163,7 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
   }
   WritePool(db, partition, writes.changes);
   WriteDeployments(db, partition, writes.changes);
+  WriteFleets(db, partition, writes.changes);
   AddUsage(db, partition, writes.changes.jobs);
 }
 
