@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 
-// What keeps the work on any file small. docs/queue-file.md lists them.
+// What keeps the work on any file small. docs/queue-file.md and docs/limits.md list them.
 namespace muster::config {
 
 constexpr std::size_t kMaxTextBytes = 4 * kMiB;
@@ -18,6 +18,9 @@ constexpr std::size_t kMaxResourceTypes = kMaxEntries;  // In one map.
 constexpr std::size_t kMaxNodes = 1'000'000;
 constexpr std::size_t kBytesPerNode = 16;
 constexpr std::size_t kMaxYamlDepth = 200;
+
+constexpr std::size_t kMaxPodDepth = 32;
+constexpr std::size_t kMaxFleetSettingsBytes = 256 * kKiB;  // As they are stored.
 
 constexpr std::size_t kMaxFindings = 1000;  // Of errors, and again of warnings.
 

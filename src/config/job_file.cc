@@ -13,27 +13,6 @@ namespace {
 
 using Kind = Element::Kind;
 
-// Unlike ReadList, this refuses a null: to drop a word of a command would run another command.
-std::vector<std::string> ReadWords(const Value& list, const Report& report) {
-  std::vector<std::string> words;
-  for (const Value& item : list.node->children) {
-    if (!item)
-      report.Error(list.line, "{} has an item that is empty, ~ or null; put it in quotes",
-                   Printable(list.key));
-    words.push_back(ReadText(item, report).value_or(""));
-  }
-  return words;
-}
-
-std::vector<std::string> ReadCommand(const Value& value, const Report& report) {
-  if (!value) return {};
-  if (value.node->kind == Kind::kList) return ReadWords(value, report);
-  report.Error(value.line,
-               "command must be a list of words, such as [python, train.py]; for a shell, write "
-               "[sh, -c, 'SCRIPT']");
-  return {};
-}
-
 // "K=V", or "K=V|V2" for a list of values.
 std::string ReadPair(const Value& entry, const Report& report) {
   return fmt::format("{}={}", entry.key,

@@ -137,6 +137,27 @@ std::vector<Value> ReadList(const Value& value, const Report& report) {
   return items;
 }
 
+std::vector<std::string> ReadWords(const Value& value, const Report& report) {
+  if (!Expect(value, Element::Kind::kList, report)) return {};
+  std::vector<std::string> words;
+  for (const Value& item : value.node->children) {
+    if (!item)
+      report.Error(value.line, "{} has an item that is empty, ~ or null; put it in quotes",
+                   Subject(value));
+    words.push_back(ReadText(item, report).value_or(""));
+  }
+  return words;
+}
+
+std::vector<std::string> ReadCommand(const Value& value, const Report& report) {
+  if (!value || value.node->kind == Element::Kind::kList) return ReadWords(value, report);
+  report.Error(value.line,
+               "{} must be a list of words, such as [python, train.py]; for a shell, write "
+               "[sh, -c, 'SCRIPT']",
+               Subject(value));
+  return {};
+}
+
 std::optional<std::string> ReadText(const Value& value, const Report& report) {
   if (!Expect(value, Element::Kind::kScalar, report)) return std::nullopt;
   return value.node->text;

@@ -33,6 +33,9 @@ class Fields {
 // A mapping with any keys, less those that are null.
 std::vector<Value> ReadEntries(const Value& value, const Report& report);
 std::vector<Value> ReadList(const Value& value, const Report& report);
+// Unlike ReadList, these refuse a null: to drop a word of a command would run another command.
+std::vector<std::string> ReadWords(const Value& value, const Report& report);
+std::vector<std::string> ReadCommand(const Value& value, const Report& report);
 
 std::optional<std::string> ReadText(const Value& value, const Report& report);
 std::optional<bool> ReadFlag(const Value& value, const Report& report);
