@@ -20,6 +20,7 @@ class Home {
  public:
   static Result<Home> Claim(const Options& options);
 
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
   [[nodiscard]] const std::filesystem::path& database() const { return database_; }
   [[nodiscard]] const std::filesystem::path& blobs() const { return blobs_; }
 

@@ -13,8 +13,6 @@
 namespace muster::server {
 namespace {
 
-constexpr const char* kLoopback = "127.0.0.1";
-
 Result<ListenAddress> Parse(std::string_view flag, std::string_view text) {
   const std::size_t colon = text.rfind(':');
   ListenAddress address;
@@ -37,18 +35,22 @@ Result<ListenAddress> Parse(std::string_view flag, std::string_view text) {
   ::getnameinfo(first->ai_addr, first->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
                 NI_NUMERICHOST);
   address.ip = ip.data();
-  address.is_loopback = address.ip.starts_with("127.") || address.ip == "::1";
+  address.is_loopback = IsLoopback(address.ip);
   return address;
 }
 
 }  // namespace
 
-std::string ListenAddress::ToString() const {
-  return ip.contains(':') ? fmt::format("[{}]:{}", ip, port) : fmt::format("{}:{}", ip, port);
+bool IsLoopback(std::string_view host) {
+  return host.starts_with("127.") || host == "::1" || host == "localhost";
+}
+
+std::string HostAndPort(std::string_view host, std::uint16_t port) {
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
 std::string ListenAddress::Reachable() const {
-  return ip == "0.0.0.0" || ip == "::" ? ListenAddress{kLoopback, port}.ToString() : ToString();
+  return IsEverywhere() ? HostAndPort(kLoopback, port) : ToString();
 }
 
 Result<std::vector<ListenAddress>> AddressesToTry(std::string_view flag, const std::string& given,

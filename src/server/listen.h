@@ -9,12 +9,19 @@
 
 namespace muster::server {
 
+constexpr const char* kLoopback = "127.0.0.1";
+
+// Of a name, or a numeric address.
+bool IsLoopback(std::string_view host);
+std::string HostAndPort(std::string_view host, std::uint16_t port);
+
 struct ListenAddress {
   std::string ip;  // Numeric.
   std::uint16_t port = 0;
   bool is_loopback = true;
 
-  [[nodiscard]] std::string ToString() const;
+  [[nodiscard]] std::string ToString() const { return HostAndPort(ip, port); }
+  [[nodiscard]] bool IsEverywhere() const { return ip == "0.0.0.0" || ip == "::"; }
   // For clients on this machine: loopback in place of "every interface".
   [[nodiscard]] std::string Reachable() const;
 };

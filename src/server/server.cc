@@ -30,6 +30,14 @@ store::sqlite::Options StoreOptions(const Home& home) {
           .first_attempt = static_cast<AttemptId>(WallNow().time_since_epoch().count())};
 }
 
+// Read at the start, since the link no longer names the program once an upgrade has replaced it.
+providers::ProcessPaths FleetPaths(const Home& home) {
+  std::error_code ignored;
+  return {.state_directory = home.directory() / "fleets",
+          .program = std::filesystem::read_symlink("/proc/self/exe", ignored),
+          .home = home.directory()};
+}
+
 Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
@@ -76,12 +84,19 @@ class RunningServer final : public Server {
         queue_file_(options.queues),
         catalog_(std::move(catalog)),
         blobs_(std::move(blobs)),
-        partitions_(*catalog_, *blobs_,
-                    {.config = config, .keep = options.keep, .spools = home_.blobs() / "spool"}) {}
+        partitions_(*catalog_, *blobs_, keyring_,
+                    {.config = config,
+                     .keep = options.keep,
+                     .spools = home_.blobs() / "spool",
+                     .fleet_paths = FleetPaths(home_)}) {}
 
   Result<> Serve(const Options& options) {
     MUSTER_ASSIGN(card_, home_.ReadCard());
     MUSTER_ASSIGN(const TlsIdentity tls, LoadTlsIdentity(options.tls_cert, options.tls_key));
+    std::string authority;
+    if (tls.enabled() && !options.tls_ca.empty()) {
+      MUSTER_ASSIGN(authority, ReadFile(options.tls_ca));
+    }
     MUSTER_ASSIGN(const auto for_grpc,
                   AddressesToTry("--listen", options.listen, card_.grpc, kUsualGrpcPort));
     MUSTER_ASSIGN(const auto for_http,
@@ -106,7 +121,9 @@ class RunningServer final : public Server {
     card_.grpc = site_.address;
     card_.http = ListenAddress{.ip = for_http.front().ip, .port = http_->port()}.Reachable();
     started_ = true;
-    return home_.WriteCard(card_);
+    MUSTER_TRY(home_.WriteCard(card_));
+    partitions_.OpenFleets(DirectionsTo(grpc_->address(), tls, authority));
+    return {};
   }
 
   void ReloadQueues() override {

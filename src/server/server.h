@@ -30,6 +30,9 @@ struct Options {
   std::optional<Duration> reservation_delay;  // None for the core's own default.
   std::string tls_cert;
   std::string tls_key;
+  // A file of the certificates that the workers of fleets are to trust. Empty means `tls_cert` if
+  // that ends with its own root, and otherwise those that their machines trust.
+  std::string tls_ca;
   bool insecure = false;  // Allows listening beyond loopback without TLS.
 };
 

@@ -1,6 +1,11 @@
 #include "server/access/keyring.h"
 
 #include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -13,7 +18,16 @@ void Keyring::Remember(const store::TokenRow& token) {
   entries_.emplace(token.secret_digest, Entry{.token = token});
 }
 
+store::TokenRow Keyring::Forget(const std::string& digest) {
+  std::unique_lock lock(entries_mutex_);
+  Entry forgotten = std::move(entries_.extract(digest).mapped());
+  lock.unlock();
+  forgotten.revocation.request_stop();
+  return std::move(forgotten.token);
+}
+
 Result<> Keyring::Load(std::string_view admin_secret) {
+  admin_secret_ = admin_secret;
   Remember({.secret_digest = blobs::DigestOf(admin_secret),
             .user = std::string(kAdminUser),
             .role = Role::kAdmin});
@@ -62,17 +76,42 @@ Result<store::TokenRow> Keyring::Revoke(const std::string& id_or_secret) {
     return Fail(Code::kNotFound,
                 "no token has that id or secret; `muster token list` shows the ids");
   }
-  if (entry->second.token.id.empty()) {
+  const store::TokenRow& token = entry->second.token;
+  if (token.id.empty() && token.role == Role::kWorker) {
+    return Fail(Code::kConflict, "that is a fleet's token; it ends with `muster fleet delete`");
+  }
+  if (token.id.empty()) {
     return Fail(
         Code::kConflict,
         "that is the token in server.json; to replace it, stop the server and delete that file");
   }
-  MUSTER_TRY(catalog_.RemoveToken(entry->second.token.id));
-  std::unique_lock entries_lock(entries_mutex_);
-  Entry revoked = std::move(entries_.extract(entry).mapped());
-  entries_lock.unlock();
-  revoked.revocation.request_stop();
-  return std::move(revoked.token);
+  MUSTER_TRY(catalog_.RemoveToken(token.id));
+  return Forget(token.secret_digest);
+}
+
+std::string Keyring::GrantFleetToken(std::string_view partition, std::string_view fleet) {
+  const std::scoped_lock lock(change_mutex_);
+  std::string secret = SecretOfFleet(partition, fleet);
+  Remember({.secret_digest = blobs::DigestOf(secret),
+            .user = std::string(kWorkerUser),
+            .role = Role::kWorker});
+  return secret;
+}
+
+void Keyring::RevokeFleetToken(std::string_view partition, std::string_view fleet) {
+  const std::scoped_lock lock(change_mutex_);
+  const std::string digest = blobs::DigestOf(SecretOfFleet(partition, fleet));
+  if (entries_.contains(digest)) Forget(digest);
+}
+
+std::string Keyring::SecretOfFleet(std::string_view partition, std::string_view fleet) const {
+  // Neither name can have a line break.
+  const std::string subject = fmt::format("fleet\n{}\n{}", partition, fleet);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> code{};
+  MUSTER_CHECK(HMAC(EVP_sha256(), admin_secret_.data(), static_cast<int>(admin_secret_.size()),
+                    reinterpret_cast<const unsigned char*>(subject.data()), subject.size(),
+                    code.data(), nullptr) != nullptr);
+  return fmt::format("{:02x}", fmt::join(code, ""));
 }
 
 }  // namespace muster::server

@@ -15,6 +15,8 @@ namespace muster::server {
 
 // The user of the token in server.json.
 constexpr std::string_view kAdminUser = "admin";
+// That of a fleet's token, and of any other worker's that names none.
+constexpr std::string_view kWorkerUser = "worker";
 constexpr std::size_t kMaxTokens = 100'000;
 
 // Every token, by the digest of its secret. Any thread may call anything.
@@ -32,17 +34,26 @@ class Keyring {
   // It fills in the token's id, digest and time.
   Result<Created> Create(store::TokenRow token);
   Result<store::TokenRow> Revoke(const std::string& id_or_secret);
-  // Oldest first, and without the one in server.json.
+  // Oldest first, and without the one in server.json or those of fleets.
   Result<std::vector<store::TokenRow>> List() { return catalog_.ReadTokens(); }
+
+  // A fleet's workers share a token. It is derived from the administrator's, so it is the same
+  // after a restart and is not stored. It is good only from its grant until it is revoked.
+  std::string GrantFleetToken(std::string_view partition, std::string_view fleet);
+  void RevokeFleetToken(std::string_view partition, std::string_view fleet);
 
  private:
   struct Entry {
-    store::TokenRow token;  // The one in server.json has no id.
+    store::TokenRow token;  // Neither the one in server.json nor a fleet's has an id.
     std::stop_source revocation;
   };
   void Remember(const store::TokenRow& token);
+  // Ends the calls that are open with it.
+  store::TokenRow Forget(const std::string& digest);
+  [[nodiscard]] std::string SecretOfFleet(std::string_view partition, std::string_view fleet) const;
 
   store::Catalog& catalog_;
+  std::string admin_secret_;
   // Held through a change and its commit, which calls that only look a token up do not wait for.
   std::mutex change_mutex_;
   mutable std::shared_mutex entries_mutex_;

@@ -29,7 +29,8 @@ struct Site {
   Partitions& partitions;
   QueueApplier& applier;
   Keyring& keyring;
-  std::string address;  // Of its gRPC port.
+  std::string address;      // Of its gRPC port.
+  bool is_loopback = true;  // No other machine can reach that.
 };
 
 // One call, whichever door it came in by. Its handler may block.

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "muster/v1/fleets.pb.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
 #include "muster/v1/queues.pb.h"
@@ -50,6 +51,13 @@ Result<v1::GetUsageResponse> Handle(const Call& call, const v1::GetUsageRequest&
 Result<v1::ChangeRolloutResponse> Handle(const Call& call, const v1::ChangeRolloutRequest& request);
 Result<v1::ListDeploymentsResponse> Handle(const Call& call,
                                            const v1::ListDeploymentsRequest& request);
+
+// fleets.cc
+Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequest& request);
+Result<v1::Fleet> Handle(const Call& call, const v1::ScaleFleetRequest& request);
+Result<v1::Fleet> Handle(const Call& call, const v1::DeleteFleetRequest& request);
+Result<v1::ListFleetsResponse> Handle(const Call& call, const v1::ListFleetsRequest& request);
+Result<v1::GetTemplateResponse> Handle(const Call& call, const v1::GetTemplateRequest& request);
 
 // tokens.cc
 Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request);

@@ -9,7 +9,6 @@ namespace muster::server {
 namespace {
 
 constexpr int kMaxGroups = 64;
-constexpr std::string_view kWorkerUser = "worker";
 
 static_assert(Number(Role::kUser) == v1::ROLE_USER && Number(Role::kWorker) == v1::ROLE_WORKER &&
               Number(Role::kAdmin) == v1::ROLE_ADMIN);

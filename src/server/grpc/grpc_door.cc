@@ -45,7 +45,7 @@ class Door final : public GrpcDoor {
     }
   }
 
-  Result<> Start(ListenAddress address, const TlsIdentity& tls) {
+  Result<> Start(const ListenAddress& address, const TlsIdentity& tls) {
     grpc::ServerBuilder builder;
     int port = 0;
     builder.AddListeningPort(address.ToString(), Credentials(tls), &port);
@@ -57,7 +57,8 @@ class Door final : public GrpcDoor {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kShortestPingGapMillis);
     builder.RegisterService(&jobs_).RegisterService(&pool_).RegisterService(&work_);
-    builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&tokens_);
+    builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&fleets_);
+    builder.RegisterService(&tokens_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
@@ -66,13 +67,16 @@ class Door final : public GrpcDoor {
           "cannot listen on {}: it is in use, or not this machine's; choose another --listen",
           address.ToString());
     }
-    address.port = static_cast<std::uint16_t>(port);
-    reception_.OpenAt(address.Reachable());
+    address_ = address;
+    address_.port = static_cast<std::uint16_t>(port);
+    reception_.OpenAt(address_);
     SyncCall::Listen(sync_);
     SessionCall::Listen(session_);
     thread_ = std::thread([this] { RunCompletions(); });
     return {};
   }
+
+  [[nodiscard]] const ListenAddress& address() const override { return address_; }
 
  private:
   using SyncCall = Duplex<v1::WorkerMessage, v1::ServerMessage>;
@@ -94,12 +98,14 @@ class Door final : public GrpcDoor {
     return std::make_shared<Revocable<In, Out>>(open(call), call.caller, wake);
   }
 
+  ListenAddress address_;
   services::Reception reception_;
   services::JobsService jobs_{reception_};
   services::PoolService pool_{reception_};
   services::WorkService work_{reception_};
   services::QueuesService queues_{reception_};
   services::RolloutsService rollouts_{reception_};
+  services::FleetsService fleets_{reception_};
   services::TokensService tokens_{reception_};
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

@@ -16,6 +16,9 @@ class GrpcDoor {
   static Result<std::unique_ptr<GrpcDoor>> Open(const ListenAddress& address,
                                                 const TlsIdentity& tls, Site& site);
   virtual ~GrpcDoor() = default;
+
+  // With the port that it was given, if it asked for any.
+  [[nodiscard]] virtual const ListenAddress& address() const = 0;
 };
 
 }  // namespace muster::server

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "muster/v1/fleets.grpc.pb.h"
 #include "muster/v1/jobs.grpc.pb.h"
 #include "muster/v1/pool.grpc.pb.h"
 #include "muster/v1/queues.grpc.pb.h"
@@ -14,6 +15,7 @@
 #include "server/api/handlers.h"
 #include "server/api/submitting.h"
 #include "server/grpc/duplex.h"
+#include "server/listen.h"
 
 // From gRPC's methods to their handlers. It is a header, and only the door includes it, because
 // every file that includes gRPC is slow to compile.
@@ -27,8 +29,9 @@ class Reception {
  public:
   explicit Reception(Site& site) : site_(site) {}
 
-  void OpenAt(std::string address) {
-    site_.address = std::move(address);
+  void OpenAt(const ListenAddress& address) {
+    site_.address = address.Reachable();
+    site_.is_loopback = address.is_loopback;
     opened_.count_down();
   }
 
@@ -206,6 +209,35 @@ class RolloutsService final : public v1::Rollouts::Service {
   }
   Status ListDeployments(ServerContext* context, const v1::ListDeploymentsRequest* request,
                          v1::ListDeploymentsResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class FleetsService final : public v1::Fleets::Service {
+ public:
+  explicit FleetsService(const Reception& reception) : reception_(reception) {}
+
+  Status ApplyFleet(ServerContext* context, const v1::ApplyFleetRequest* request,
+                    v1::ApplyFleetResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ScaleFleet(ServerContext* context, const v1::ScaleFleetRequest* request,
+                    v1::Fleet* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status DeleteFleet(ServerContext* context, const v1::DeleteFleetRequest* request,
+                     v1::Fleet* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListFleets(ServerContext* context, const v1::ListFleetsRequest* request,
+                    v1::ListFleetsResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status GetTemplate(ServerContext* context, const v1::GetTemplateRequest* request,
+                     v1::GetTemplateResponse* response) override {
     return reception_.Unary(context, request, response);
   }
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "server/fleets/keeper.h"
 #include "server/partitions/janitor.h"
 #include "server/partitions/rollout_log.h"
 #include "server/workers/switchboard.h"
@@ -36,20 +37,24 @@ class Partitions::Host final : private engine::Outside {
                  .switchboard = switchboard_,
                  .watchers = watchers_,
                  .outputs = outputs_,
-                 .partition = name} {}
+                 .partition = name},
+        keeper_(backend_, owner.keyring_, owner.options_.fleet_paths) {}
 
   ~Host() override {
     janitor_.reset();
+    keeper_.Stop();
     engine_.Stop();
   }
 
   Result<> Start(Duration keep) {
+    MUSTER_TRY(keeper_.Load());
     MUSTER_TRY(engine_.Start());
     janitor_.emplace(backend_, keep);
     return {};
   }
 
   Backend& backend() { return backend_; }
+  Keeper& keeper() { return keeper_; }
   [[nodiscard]] bool is_failing() const { return is_failing_; }
 
  private:
@@ -59,6 +64,7 @@ class Partitions::Host final : private engine::Outside {
     switchboard_.Acknowledge();
     worker_log_.Note(writes.changes);
     rollout_log_.Note(writes.changes);
+    keeper_.Note(writes.changes);
   }
 
   void Reset(const Error& cause) override {
@@ -75,6 +81,7 @@ class Partitions::Host final : private engine::Outside {
     is_failing_ = !outcome;
     if (outcome) {
       Log("the state is reloaded (partition {})", backend_.partition);
+      keeper_.Reloaded();
     } else if (std::exchange(last_fault_, outcome.error().message) != outcome.error().message) {
       Log("cannot reload yet (partition {}): {}", backend_.partition, last_fault_);
     }
@@ -88,13 +95,15 @@ class Partitions::Host final : private engine::Outside {
   RolloutLog rollout_log_;
   engine::Engine engine_;
   Backend backend_;
+  Keeper keeper_;
   std::atomic<bool> is_failing_ = false;
   std::string last_fault_;
   std::optional<Janitor> janitor_;
 };
 
-Partitions::Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Options options)
-    : catalog_(catalog), blobs_(blobs), options_(std::move(options)) {}
+Partitions::Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Keyring& keyring,
+                       Options options)
+    : catalog_(catalog), blobs_(blobs), keyring_(keyring), options_(std::move(options)) {}
 
 Partitions::~Partitions() = default;
 
@@ -114,8 +123,15 @@ Result<> Partitions::Start(const std::string& name) {
   auto host = std::make_unique<Host>(*this, name, spool);
   MUSTER_TRY(host->Start(options_.keep));
   const std::scoped_lock lock(hosts_mutex_);
+  if (directions_) host->keeper().Open(*directions_);
   hosts_.emplace(name, std::move(host));
   return {};
+}
+
+void Partitions::OpenFleets(const Directions& directions) {
+  const std::scoped_lock lock(hosts_mutex_);
+  directions_ = directions;
+  for (const auto& [name, host] : hosts_) host->keeper().Open(directions);
 }
 
 Backend* Partitions::Find(const std::string& name) const {

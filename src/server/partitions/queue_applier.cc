@@ -5,47 +5,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "client/text.h"
 #include "config/queue_file.h"
+#include "server/api/findings.h"
 
 namespace muster::server {
 namespace {
 
 using Steps = std::vector<core::PlanStep>;
-
-// gRPC allows 8 KiB for all of a call's trailers.
-constexpr std::size_t kMaxRefusalBytes = 7000;
-constexpr std::size_t kMaxLineBytes = 2000;
-
-std::string Line(std::string_view file_name, const config::Finding& finding) {
-  std::string line = Printable(config::Describe(file_name, finding));
-  if (line.size() <= kMaxLineBytes) return line;
-  line.resize(kMaxLineBytes);
-  line.resize(line.size() - UnfinishedCharacter(line));
-  return line + "...";
-}
-
-// In a status, any byte that is not printable ASCII travels as three, and so does %.
-std::size_t BytesInStatus(std::string_view line) {
-  const auto is_escaped = [](unsigned char c) { return c < ' ' || c > '~' || c == '%'; };
-  return line.size() + (2 * std::ranges::count_if(line, is_escaped));
-}
-
-std::unexpected<Error> Refusal(std::string_view file_name,
-                               const std::vector<config::Finding>& errors) {
-  std::string text;
-  std::size_t bytes = 0;
-  for (std::size_t i = 0; i < errors.size(); ++i) {
-    const std::string line = (i == 0 ? "" : "\n") + Line(file_name, errors[i]);
-    bytes += BytesInStatus(line);
-    if (bytes > kMaxRefusalBytes) {
-      text += fmt::format("\nand {} more; `muster queue check` lists them all", errors.size() - i);
-      break;
-    }
-    text += line;
-  }
-  return Fail(Code::kInvalid, std::move(text));
-}
 
 std::string_view Verb(core::PlanStep::Action action) {
   using enum core::PlanStep::Action;
@@ -121,10 +87,12 @@ Result<Steps> QueueApplier::ApplyOne(const std::string& name, const core::TreeCh
 
 Result<QueueApplier::Plan> QueueApplier::Apply(const Request& request) {
   config::QueueFile file = config::ParseQueueFile(request.text);
-  if (!file.errors.empty()) return Refusal(request.file_name, file.errors);
+  if (!file.errors.empty()) {
+    return Refusal(request.file_name, file.errors, "`muster queue check` lists them all");
+  }
   Plan plan;
   for (const config::Finding& warning : file.warnings) {
-    plan.warnings.push_back(Line(request.file_name, warning));
+    plan.warnings.push_back(LineOf(request.file_name, warning));
   }
   Trees trees;
   for (auto& [name, tree] : file.partitions) trees[name].config = std::move(tree);

@@ -25,6 +25,7 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
   MUSTER_TRY(CheckText("the worker's memory enforcement", wire.memory_enforcement()));
   MUSTER_TRY(CheckText("the worker's size", wire.size()));
   MUSTER_TRY(CheckText("the worker's generation", wire.generation()));
+  MUSTER_TRY(CheckText("the worker's fleet", wire.fleet()));
   MUSTER_TRY(CheckAddress(wire.address()));
   if (wire.incarnation() == 0 || wire.connection() == 0) {
     return Fail(Code::kInvalid, "a hello needs an incarnation and a connection that are not 0");
@@ -47,7 +48,8 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
                                 .takes_users = wire.takes_users(),
                                 .size = wire.size(),
                                 .generation = wire.generation(),
-                                .address = wire.address()},
+                                .address = wire.address(),
+                                .fleet = wire.fleet()},
                     .connection = wire.connection(),
                     .held = ReadIds(wire.held())};
   MUSTER_ASSIGN(hello.profile.target, ReadTarget(wire.deployment(), wire.version()));
