@@ -1,0 +1,40 @@
+#include "providers/kubernetes/url.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace muster::providers::kubernetes {
+
+Result<Url> ParseHttpsUrl(std::string_view text) {
+  constexpr std::string_view kScheme = "https://";
+  const auto refusal = Fail(
+      Code::kInvalid, "the API server's address is \"{}\", and must be https://HOST[:PORT]", text);
+  if (!text.starts_with(kScheme)) return refusal;
+  text.remove_prefix(kScheme.size());
+  while (text.ends_with('/')) text.remove_suffix(1);
+
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  std::string_view host = text.substr(0, slash);
+  Url url{.authority = std::string(host), .port = "443", .path = std::string(text.substr(slash))};
+  if (const std::size_t colon = host.rfind(':'); colon != host.npos && !host.ends_with(']')) {
+    url.port = host.substr(colon + 1);
+    host = host.substr(0, colon);
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  url.host = host;
+  const bool is_port = !url.port.empty() && url.port.find_first_not_of("0123456789") == host.npos;
+  if (host.empty() || !is_port) return refusal;
+  return url;
+}
+
+std::string Escape(std::string_view text) {
+  std::string escaped;
+  for (const char each : text) {
+    const auto byte = static_cast<unsigned char>(each);
+    const bool is_plain = std::isalnum(byte) != 0 || std::string_view("-._~").contains(each);
+    escaped += is_plain ? std::string(1, each) : fmt::format("%{:02X}", byte);
+  }
+  return escaped;
+}
+
+}  // namespace muster::providers::kubernetes
