@@ -38,8 +38,8 @@ Result<std::string> ReadQueueFile(const std::string& path) {
   return ReadInput(path, kMaxMessageBytes - kFullMessageBytes, "a queue file");
 }
 
-int RefuseQueueFile(const Context& context, const std::string& path,
-                    const std::vector<config::Finding>& errors) {
+int RefuseFile(const Context& context, const std::string& path,
+               const std::vector<config::Finding>& errors) {
   const std::string file_name = InputName(path);
   std::string message = fmt::format("{} has {}", file_name, Counted(errors.size(), "error"));
   for (const config::Finding& error : errors) message += '\n' + config::Describe(file_name, error);
@@ -53,7 +53,7 @@ int RefuseQueueFile(const Context& context, const std::string& path,
                         {{"errors", Json::Array(errors, to_json)}});
 }
 
-void RemarkOnQueueFile(const std::string& path, const std::vector<config::Finding>& warnings) {
+void RemarkOnFile(const std::string& path, const std::vector<config::Finding>& warnings) {
   for (const config::Finding& warning : warnings) {
     Remark("warning: {}", config::Describe(InputName(path), warning));
   }

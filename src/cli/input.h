@@ -19,8 +19,8 @@ Result<std::string> ReadInput(const std::string& path, std::size_t max_bytes,
 
 Result<std::string> ReadQueueFile(const std::string& path);
 // Tells the user of every error, and returns the exit code.
-int RefuseQueueFile(const Context& context, const std::string& path,
-                    const std::vector<config::Finding>& errors);
-void RemarkOnQueueFile(const std::string& path, const std::vector<config::Finding>& warnings);
+int RefuseFile(const Context& context, const std::string& path,
+               const std::vector<config::Finding>& errors);
+void RemarkOnFile(const std::string& path, const std::vector<config::Finding>& warnings);
 
 }  // namespace muster::cli

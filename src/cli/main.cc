@@ -11,6 +11,7 @@
 #include "cli/console.h"
 #include "cli/context.h"
 #include "cli/formats/values.h"
+#include "providers/local/minder.h"
 #include "worker/process/runner.h"
 
 namespace muster::cli {
@@ -46,8 +47,8 @@ muster run --help                           every command has examples)"};
             LogsCommand, WhyCommand, CancelCommand, RetryCommand});
   AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
-           {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, RolloutCommand, DrainCommand,
-            DisableCommand, EnableCommand, PartitionsCommand, RepairCommand});
+           {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, FleetCommand, RolloutCommand,
+            DrainCommand, DisableCommand, EnableCommand, PartitionsCommand, RepairCommand});
   AddUnder("Other", root, {VersionCommand});
   return root;
 }
@@ -102,6 +103,7 @@ int Main(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   muster::process::ServeIfGuardian(argc, argv);
+  muster::providers::ServeIfMinder(argc, argv);
   std::vector<std::string> arguments(argv + 1, argv + argc);
   muster::cli::BlankTokens({argv + 1, argv + argc});
   // A closed pipe becomes an error, so that `run` can still cancel its job.

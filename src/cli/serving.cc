@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "cli/formats/values.h"
 #include "cli/signals.h"
+#include "client/target.h"
 #include "client/text.h"
 
 namespace muster::cli {
@@ -104,6 +105,7 @@ Result<Serving> StartServer(const Context& context, server::Options options) {
   BlockHangups();
   RaiseOpenFileLimit();
   options.home = HomeDirectory();
+  options.tls_ca = client::AuthorityOf(context.endpoint);
   MUSTER_ASSIGN(auto server, server::Server::Start(options));
   if (context.json) {
     MUSTER_TRY(Print(Json::Object({{"grpc", server->grpc_address()},

@@ -205,6 +205,26 @@ Result<v1::ListDeploymentsResponse> Client::ListDeployments(
   return Ask<v1::ListDeploymentsResponse>(*link_, "/muster.v1.Rollouts/ListDeployments", request);
 }
 
+Result<v1::ApplyFleetResponse> Client::ApplyFleet(const v1::ApplyFleetRequest& request) {
+  return Ask<v1::ApplyFleetResponse>(*link_, "/muster.v1.Fleets/ApplyFleet", request);
+}
+
+Result<v1::Fleet> Client::ScaleFleet(const v1::ScaleFleetRequest& request) {
+  return Ask<v1::Fleet>(*link_, "/muster.v1.Fleets/ScaleFleet", request);
+}
+
+Result<v1::Fleet> Client::DeleteFleet(const v1::DeleteFleetRequest& request) {
+  return Ask<v1::Fleet>(*link_, "/muster.v1.Fleets/DeleteFleet", request);
+}
+
+Result<v1::ListFleetsResponse> Client::ListFleets(const v1::ListFleetsRequest& request) {
+  return Ask<v1::ListFleetsResponse>(*link_, "/muster.v1.Fleets/ListFleets", request);
+}
+
+Result<v1::GetTemplateResponse> Client::GetTemplate(const v1::GetTemplateRequest& request) {
+  return Ask<v1::GetTemplateResponse>(*link_, "/muster.v1.Fleets/GetTemplate", request);
+}
+
 Result<v1::CreateTokenResponse> Client::CreateToken(const v1::CreateTokenRequest& request) {
   Retrier retrier(*link_, "/muster.v1.Tokens/CreateToken");
   MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));

@@ -133,9 +133,13 @@ std::string PartitionOf(const Endpoint& endpoint) {
   return OrEnvironment(endpoint.partition, "MUSTER_PARTITION");
 }
 
+std::string AuthorityOf(const Endpoint& endpoint) {
+  return OrEnvironment(endpoint.tls_ca, "MUSTER_TLS_CA");
+}
+
 Result<Target> Resolve(const Endpoint& endpoint, unsigned turn) {
   std::string servers = OrEnvironment(endpoint.server, "MUSTER_SERVER");
-  Target target{.tls_ca = OrEnvironment(endpoint.tls_ca, "MUSTER_TLS_CA"),
+  Target target{.tls_ca = AuthorityOf(endpoint),
                 .token = std::string(Trim(OrEnvironment(endpoint.token, "MUSTER_TOKEN"))),
                 .partition = PartitionOf(endpoint)};
   if (servers.empty() || target.token.empty()) {

@@ -30,8 +30,9 @@ struct Target {
   std::string partition;
 };
 
-// Empty if the caller has named none.
+// Each is empty if the caller has named none.
 std::string PartitionOf(const Endpoint& endpoint);
+std::string AuthorityOf(const Endpoint& endpoint);
 
 // As Connection::Open describes.
 Result<Target> Resolve(const Endpoint& endpoint, unsigned turn);

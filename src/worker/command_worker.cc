@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <functional>
+
 #include "base/log.h"
 #include "client/target.h"
 #include "client/wire.h"
 #include "client/worker/executor.h"
+#include "client/worker/fleet.h"
 #include "worker/account.h"
 #include "worker/launch.h"
 #include "worker/shipper.h"
@@ -111,11 +114,10 @@ class CommandExecutor final : public client::Executor {
   Shipper shipper_;
 };
 
-}  // namespace
-
-Result<std::unique_ptr<Worker>> MakeCommandWorker(WorkerOptions options,
-                                                  const CommandOptions& commands) {
-  MUSTER_ASSIGN(options, client::CompleteOptions(std::move(options)));
+Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOptions& options,
+                                     const v1::WorkerTemplate& made_from) {
+  if (commands.run_as.empty()) commands.run_as = made_from.run_as();
+  commands.trust_users |= made_from.trust_users();
   MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands.run_as));
   MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
   if (runner->MemoryEnforcement().empty()) {
@@ -126,6 +128,13 @@ Result<std::unique_ptr<Worker>> MakeCommandWorker(WorkerOptions options,
   return client::MakeWorker(
       options, std::make_unique<CommandExecutor>(options, std::move(runner),
                                                  std::move(surroundings), takes_users));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Worker>> MakeCommandWorker(WorkerOptions options,
+                                                  const CommandOptions& commands) {
+  return client::MakeFromTemplate(std::move(options), std::bind_front(Make, commands));
 }
 
 }  // namespace muster::worker

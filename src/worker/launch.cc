@@ -7,6 +7,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "base/limits.h"
+#include "client/worker/fleet.h"
 #include "client/worker/gpus.h"
 
 namespace muster::worker {
@@ -49,8 +50,8 @@ Environment InheritedEnvironment(const char* const* variables, std::span<const s
     const auto is_held = [&](const std::string& token) { return entry.contains(token); };
     if (std::ranges::none_of(tokens, is_held)) Define(environment, entry);
   }
-  for (const char* name :
-       {"MUSTER_TOKEN", "MUSTER_LINE", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_PEERS"}) {
+  for (const char* name : {"MUSTER_TOKEN", client::kFleetVariable, "MUSTER_LINE", "MUSTER_RANK",
+                           "MUSTER_SIZE", "MUSTER_PEERS"}) {
     environment.erase(name);
   }
   environment["MUSTER_WORKER"] = worker.name;

@@ -26,6 +26,7 @@ Command UpCommand();
 Command ServerCommand();
 Command WorkerCommand();
 Command WorkersCommand();
+Command FleetCommand();
 Command RolloutCommand();
 Command DrainCommand();
 Command DisableCommand();

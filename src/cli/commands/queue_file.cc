@@ -46,8 +46,8 @@ std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
 Result<int> Check(const Context& context, const Arguments& arguments) {
   MUSTER_ASSIGN(const std::string text, ReadQueueFile(arguments.path));
   const config::QueueFile file = config::ParseQueueFile(text);
-  RemarkOnQueueFile(arguments.path, file.warnings);
-  if (!file.errors.empty()) return RefuseQueueFile(context, arguments.path, file.errors);
+  RemarkOnFile(arguments.path, file.warnings);
+  if (!file.errors.empty()) return RefuseFile(context, arguments.path, file.errors);
   Listing listing(context, SettingsHeadings());
   MUSTER_TRY(listing.PrintPage(QueuesOf(file), SettingsJson, SettingsRow));
   return listing.Finish("the file is valid, and has no queues");
@@ -79,7 +79,7 @@ Result<int> Apply(const Context& context, const Arguments& arguments) {
   }
   // The server would refuse it too, but a status has no room for a long list of errors.
   const std::vector<config::Finding> errors = config::ParseQueueFile(request.text()).errors;
-  if (!errors.empty()) return RefuseQueueFile(context, arguments.path, errors);
+  if (!errors.empty()) return RefuseFile(context, arguments.path, errors);
   MUSTER_ASSIGN(const v1::ApplyQueuesResponse plan, Connect(context).ApplyQueues(request));
   for (const std::string& warning : plan.warnings()) Remark("warning: {}", warning);
   return PrintPlan(context, plan, request.dry_run());

@@ -130,8 +130,8 @@ Result<int> Simulate(const Context& context, const Arguments& arguments) {
   if (!arguments.queues.empty()) {
     MUSTER_ASSIGN(const std::string text, ReadQueueFile(arguments.queues));
     config::QueueFile file = config::ParseQueueFile(text);
-    RemarkOnQueueFile(arguments.queues, file.warnings);
-    if (!file.errors.empty()) return RefuseQueueFile(context, arguments.queues, file.errors);
+    RemarkOnFile(arguments.queues, file.warnings);
+    if (!file.errors.empty()) return RefuseFile(context, arguments.queues, file.errors);
     MUSTER_ASSIGN(scenario.tree, ChoosePartition(context, std::move(file)));
   }
   MUSTER_ASSIGN(const simulate::Findings findings, Record(scenario, arguments.out));

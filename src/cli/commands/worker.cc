@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/formats/values.h"
 #include "cli/serving.h"
 #include "cli/signals.h"
 
@@ -25,8 +26,12 @@ muster worker --name w2 --cpu 4 --mem 8Gi --resource licence=2
 muster worker --gpu 8 --size large --generation v10 --label rack=r1
 muster worker --deployment ci:v2         take what `muster rollout` sends to that version
 sudo muster worker --run-as builds       take users' commands, and run them as builds
+muster worker --name "$MUSTER_WORKER" --fleet "$MUSTER_FLEET"     in a fleet's start script
 MUSTER_TOKEN=... muster worker --server head.example.com:7420 --tls-ca ca.pem)"};
-  DeclareWorkerFlags(command, command.Runs(Work));
+  WorkerFlags& flags = command.Runs(Work);
+  DeclareWorkerFlags(command, flags);
+  command.Option("--fleet", "F", "The fleet that ordered it, whose template fills in the rest",
+                 Into(flags.options.fleet, ParseLabel));
   return command;
 }
 

@@ -70,6 +70,9 @@ std::string TimeLeft(std::int64_t until_unix_millis, WallTime now) {
 // "disabled by the rule rack=7 for another 2h, gpu 0.5/8, licence 1/4, os=linux, serves resize"
 std::string Notes(const v1::Worker& worker, WallTime now) {
   std::vector<std::string> notes;
+  if (!worker.fleet().empty()) {
+    notes.push_back((worker.retiring() ? "retiring from the fleet " : "fleet ") + worker.fleet());
+  }
   if (worker.disabled_until_unix_ms() != 0) {
     notes.push_back("disabled" + TimeLeft(worker.disabled_until_unix_ms(), now));
   }
@@ -110,7 +113,8 @@ Json WorkerJson(const v1::Worker& worker) {
       {{"name", worker.name()},
        {"node", worker.node()},
        {"state", StateOf(worker)},
-       {"fleet", ""},
+       {"fleet", worker.fleet()},
+       {"retiring", worker.retiring()},
        {"deployment", worker.deployment()},
        {"version", worker.version()},
        {"connected", worker.connected()},

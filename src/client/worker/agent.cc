@@ -4,8 +4,10 @@
 
 #include <grpcpp/channel.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "client/connection.h"
 #include "client/worker/pipeline.h"
 #include "muster/v1/work.grpc.pb.h"
@@ -31,18 +33,30 @@ Duration Jitter(Duration longest) {
 class Agent final : public Worker {
  public:
   Agent(const WorkerOptions& options, std::unique_ptr<Executor> executor)
-      : endpoint_(options.endpoint), name_(options.name), pipeline_(options, std::move(executor)) {}
+      : endpoint_(options.endpoint),
+        name_(options.name),
+        fleet_(options.fleet),
+        fleet_patience_(options.fleet_patience),
+        pipeline_(options, std::move(executor)) {}
 
   Result<> Run() override {
     for (unsigned turn = 0;; ++turn) {
       const Result<> ended = Converse(turn);
-      if (ended) return {};
+      if (ended) {
+        if (IsRetired()) Log("worker {} is retired by the fleet {}", name_, fleet_);
+        return {};
+      }
       if (IsIncurable(ended.error().code)) {
         pipeline_.With([](Holdings& holdings) { holdings.AbandonAll(); });
         return ended;
       }
-      if (!std::exchange(has_complained_, true)) {
+      if (!lost_at_) {
+        lost_at_ = MonoNow();
         Log("worker {}: {}; it will keep trying", name_, ended.error().message);
+      }
+      if (IsForsaken(MonoNow() - *lost_at_)) {
+        return Fail(Code::kUnavailable, "worker {} gives up after {} with no server: {}", name_,
+                    FormatDuration(fleet_patience_), ended.error().message);
       }
       if (!pipeline_.Rest(Jitter(NextBackoff()))) return {};
     }
@@ -53,6 +67,21 @@ class Agent final : public Worker {
   [[nodiscard]] const std::string& name() const override { return name_; }
 
  private:
+  // Otherwise it was the worker that asked to leave.
+  bool IsRetired() {
+    bool is_leaving = false;
+    pipeline_.With([&](const Holdings& holdings) { is_leaving = holdings.leaving(); });
+    return !fleet_.empty() && !is_leaving;
+  }
+
+  // With its server gone for good, nobody would ever stop a fleet's worker.
+  bool IsForsaken(Duration outage) {
+    if (fleet_.empty() || ToMillis(outage) < fleet_patience_.count()) return false;
+    bool is_empty = false;
+    pipeline_.With([&](const Holdings& holdings) { is_empty = holdings.empty(); });
+    return is_empty;
+  }
+
   // A restarted server waits one lease for its workers, so several tries must fit in that.
   Duration NextBackoff() {
     Duration longest = kLongestBackoff;
@@ -90,7 +119,7 @@ class Agent final : public Worker {
     if (message.lease_ms() > 0) {
       Log("worker {} is connected to {}", name_, connection.address());
       backoff_ = kFirstBackoff;
-      has_complained_ = false;
+      lost_at_.reset();
     }
     if (!message.abandon().empty()) {
       Log("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
@@ -100,9 +129,11 @@ class Agent final : public Worker {
 
   const Endpoint endpoint_;
   const std::string name_;
+  const std::string fleet_;
+  const std::chrono::milliseconds fleet_patience_;
   Pipeline pipeline_;
   Duration backoff_ = kFirstBackoff;
-  bool has_complained_ = false;
+  std::optional<MonoTime> lost_at_;
 };
 
 }  // namespace

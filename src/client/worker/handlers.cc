@@ -10,6 +10,7 @@
 #include "client/text.h"
 #include "client/wire.h"
 #include "client/worker/executor.h"
+#include "client/worker/fleet.h"
 
 namespace muster {
 namespace {
@@ -133,8 +134,12 @@ Result<std::unique_ptr<Worker>> MakeHandlerWorker(WorkerOptions options,
     if (!IsUtf8(name))
       return Fail(Code::kInvalid, "the handler's name {} is not UTF-8", Printable(name));
   }
-  MUSTER_ASSIGN(options, client::CompleteOptions(std::move(options)));
-  return client::MakeWorker(options, std::make_unique<HandlerExecutor>(std::move(handlers)));
+  return client::MakeFromTemplate(
+      std::move(options),
+      [served = std::move(handlers)](const WorkerOptions& complete,
+                                     const v1::WorkerTemplate& /*made_from*/) mutable {
+        return client::MakeWorker(complete, std::make_unique<HandlerExecutor>(std::move(served)));
+      });
 }
 
 }  // namespace muster

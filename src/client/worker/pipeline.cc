@@ -21,6 +21,7 @@ v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
   hello.set_deployment(options.deployment);
   hello.set_version(options.version);
   hello.set_address(options.address);
+  hello.set_fleet(options.fleet);
   hello.set_incarnation(RandomNumber() | 1);
   v1::Resources& capacity = *hello.mutable_capacity();
   capacity.set_cpu_millis(options.cpu_millis.value_or(0));

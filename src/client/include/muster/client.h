@@ -9,6 +9,7 @@
 
 #include "muster/endpoint.h"
 #include "muster/result.h"
+#include "muster/v1/fleets.pb.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
 #include "muster/v1/queues.pb.h"
@@ -47,8 +48,8 @@ class Inputs {
   virtual bool Rewind() = 0;
 };
 
-// The calls of jobs.proto, pool.proto, queues.proto, rollouts.proto and tokens.proto, which
-// describe them. Each blocks, and is repeated if the server goes away meanwhile. Thread-safe;
+// The calls of jobs.proto, pool.proto, queues.proto, rollouts.proto, fleets.proto and tokens.proto,
+// which describe them. Each blocks, and is repeated if the server goes away meanwhile. Thread-safe;
 // copies share a connection, made by the first call.
 class Client {
  public:
@@ -82,6 +83,12 @@ class Client {
 
   Result<v1::ChangeRolloutResponse> ChangeRollout(const v1::ChangeRolloutRequest& request);
   Result<v1::ListDeploymentsResponse> ListDeployments(const v1::ListDeploymentsRequest& request);
+
+  Result<v1::ApplyFleetResponse> ApplyFleet(const v1::ApplyFleetRequest& request);
+  Result<v1::Fleet> ScaleFleet(const v1::ScaleFleetRequest& request);
+  Result<v1::Fleet> DeleteFleet(const v1::DeleteFleetRequest& request);
+  Result<v1::ListFleetsResponse> ListFleets(const v1::ListFleetsRequest& request);
+  Result<v1::GetTemplateResponse> GetTemplate(const v1::GetTemplateRequest& request);
 
   // Not repeated once it has been sent, since that could leave a token that nobody knows of.
   Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);

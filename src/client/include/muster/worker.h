@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -38,14 +39,19 @@ struct WorkerOptions {
   // How many tasks may be in the stages before and after running. Resources bound that one.
   unsigned fetch_width = 2;
   unsigned report_width = 4;
+  // The fleet that ordered a worker of this name. Its template then takes the place of the defaults
+  // above. Default: MUSTER_FLEET, and with it MUSTER_WORKER as the name, unless another is given.
+  std::string fleet;
+  // A fleet's worker that holds nothing gives up after this long with no server.
+  std::chrono::milliseconds fleet_patience = std::chrono::minutes(10);
 };
 
 class Worker {
  public:
   virtual ~Worker() = default;
 
-  // Works until it has left the pool, waiting for the server whenever that is away. An error is
-  // one that waiting cannot cure, such as a refused token.
+  // Works until it has left the pool or its fleet has retired it, waiting for the server whenever
+  // that is away. An error is one that waiting cannot cure, such as a refused token.
   virtual Result<> Run() = 0;
 
   // These two may be called from any thread, but not from a signal handler.
