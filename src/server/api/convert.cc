@@ -154,6 +154,7 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_deployment(profile.target.deployment);
   wire.set_version(profile.target.version);
   wire.set_fleet(profile.fleet);
+  wire.set_retiring(worker.retiring);
   wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
   if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
 }
