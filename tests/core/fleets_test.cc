@@ -43,9 +43,10 @@ TEST_F(Fleet6, ScaledToThreeItKeepsOneNodeAndItsTask) {
   EXPECT_EQ(pool.core.ScaleFleet("ci", 3).value().stopping, 3);
   pool.Step();
   EXPECT_THAT(pool.stopping, IsEmpty());
-  EXPECT_EQ(std::ranges::count_if(pool.changes.orders,
-                                  [](const Orders& orders) { return orders.close && *orders.close; }),
-            3);
+  EXPECT_EQ(
+      std::ranges::count_if(pool.changes.orders,
+                            [](const Orders& orders) { return orders.close && *orders.close; }),
+      3);
   EXPECT_THAT(pool.Nodes(), ElementsAre(Pair("three", 3)));
   EXPECT_EQ(pool.Counts(job).assigned, 1);
   EXPECT_EQ(pool.Fleet().record.reason, "scaled to 3 by hand");
@@ -100,14 +101,27 @@ TEST(Fleets, ACrashLoopBacksOffAndAHealthyWorkerEndsThat) {
           {.kind = Report::kBroken, .member = member.name, .message = "exited"});
     pool.Run(1s, /*boots=*/false);
   }
-  EXPECT_THAT(rounds, ElementsAre(0, 2, 5, 10, 19, 36));
+  EXPECT_THAT(rounds, ElementsAre(0, 1, 3, 7, 15, 31));
   const JobId job = pool.Submit(1);
   pool.Step();
   EXPECT_THAT(pool.core.Explain(job, {}).sentence,
-              HasSubstr("fleet ci tries again in 29s, since ci-"));
+              HasSubstr("fleet ci tries again in 23s, since ci-"));
   pool.Run(70s);
   EXPECT_EQ(pool.Fleet().record.failures, 0);
   EXPECT_EQ(pool.Fleet().record.problem, "");
+}
+
+TEST(Fleets, OneThatIsKnownToBeDeadGetsNoTaskAndLosesItsOwnAtOnce) {
+  FleetPool pool;
+  pool.Set(FleetOf("ci", {.size = 1}, 2));
+  pool.Boot();
+  const JobId running = pool.Submit(1, Needing(1, {.once = true}));
+  const std::string name = pool.Step().at(0).worker;
+  pool.core.OnProviderReport({.kind = Report::kBroken, .member = name});
+  const JobId next = pool.Submit(1, Needing(1, {.once = true}));
+  pool.Step();
+  EXPECT_EQ(pool.Counts(running).failed, 1);
+  EXPECT_EQ(pool.Counts(next).queued, 1);
 }
 
 TEST(Fleets, OneThatNeverConnectsOrIsLostIsStoppedAndReplaced) {

@@ -137,6 +137,8 @@ void Fleets::OnReport(const ProviderReport& report) {
       if (record.phase == MemberPhase::kStopping) break;
       member->found_no_room = report.kind == kNoRoom && record.is_gathering;
       member->fault = report.message.empty() ? "is gone" : report.message;
+      // At once, or it could still be granted a task, and lose it.
+      Retire(fleet, *member);
       next_pass_ = now_.mono;
       break;
     case kStopped:

@@ -25,8 +25,10 @@ std::string WhyAutoscaled(const Fleet& fleet, std::int64_t before,
   if (size == autoscale.max) why += ", its maximum";
   if (size == autoscale.min && size > 0) why += ", its minimum";
   why += fmt::format(": {} busy", busy);
-  if (sum.workers > 0)
-    why += fmt::format(", {} for {}", sum.workers, Counted(sum.tasks, "waiting task"));
+  if (sum.workers > 0) {
+    why += fmt::format(", {} for {}{}", sum.workers, size == autoscale.max ? "the first " : "",
+                       Counted(sum.tasks, "waiting task"));
+  }
   if (size > busy + sum.workers) why += fmt::format(", {} to spare", size - busy - sum.workers);
   if (size < before && size < autoscale.max)
     why += ", and no more needed for " + FormatDuration(fleet.record.policy.cooldown);
