@@ -1,5 +1,6 @@
 """Who may make which call, and the calls that reach across partitions."""
 
+import json
 import queue
 import signal
 import unittest
@@ -14,9 +15,10 @@ ROLE_OF = {
     **dict.fromkeys(["Submit", "SubmitStream", "Session", "GetJob", "ListJobs"], "user"),
     **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "Explain", "MoveJob"], "user"),
     **dict.fromkeys(["ListPartitions", "ListWorkers", "GetOverview"], "user"),
-    **dict.fromkeys(["ListQueues", "GetUsage", "ListDeployments"], "user"),
-    **dict.fromkeys(["Sync", "AppendOutput"], "worker"),
+    **dict.fromkeys(["ListQueues", "GetUsage", "ListDeployments", "ListFleets"], "user"),
+    **dict.fromkeys(["Sync", "AppendOutput", "GetTemplate"], "worker"),
     **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues", "ChangeRollout"], "admin"),
+    **dict.fromkeys(["ApplyFleet", "ScaleFleet", "DeleteFleet"], "admin"),
     **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
 }
 
@@ -299,6 +301,112 @@ class Rollouts(RolesTest):
         self.admin.submit(routing={"route": b"{line}"}, inputs=[b""], **call)
         self.admin.submit(routing={"route": b"k{line}", "sweep": True}, inputs=[b""], **call)
         self.assertEqual(len(self.admin.ask("ListJobs").jobs), 2)
+
+
+class Fleets(RolesTest):
+    """No worker is started: the provider only writes down what it is given."""
+
+    def fleet_file(self, start='echo "$MUSTER_WORKER $MUSTER_TOKEN"', **fields):
+        command = {"start": ["sh", "-c", f"{start} >> {self.dir}/started"], "stop": ["true"]}
+        command["env"] = {"KEY": "hush"}
+        return json.dumps({"name": "ci", "size": 0, "provider": {"command": command}} | fields)
+
+    def apply_fleet(self, api=None, **fields):
+        return (api or self.admin).ask("ApplyFleet", text=self.fleet_file(**fields).encode())
+
+    def started(self, count):
+        """Each worker's name and token."""
+        return [line.split() for line in self.await_lines("started", count)]
+
+    def test_an_apply_says_what_it_changed_and_users_see_no_settings(self):
+        def outcome(**fields):
+            answer = self.apply_fleet(**fields)
+            return answer.created, answer.changed, len(answer.warnings)
+
+        self.assertEqual(outcome(), (True, True, 0))
+        self.assertEqual(outcome(), (False, False, 0))
+        self.assertEqual(outcome(scheduling="distributed"), (False, True, 0))
+        versioned = {"scheduling": "distributed", "worker": {"deployment": "ci:v1"}}
+        self.assertEqual(outcome(**versioned), (False, True, 0))
+        self.assertTrue(self.admin.ask("ScaleFleet", name="ci", size=0).HasField("size_by_hand"))
+        self.assertEqual(outcome(**versioned), (False, True, 1))
+
+        (fleet,) = self.api("ann").ask("ListFleets").fleets
+        self.assertEqual((fleet.name, fleet.version, fleet.provider), ("ci", "v1", "command"))
+        self.assertNotIn(b"hush", fleet.SerializeToString())
+
+    def test_a_refusal_changes_nothing(self):
+        self.apply_fleet()
+        before = self.admin.ask("ListFleets")
+        bad = b"name: ci\nsize: -1\nscheduling: tight\nprovider: {process: {}}\n"
+        said = self.assert_refused(
+            Code.INVALID_ARGUMENT, self.admin, "ApplyFleet", text=bad, file_name="f.yaml"
+        )
+        self.assertRegex(said, r"\Af\.yaml:2: .*\nf\.yaml:3: .*\Z")
+        for size in (-1, 100_001):
+            self.assert_refused(
+                Code.INVALID_ARGUMENT, self.admin, "ScaleFleet", name="ci", size=size
+            )
+        for method in ("ScaleFleet", "DeleteFleet", "ListFleets"):
+            self.assert_refused(Code.NOT_FOUND, self.admin, method, name="other")
+        self.assertEqual(self.admin.ask("ListFleets"), before)
+
+    def test_the_files_partition_overrides_the_calls(self):
+        elsewhere = self.fleet_file(partition="gpu").encode()
+        self.assert_refused(Code.NOT_FOUND, self.admin, "ApplyFleet", text=elsewhere)
+        self.apply(default=["a"], gpu=["b"])
+        gpu = Api(self, partition="gpu")
+        self.assertEqual(self.apply_fleet(partition="gpu", size=1).fleet.partition, "gpu")
+        self.assertFalse(self.admin.ask("ListFleets").fleets)
+        self.assertEqual(self.apply_fleet(gpu, name="other").fleet.partition, "gpu")
+        self.assertEqual(
+            self.apply_fleet(gpu, partition="default", size=1).fleet.partition, "default"
+        )
+        self.assertEqual(len({token for _, token in self.started(2)}), 2)
+
+    def test_its_token_only_works_outlasts_a_crash_and_ends_with_it(self):
+        self.apply_fleet(size=1, worker={"cpu": 2, "labels": {"os": "linux"}, "prefetch": 0})
+        ((name, token),) = self.started(1)
+        self.server.await_remark("fleet ci is to have 1 worker")
+        self.assert_refused(Code.PERMISSION_DENIED, Api(self, token), "ListFleets")
+        self.assert_refused(Code.FAILED_PRECONDITION, self.admin, "RevokeToken", token=token)
+        self.assertFalse(self.admin.ask("ListTokens").tokens)
+        for file in [*self.home.glob("muster.db*"), self.server.err]:
+            self.assertNotIn(token.encode(), file.read_bytes())
+
+        self.restart_server()
+        worker = Api(self, token)
+        given = worker.ask("GetTemplate", fleet="ci", worker=name).worker
+        self.assertEqual((given.capacity.cpu_millis, given.labels), (2000, {"os": "linux"}))
+        self.assertTrue(given.HasField("prefetch"))
+        self.assert_refused(Code.NOT_FOUND, worker, "GetTemplate", fleet="ci", worker="stranger")
+
+        self.assertTrue(self.admin.ask("DeleteFleet", name="ci").deleting)
+        self.server.await_remark("fleet ci is gone")
+        self.assert_refused(Code.UNAUTHENTICATED, worker, "GetTemplate", fleet="ci", worker=name)
+
+        self.apply_fleet(name="next", size=1)
+        self.assertNotEqual(self.started(2)[1][1], token)
+
+    def test_with_tls_workers_get_a_certified_name_and_never_the_key(self):
+        self.call(
+            *("openssl", "req", "-x509", "-days", 1, "-nodes", "-subj", "/CN=pool"),
+            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"),
+            *("-addext", "subjectAltName=DNS:pool.invalid,DNS:localhost"),
+            *("-out", "cert.pem", "-keyout", "key.pem"),
+        )
+        certificate, key = ((self.dir / name).read_text() for name in ("cert.pem", "key.pem"))
+        (self.dir / "both.pem").write_text(key + certificate)
+        self.server.end()
+        self.start_server("--tls-cert", "both.pem", "--tls-key", "both.pem")
+        address = self.card()["grpc"].replace("127.0.0.1", "grpcs://localhost")
+
+        start = f'cp "$MUSTER_TLS_CA" {self.dir}/given.pem; echo "$MUSTER_SERVER"'
+        (self.dir / "f.yaml").write_text(self.fleet_file(start, size=1))
+        access = {"MUSTER_SERVER": address, "MUSTER_TOKEN": self.card()["token"]}
+        self.muster("fleet", "apply", "f.yaml", "--tls-ca", "cert.pem", env=access)
+        self.assertEqual(self.started(1), [[address]])
+        self.assertEqual((self.dir / "given.pem").read_text(), certificate)
 
 
 class Partitions(RolesTest):
