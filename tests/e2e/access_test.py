@@ -4,6 +4,7 @@ import ssl
 import stat
 import unittest
 
+from fleet_harness import FleetTest
 from harness import FREE_PORTS, PoolTest
 from rpc import METHODS, Api, grpc, shell
 
@@ -16,7 +17,9 @@ class Tokens(PoolTest):
 
     def test_every_call_of_every_service_needs_the_token(self):
         services = {method.containing_service.name for method in METHODS.values()}
-        self.assertEqual(services, {"Jobs", "Pool", "Queues", "Tokens", "Work"})
+        self.assertEqual(
+            services, {"Fleets", "Jobs", "Pool", "Queues", "Rollouts", "Tokens", "Work"}
+        )
         api = Api(self)
         api.call("ListJobs", {})
         wrong = ["", "Bearer ", f"Bearer {self.token[:-1]}", f"Bearer {self.token}0", self.token]
@@ -48,7 +51,7 @@ class Tokens(PoolTest):
         self.assertEqual(self.http_get("/server.json")[0], 404)
 
 
-class Listening(PoolTest):
+class Listening(FleetTest):
     def make_certificate(self, name):
         """Returns the server's flags for it."""
         self.call(
@@ -80,6 +83,12 @@ class Listening(PoolTest):
     def test_up_serves_its_own_worker_over_tls(self):
         self.start_server(*self.make_certificate("ours"), command="up")
         self.muster("run", "--tls-ca", "ours.pem", "--", "true")
+
+    def test_a_fleets_workers_are_told_what_to_trust(self):
+        self.start_server(*self.make_certificate("ours"))
+        trusting = {"MUSTER_TLS_CA": "ours.pem"}
+        self.muster("fleet", "apply", self.write_fleet(size=1), "--wait", env=trusting)
+        self.muster("run", "--", "true", env=trusting)
 
     def test_a_key_of_another_certificate_is_refused(self):
         flags = self.make_certificate("ours")[:2] + self.make_certificate("theirs")[2:]
