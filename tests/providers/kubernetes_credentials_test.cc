@@ -91,7 +91,7 @@ TEST_F(KubernetesCredentials, PathsAreRelativeToTheKubeconfig) {
 
 TEST_F(KubernetesCredentials, MayBeWrittenOnWindowsOrAsJson) {
   std::string windows = "\xEF\xBB\xBF";
-  for (const char each : ConfigWith("\n    token: t")) {
+  for (const char each : ConfigWith("\n    token: |\n      t")) {
     windows += each == '\n' ? "\r\n" : std::string(1, each);
   }
   EXPECT_EQ(Read(windows).value().token, "t");

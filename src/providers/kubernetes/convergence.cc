@@ -95,6 +95,7 @@ void Convergence::Saw(PodState pod) {
     entry.was_deleted = false;
   }
   entry.absence.clear();
+  entry.look_at = {};
   entry.may_exist = entry.was_created = true;
   entry.pod = std::move(pod);
 }

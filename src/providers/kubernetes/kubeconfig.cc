@@ -103,6 +103,7 @@ Result<> ReadUser(const Section& user, Credentials& credentials) {
   MUSTER_ASSIGN(credentials.peer.client_certificate, ReadPem(user, "client-certificate"));
   MUSTER_ASSIGN(credentials.peer.client_key, ReadPem(user, "client-key"));
   credentials.token = user["token"].Text();
+  std::erase(credentials.token, '\n');  // A block scalar ends with one.
   if (user["tokenFile"].IsGiven()) {
     MUSTER_ASSIGN(credentials.token, ReadToken(user["tokenFile"].Path()));
   }

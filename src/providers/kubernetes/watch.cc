@@ -11,7 +11,7 @@ namespace {
 // A watch that lasts this long has worked, though nothing happened and however it ends.
 constexpr std::chrono::seconds kLongEnough{10};
 
-// Watches from `version`, again and again, until the API server has forgotten that far back.
+// Watches from `version`, again and again, until only a new list will do.
 void WatchFrom(std::string version, Api& api, const std::string& owner, const PodListener& listener,
                Backoff& backoff, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
@@ -28,7 +28,8 @@ void WatchFrom(std::string version, Api& api, const std::string& owner, const Po
       listener.on_trouble("cannot watch Pods: " + outcome.error().message);
     }
     backoff.Pause(outcome ? Duration() : outcome.error().retry_after, stop);
-    if (has_expired) return;
+    // After etcd is restored, a watch from a version in its future ends without even a bookmark.
+    if (has_expired || (outcome && version == from)) return;
   }
 }
 
