@@ -27,9 +27,10 @@ test:
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-exclude '^real$$'
 
-# The heavy tests, and those that need root.
+# The heavy tests, those that need root, and the one that needs Kubernetes.
 test-real:
 	@$(INSTALL) build test
+	@tools/install-kubernetes
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-regex '^real$$'
 
