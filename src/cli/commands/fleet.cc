@@ -103,8 +103,9 @@ Result<v1::Fleet> Await(Context context, v1::Fleet fleet, bool (*is_done)(const 
   Client client = ConnectToWatch(context);
   v1::ListFleetsRequest request;
   request.set_name(fleet.name());
+  const bool shows_progress = StderrIsTerminal();
   for (std::string problem = fleet.problem(); !is_done(fleet); problem = fleet.problem()) {
-    ShowStatus(DescribeCounts(fleet));
+    if (shows_progress) ShowStatus(DescribeCounts(fleet));
     std::this_thread::sleep_for(kPollInterval);
     const Result<v1::ListFleetsResponse> found = client.ListFleets(request);
     ShowStatus("");
