@@ -185,6 +185,8 @@ void AddFleet(const Core::Parts& parts, const FleetView& fleet, Explanation& exp
   } else if (fleet.starting > 0) {
     state = fmt::format("is starting {}{}", Counted(fleet.starting, "worker"),
                         record.problem.empty() ? "" : ", but " + record.problem);
+  } else if (record.failures > 0 && fleet.idle + fleet.busy < fleet.desired) {
+    state = "is about to try again, since " + record.problem;
   } else if (!autoscales || fleet.desired >= record.policy.autoscale->max) {
     state = fmt::format("is at its {} of {}", autoscales ? "maximum" : "size", fleet.desired);
     explanation.fix = autoscales
