@@ -45,6 +45,17 @@ class Bench(PoolTest):
         self.assertGreater(line["placements_per_s"], 0)
         self.assertIn("bytes_per_task", line)
 
+    def test_ramp_and_retire(self):
+        self.assertEqual(self.measure("ramp", 20_000)["job_size"], 1)
+        line = json.loads(self.call("muster-bench", "retire", 100, 10).out)
+        self.assertEqual(line["victims"], 10)
+
+    def test_packed_uses_no_more_node_hours_than_agones_on_any_day(self):
+        line = self.measure("days", 3)
+        self.assertEqual(line["days_worse"], 0)
+        self.assertLess(line["gathering_node_hours"], line["packed_node_hours"])
+        self.assertLess(line["packed_node_hours"], line["agones_node_hours"])
+
     def test_wrong_usage(self):
         for arguments in [(), ("sort",), ("queue", 0), ("queue", "x"), ("core", 5)]:
             self.assertIn("usage", self.call("muster-bench", *arguments, code=2).err)

@@ -5,7 +5,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "providers/kubernetes/base64.h"
 #include "providers/kubernetes/credentials.h"
 #include "providers/kubernetes/login.h"
 #include "providers/kubernetes/url.h"
@@ -186,13 +185,6 @@ TEST(KubernetesUrl, IsHttpsWithAnOptionalPortAndPath) {
     EXPECT_EQ(parts(bad), "refused") << bad;
   }
   EXPECT_EQ(Escape("a/b=c-1 \xFF"), "a%2Fb%3Dc-1%20%FF");
-}
-
-TEST(KubernetesBase64, RoundTripsEveryPadding) {
-  for (const std::string bytes : {"", "a", "ab", "abc", "abcd"}) {
-    EXPECT_EQ(FromBase64(ToBase64(bytes) + "\r\n"), bytes);
-  }
-  EXPECT_EQ(FromBase64("abc"), std::nullopt);
 }
 
 }  // namespace

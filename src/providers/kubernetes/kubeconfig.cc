@@ -4,8 +4,9 @@
 
 #include <utility>
 
+#include <absl/strings/escaping.h>
+
 #include "base/file.h"
-#include "providers/kubernetes/base64.h"
 
 namespace muster::providers::kubernetes {
 namespace {
@@ -62,7 +63,7 @@ Result<Section> Find(const std::vector<Section>& configs, const std::string& kin
 // What KEY-data holds, or else the file that KEY names.
 Result<std::string> ReadPem(const Section& section, const std::string& key) {
   if (const Section data = section[key + "-data"]; data.IsGiven()) {
-    if (std::optional<std::string> pem = FromBase64(data.Text())) return *std::move(pem);
+    if (std::string pem; absl::Base64Unescape(data.Text(), &pem)) return pem;
     return Fail(Code::kInvalid, "{}: {}-data is not base64", section.file(), key);
   }
   return section[key].IsGiven() ? ReadFile(section[key].Path()) : "";

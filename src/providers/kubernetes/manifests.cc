@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include <absl/strings/escaping.h>
+
 #include "blobs/digest.h"
-#include "providers/kubernetes/base64.h"
 #include "providers/kubernetes/json.h"
 #include "providers/kubernetes/names.h"
 
@@ -205,8 +206,9 @@ std::string PodManifest(const Blueprint& blueprint, const core::MemberRecord& me
 std::string SecretManifest(const Blueprint& blueprint) {
   Json secret = {{"apiVersion", "v1"}, {"kind", "Secret"}};
   secret["metadata"] = {{"name", SecretNameOf(blueprint)}, {"labels", LabelsOf(blueprint)}};
-  secret["data"][kTokenKey] = ToBase64(blueprint.access.token);
-  if (!blueprint.access.tls_ca.empty()) secret["data"][kCaKey] = ToBase64(blueprint.access.tls_ca);
+  secret["data"][kTokenKey] = absl::Base64Escape(blueprint.access.token);
+  if (!blueprint.access.tls_ca.empty())
+    secret["data"][kCaKey] = absl::Base64Escape(blueprint.access.tls_ca);
   return Print(secret);
 }
 

@@ -10,10 +10,11 @@
 #include <ctime>
 #include <thread>
 
+#include <absl/strings/escaping.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/limits.h"
-#include "providers/kubernetes/base64.h"
 #include "providers/kubernetes/json.h"
 
 namespace muster::providers::kubernetes {
@@ -31,7 +32,7 @@ std::vector<std::string> EnvironmentFor(const Plugin& plugin, const Peer& cluste
     request["spec"]["cluster"] = {{"server", cluster.url},
                                   {"tls-server-name", cluster.certified_name},
                                   {"insecure-skip-tls-verify", cluster.skips_verification},
-                                  {"certificate-authority-data", ToBase64(cluster.ca)}};
+                                  {"certificate-authority-data", absl::Base64Escape(cluster.ca)}};
   }
   std::map<std::string, std::string> own = plugin.env;
   own["KUBERNETES_EXEC_INFO"] = Print(request);

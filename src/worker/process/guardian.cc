@@ -1,7 +1,6 @@
 #include "worker/process/guardian.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <thread>
 
 #include "base/clock.h"
@@ -19,6 +17,7 @@
 #include "worker/process/exit.h"
 #include "worker/process/output_pipes.h"
 #include "worker/process/process_tree.h"
+#include "worker/process/spawn_self.h"
 
 namespace muster::process {
 namespace {
@@ -27,39 +26,6 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr Duration kLongestSearchForOrphans = 5s;
-
-// In a session of its own, out of reach of the terminal's Ctrl-C, and with no environment, where
-// a command could read the worker's token.
-Result<pid_t> SpawnGuardian(const Fd& socket, std::string cgroup) {
-  sigset_t every_signal;
-  std::memset(&every_signal, 0xff, sizeof every_signal);  // sigfillset spares the C library's two.
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-  ::posix_spawnattr_setsigdefault(&attributes, &every_signal);
-  ::posix_spawnattr_setsigmask(&attributes, &every_signal);
-
-  std::string name = kGuardianName;
-  const std::array<char*, 3> argv = {name.data(), cgroup.data(), nullptr};
-  const std::array<char*, 1> env = {nullptr};
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  int error = ::posix_spawn_file_actions_adddup2(&actions, socket.get(), STDIN_FILENO);
-  if (error == 0) {
-    error = ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_RDWR, 0);
-  }
-  if (error == 0) error = ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  pid_t pid = 0;
-  if (error == 0) {
-    error = ::posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(), env.data());
-  }
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::posix_spawnattr_destroy(&attributes);
-  if (error == 0) return pid;
-  errno = error;
-  return FailErrno("start a guardian process");
-}
 
 // Does the work of a guardian that was killed, for those processes that can still be traced to it.
 void KillOrphansOf(pid_t guardian) {
@@ -91,7 +57,8 @@ Result<std::unique_ptr<Guardian>> Guardian::Start(const std::optional<fs::path>&
   if (cgroup_parent) {
     cgroup = *cgroup_parent / fmt::format("muster-{}-{:016x}", ::getpid(), RandomNumber());
   }
-  MUSTER_ASSIGN(const pid_t pid, SpawnGuardian(theirs, cgroup));
+  MUSTER_ASSIGN(const pid_t pid,
+                SpawnSelf({kGuardianName, cgroup}, {theirs.get(), kDevNull, kInherited}));
   theirs = Fd();
 
   auto guardian = std::make_unique<Guardian>(pid, std::move(ours), std::move(cgroup));
