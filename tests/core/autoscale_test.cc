@@ -84,6 +84,54 @@ TEST_F(Autoscaled, WhatQuotasWouldNotLetRunIsNoDemand) {
   EXPECT_EQ(Desired(), 9);
 }
 
+TEST_F(Autoscaled, WorkForAFleetAtItsMaximumLeavesTheQuotaToOthers) {
+  pool.Apply(TreeOf({{.path = "root.default", .settings = {.max = Cpus(10)}}}));
+  pool.Set(FleetOf("ci", UpTo(2)));
+  pool.Set(FleetOf("app", UpTo(9), 1, {"app"}));
+  pool.Submit(100);
+  pool.Route(3);
+  EXPECT_EQ(Desired("app"), 3);
+}
+
+TEST_F(Autoscaled, AnExclusiveTaskIsChargedItsWholeWorker) {
+  pool.Apply(TreeOf({{.path = "root.default", .settings = {.max = Cpus(9)}}}));
+  pool.Set(FleetOf("ci", UpTo(9), 4));
+  pool.Submit(9, Needing(1, {.constraints = {.exclusive = true}}));
+  EXPECT_EQ(Desired(), 2);
+}
+
+TEST_F(Autoscaled, ACanaryGetsAWorkerThoughTheQuotaIsAlwaysFull) {
+  pool.Apply(TreeOf({{.path = "root.default", .settings = {.max = Cpus(2)}}}));
+  pool.Bring("v1", 2);
+  pool.Do(Kind::kCurrent, "v1");
+  pool.Route(100);
+  pool.Set(FleetOf("ci", UpTo(9), 1, {"app", "v2"}));
+  pool.Step();
+  pool.RampTo("v2", 50);
+  EXPECT_EQ(Desired(), 1);
+}
+
+TEST_F(Autoscaled, WorkersThatAreDisabledByLabelAreNotMadeUpFor) {
+  FleetSpec spec = FleetOf("ci", UpTo(50, 1));
+  spec.made_from.worker.labels = {{"zone", "a"}};
+  pool.Set(spec);
+  ASSERT_TRUE(pool.core.ChangeWorkers({{"zone", "a"}}, {.disabled = true}));
+  pool.Submit(5);
+  pool.Run(20s);
+  EXPECT_EQ(Desired(), 1);
+}
+
+TEST_F(Autoscaled, AGangThatMustShareALabelGrowsOnlyAFleetThatCanHoldIt) {
+  for (const auto& [zone, max] : {std::pair("a", 2), std::pair("b", 8)}) {
+    FleetSpec spec = FleetOf(zone, UpTo(max));
+    spec.made_from.worker.labels = {{"zone", zone}};
+    pool.Set(spec);
+  }
+  pool.SubmitGang({{4, Needing(1)}}, {.same = "zone"});
+  EXPECT_EQ(Desired("a"), 0);
+  EXPECT_EQ(pool.Run(1s).size(), 4);
+}
+
 TEST_F(Autoscaled, PrefetchedTasksAreDemand) {
   pool.Join("static", 1, 10);
   pool.Submit(4);
@@ -143,6 +191,19 @@ TEST_F(Autoscaled, EachSideOfARampGrowsItsOwnFleet) {
   for (TaskIndex task = 0; task < 40; ++task) ramping += Ramps(job, task, 25) ? 1 : 0;
   EXPECT_EQ(Desired("new"), ramping);
   EXPECT_EQ(Desired("old"), 40 - ramping);
+}
+
+TEST_F(Autoscaled, WhySaysWhatKeepsAnEmptyFleetFromGrowing) {
+  pool.Set(FleetOf("ci", UpTo(6), 1, {"app", "v1"}));
+  const auto misfit_of = [&](JobId job) { return pool.core.FindMisfit(job).value(); };
+  EXPECT_THAT(misfit_of(pool.Route(1)).fix, HasSubstr("muster rollout current app v1"));
+  pool.Do(Kind::kCurrent, "v1");
+  EXPECT_THAT(misfit_of(pool.Route(1, {}, Needing(4))).sentence,
+              HasSubstr("fleet ci have too little cpu"));
+  EXPECT_THAT(misfit_of(pool.Route(1, {}, Needing(1, {.untrusted = true}))).fix,
+              HasSubstr("trust_users"));
+  const JobId gang = pool.SubmitGang({{9, Needing(1)}}, {}, {.routing = {.deployment = "app"}});
+  EXPECT_THAT(misfit_of(gang).sentence, HasSubstr("fleet ci may have only 6 workers"));
 }
 
 TEST_F(Autoscaled, ASizeByHandHoldsUntilTheFileIsApplied) {

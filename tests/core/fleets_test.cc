@@ -214,13 +214,85 @@ TEST(Fleets, AChangedTemplateRollsAroundARunningTask) {
   pool.Run(2s);
   EXPECT_THAT(pool.Versions(), ElementsAre(Pair("v2", 4)));
 
-  // v1 is still current, so its work brings it back, and its template goes only with that role.
+  // v1 is still current, so its work brings it back, and its template stays for an undo.
   pool.Route(1);
   pool.Finish(pool.Run(3s).at(0));
   pool.Do(Kind::kCurrent, "v2");
   pool.Run(40s);
   EXPECT_THAT(pool.Versions(), ElementsAre(Pair("v2", 4)));
+  EXPECT_EQ(pool.Fleet().record.templates.size(), 2);
+  pool.RampTo("v3", 0);
+  pool.Run(1s);
   EXPECT_EQ(pool.Fleet().record.templates.size(), 1);
+}
+
+// v1 is current, and the fleet has just been given v2.
+class Updated : public testing::Test {
+ protected:
+  std::vector<Pool::Given> Begin(const FleetPolicy& policy, std::uint32_t tasks = 0) {
+    pool.Set(FleetOf("ci", policy, 1, {"app", "v1"}));
+    pool.Do(Kind::kCurrent, "v1");
+    if (tasks > 0) pool.Route(tasks);
+    std::vector<Pool::Given> running = pool.Run(40s);
+    pool.Set(FleetOf("ci", policy, 1, {"app", "v2"}));
+    return running;
+  }
+  FleetPool pool;
+};
+
+TEST_F(Updated, LongTasksOnOldWorkersDoNotKeepItFromGrowing) {
+  ASSERT_EQ(Begin(UpTo(100), 10).size(), 10);
+  pool.Do(Kind::kCurrent, "v2");
+  pool.Route(5);
+  EXPECT_EQ(pool.Run(10s).size(), 5);
+}
+
+TEST_F(Updated, AGangOfTheOldVersionGetsAllThatItNeeds) {
+  Begin({.size = 4});
+  pool.SubmitGang({{4, Needing(1)}}, {}, {.routing = {.deployment = "app"}});
+  EXPECT_EQ(pool.Run(10s).size(), 4);
+}
+
+TEST_F(Updated, ASmallCanaryTakesASmallShare) {
+  Begin({.size = 8}, 5000);
+  pool.RampTo("v2", 5);
+  pool.Run(5s);
+  EXPECT_EQ(pool.Fleet().record.reason, "7 for app:v1, which is still in use, and 1 for app:v2");
+}
+
+TEST_F(Updated, ItCanGoBackFromARampOfAllKeys) {
+  Begin({.size = 2});
+  pool.RampTo("v2", 100);
+  pool.Run(60s);
+  pool.Do(Kind::kUndo);
+  pool.Route(1);
+  EXPECT_EQ(pool.Run(5s).size(), 1);
+}
+
+TEST_F(Updated, ATrickleOfWorkKeepsOneOldWorker) {
+  Begin({.size = 3});
+  pool.Run(10s);
+  std::set<std::string> workers;
+  for (int i = 0; i < 20; ++i) {
+    pool.Route(1);
+    const Pool::Given given = pool.Run(5s).at(0);
+    workers.insert(given.worker);
+    pool.Finish(given);
+    pool.Run(5s);
+  }
+  EXPECT_EQ(workers.size(), 1);
+}
+
+TEST_F(Updated, ANewVersionThatCrashesDoesNotHoldBackTheOld) {
+  Begin({.autoscale = Autoscale{.min = 1, .max = 9}});
+  for (int second = 0; second < 80; ++second) {
+    for (const MemberRecord& member : pool.Members(MemberPhase::kOrdered))
+      pool.core.OnProviderReport({.kind = Report::kBroken, .member = member.name});
+    pool.Run(1s, /*boots=*/false);
+  }
+  ASSERT_TRUE(pool.Fleet().next_start_at);
+  pool.Route(3);
+  EXPECT_EQ(pool.Run(3s).size(), 3);
 }
 
 TEST(Fleets, AnUpdateKeepsWorkersForWorkThatIsPinnedToTheOldVersion) {
@@ -231,7 +303,7 @@ TEST(Fleets, AnUpdateKeepsWorkersForWorkThatIsPinnedToTheOldVersion) {
   pool.Set(FleetOf("ci", {.size = 4}, 1, {"app", "v2"}));
   pool.Run(100s);
   EXPECT_THAT(pool.Versions(), ElementsAre(Pair("v1", 1), Pair("v2", 3)));
-  EXPECT_EQ(pool.Fleet().record.reason, "1 for app:v1, which still has work, and 3 for app:v2");
+  EXPECT_EQ(pool.Fleet().record.reason, "1 for app:v1, which is still in use, and 3 for app:v2");
   pool.core.Cancel(job, {});
   pool.Run(5s);
   EXPECT_THAT(pool.Versions(), ElementsAre(Pair("v2", 4)));

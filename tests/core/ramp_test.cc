@@ -120,6 +120,7 @@ TEST_F(Routed, OneSideIsNotHeldUpByTheOtherAndNeverTakesItsWork) {
   const Explanation why = pool.core.Explain(job, std::nullopt);
   EXPECT_EQ(why.target, (Target{"app", "v2"}));
   EXPECT_THAT(why.sentence, HasSubstr("on app:v2"));
+  EXPECT_THAT(why.fix, HasSubstr("muster rollout undo app"));
   EXPECT_EQ(pool.core.Overview().demand.at(0).target.version, "v2");
 }
 

@@ -204,11 +204,19 @@ TEST(Sizing, TheBufferIsMantiss) {
 }
 
 TEST(Sizing, SharesAreInProportionAndNobodyGetsNone) {
-  EXPECT_THAT(Apportion({2, 3}, 10, false), ElementsAre(2, 3));
-  EXPECT_THAT(Apportion({91, 11, 0}, 12, false), ElementsAre(10, 2, 0));
-  EXPECT_THAT(Apportion({5, 1}, 3, false), ElementsAre(2, 1));
-  EXPECT_THAT(Apportion({5, 1}, 1, false), ElementsAre(1, 1));
-  EXPECT_THAT(Apportion({5, 1}, 1, true), ElementsAre(1, 0));
+  EXPECT_THAT(Apportion({{2}, {3}, {0}}, 10, false), ElementsAre(2, 3, 0));
+  EXPECT_THAT(Apportion({{20, 20, 950}, {20, 20, 50}}, 20, false), ElementsAre(19, 1));
+  EXPECT_THAT(Apportion({{8, 8, 500}, {8, 8, 500}}, 8, false), ElementsAre(4, 4));
+  EXPECT_THAT(Apportion({{5}, {1}}, 1, false), ElementsAre(1, 1));
+  EXPECT_THAT(Apportion({{5}, {1}}, 1, true), ElementsAre(1, 0));
+  EXPECT_THAT(Apportion({{4, 4, 4, 4}, {4, 4, 4, 4}}, 6, false), ElementsAre(4, 2));
+}
+
+TEST(Sizing, IdleWorkersChangeVersionOnlyForATask) {
+  const Wish idle{.workers = 8, .had = 5};
+  EXPECT_THAT(Apportion({{.workers = 8, .had = 3}, idle}, 8, false), ElementsAre(3, 5));
+  EXPECT_THAT(Apportion({{.workers = 8, .needed = 8, .tasks = 99, .had = 3}, idle}, 8, false),
+              ElementsAre(7, 1));
 }
 
 }  // namespace

@@ -81,6 +81,17 @@ TEST(Rollout, ACanaryThatFailsEverythingGoesAtOnceAndCostsNoTask) {
   }
 }
 
+TEST(Rollout, OneThatBeginsWithEveryKeyIsComparedWithThePast) {
+  Trial trial;
+  trial.pool.Do(Kind::kUndo);
+  trial.pool.Route(50);
+  trial.Run(2s, Never);
+  trial.pool.Do(Kind::kStart, "v2", {.plan = {.steps = {{100}}, .every = 1h}});
+  trial.pool.Route(50);
+  trial.Run(2s, OnTheCanary);
+  EXPECT_EQ(trial.last().kind, Kind::kWithdraw);
+}
+
 TEST(Rollout, ARetryLeavesTheCanaryOnlyDuringARollout) {
   Trial trial({.steps = {{100}}, .every = 1h});
   const JobId job = trial.pool.Route(1);
@@ -154,8 +165,7 @@ struct Ending {
 // The current version fails 5% of them.
 Ending Play(std::uint64_t seed, std::uint32_t canary_percent, Duration every) {
   Dice dice(seed);
-  Trial trial({.steps = kPlan.steps, .every = every},
-              4);
+  Trial trial({.steps = kPlan.steps, .every = every}, 4);
   Core& core = trial.pool.core;
   trial.pool.Route(100'000, {.key = fmt::format("{}-{{task}}", seed), .is_sweep = true});
   const auto& rolling_out = core.parts().deployments.rolling_out();
@@ -163,8 +173,7 @@ Ending Play(std::uint64_t seed, std::uint32_t canary_percent, Duration every) {
     trial.pool.Jump(1ms, 1ms);
     core.Step();
     for (const Orders& orders : core.TakeChanges().orders) {
-      const std::uint32_t percent =
-          orders.session == SessionId{1} ? 5 : canary_percent;
+      const std::uint32_t percent = orders.session == SessionId{1} ? 5 : canary_percent;
       Sync sync;
       for (const Assignment& assignment : orders.assignments) {
         for (const Grant& grant : assignment.grants) {
@@ -186,7 +195,8 @@ TEST(Rollout, AnEqualCanaryIsWithdrawnInUnderOneRunOfAHundred) {
   EXPECT_LT(withdrawn, kRuns / 100);
 }
 
-// The hardest case for the test: a canary exactly at the allowed rise, looked at after each attempt.
+// The hardest case for the test: a canary exactly at the allowed rise, looked at after each
+// attempt.
 TEST(Rollout, LookingOftenDoesNotRaiseTheChanceOfAFalseAlarm) {
   constexpr int kRuns = 300;
   int alarms = 0;

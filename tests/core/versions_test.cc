@@ -162,6 +162,7 @@ TEST_F(Versions, WorkPinnedToOneThatHasNotAppearedIsShownAndHoldsUpNobody) {
   const JobId job = pool.Route(2);
   pool.Step();
   EXPECT_EQ(pool.Version("v9").backlog, 3);
+  EXPECT_THAT(pool.Refusal(Kind::kForget, "v9"), HasSubstr("1 pinned job"));
   EXPECT_THAT(pool.core.Explain(job, 1).sentence, HasSubstr("it is next"));
 }
 

@@ -25,6 +25,14 @@ std::string Describe(const Obstacles& obstacles);
 // "wants cpu 2, gpu 1 where rack=a|b"
 std::string Wants(const Shapes& shapes, ShapeId shape);
 
+// remedies.cc
+// "have no gpu"
+std::string Describe(const Mismatch& mismatch, const WorkerKind& kind, const Shape& task);
+// By the worker that comes nearest.
+std::string FixFor(const Core::Parts& parts, const Routing& routing, const Shape& task);
+// Adds why the fleet that comes nearest starts no worker for it.
+void BlameFleet(const Core::Parts& parts, const Job& job, const Shape& task, Explanation& misfit);
+
 // bounds.cc
 std::optional<Explanation> FindBound(const Core::Parts& parts, const Job& job, ShapeId shape);
 // A maximum or a limit that the task passes by itself.

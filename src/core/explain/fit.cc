@@ -10,29 +10,6 @@
 namespace muster::core {
 namespace {
 
-std::string FirstLacking(const Resources& need, const Resources& have) {
-  std::string first;
-  ForEachType(Beyond(need, have), [&](std::string_view type, std::int64_t /*amount*/) {
-    if (first.empty() || type == kGpu) first = type;
-  });
-  return first;
-}
-
-std::string Describe(const Mismatch& mismatch, const WorkerKind& kind, const Shape& task) {
-  switch (mismatch.kind) {
-    case Mismatch::Kind::kDeployment: return "are in another deployment";
-    case Mismatch::Kind::kVersion: return "are of another version";
-    case Mismatch::Kind::kWork:
-      return task.handler.empty() ? "run no commands" : "lack the handler " + task.handler;
-    case Mismatch::Kind::kTrust: return "take no users' commands";
-    case Mismatch::Kind::kSize: return "are of another size";
-    case Mismatch::Kind::kLabel: return fmt::format("differ in the label {}", mismatch.label);
-    case Mismatch::Kind::kCapacity: break;
-  }
-  const std::string type = FirstLacking(task.resources, kind.capacity);
-  return (AmountOf(kind.capacity, type) == 0 ? "have no " : "have too little ") + type;
-}
-
 std::string ObstacleOn(const Worker& worker, const Shape& task, const GangRules& rules) {
   if (const auto mismatch = FindMismatch(worker.kind, task))
     return Describe(*mismatch, worker.kind, task);
@@ -54,66 +31,6 @@ std::string Describe(const Shape& task) {
   for (const char* joint = " where"; const auto& [key, values] : wanted.where)
     text += fmt::format("{} {}={}", std::exchange(joint, " and"), key, absl::StrJoin(values, "|"));
   return text;
-}
-
-std::string HowToOpen(const Roster& roster, const Worker& worker) {
-  const std::string& name = worker.profile->name;
-  if (!worker.session || worker.leaving || worker.status.retiring)
-    return fmt::format("Bring worker {} back, or start one like it", name);
-  const std::optional<Cordon> cordon = roster.Views(name).front().cordon;
-  const std::string what =
-      cordon ? "--label " + absl::StrJoin(cordon->labels, " --label ", absl::PairFormatter("="))
-             : name;
-  return fmt::format("Run `muster enable {}`, or start a worker like {}", what, name);
-}
-
-// For a task whose version has no worker. `other` is of the worker that comes nearest.
-std::string FixForTarget(const Routing& routing, const Target& wanted, const Target& other) {
-  const std::string start = wanted == Target()
-                                ? "Start a worker without --deployment"
-                                : "Start a worker with --deployment " + FlagFor(wanted);
-  if (other.deployment != wanted.deployment)
-    return fmt::format("{}, or submit with --deployment {}", start, other.deployment);
-  if (routing.pinned) return start + ", since the job is pinned to that version";
-  return fmt::format("{}, or run `muster rollout current {} {}`", start, other.deployment,
-                     other.version.empty() ? "--unversioned" : other.version);
-}
-
-// By the worker that comes nearest.
-std::string FixFor(const Roster& roster, const Routing& routing, const Shape& task) {
-  std::optional<Mismatch> nearest;
-  Target nearest_target;
-  Resources most;
-  for (const auto& [name, id] : roster.by_name()) {
-    const Worker& worker = roster[id];
-    const std::optional<Mismatch> mismatch = FindMismatch(worker.kind, task);
-    if (!mismatch) return HowToOpen(roster, worker);
-    if (!nearest || mismatch->kind > nearest->kind) {
-      nearest = mismatch;
-      nearest_target = worker.kind.target;
-    }
-    if (mismatch->kind != Mismatch::Kind::kCapacity) continue;
-    most += Beyond(worker.kind.capacity, most);
-  }
-  if (!nearest && task.target != Target())
-    return "Start a worker with --deployment " + FlagFor(task.target);
-  switch (nearest.value_or(Mismatch()).kind) {
-    case Mismatch::Kind::kDeployment:
-    case Mismatch::Kind::kVersion: return FixForTarget(routing, task.target, nearest_target);
-    case Mismatch::Kind::kWork:
-      return task.handler.empty() ? "Start a worker with `muster worker`"
-                                  : "Start a worker that serves " + task.handler;
-    case Mismatch::Kind::kTrust: return "Start a worker with --run-as USER, or with --trust-users";
-    case Mismatch::Kind::kSize:
-      return "Leave out --size, or start a worker with --size " + task.constraints.size;
-    case Mismatch::Kind::kLabel:
-      return fmt::format(
-          "Change what --where says of {0}, or start a worker with a fitting --label {0}=...",
-          nearest->label);
-    case Mismatch::Kind::kCapacity: break;
-  }
-  return fmt::format("Ask for less, or start a larger worker: none has more than {}",
-                     Describe(most));
 }
 
 // In a gang, the member that the fewest classes suit.
@@ -200,8 +117,9 @@ std::optional<Explanation> FindMisfit(const Core::Parts& parts, const Job& job, 
   } else {
     misfit.sentence = fmt::format("{}, which no worker could run: {}", Wants(parts.shapes, shape),
                                   Describe(misfit.obstacles));
-    misfit.fix = FixFor(parts.roster, job.record.routing, parts.shapes[hardest]);
+    misfit.fix = FixFor(parts, job.record.routing, parts.shapes[hardest]);
   }
+  BlameFleet(parts, job, parts.shapes[hardest], misfit);
   return misfit;
 }
 

@@ -26,7 +26,9 @@ struct Line {
   TemplateId made_from{};  // The newest of that version.
   WorkerKind kind;
   Damper damper;
-  std::optional<MonoTime> waited_for_at;
+  // When a task last waited for it, or was granted to it after it had become old.
+  std::optional<MonoTime> wanted_at;
+  bool is_failing = false;
 
   // As of the last pass.
   std::int64_t live = 0;  // Starting, idle or busy.
@@ -38,6 +40,7 @@ struct Fleet {
   FleetRecord record;
   std::map<std::string, Enrolled> members;
   std::map<Target, Line> lines;
+  AttemptId surveyed_below{};  // Grants from here on are news.
   // The load at which a node had no room for a gathering member, and when.
   std::optional<std::int64_t> full_at;
   MonoTime found_full_at;
@@ -47,6 +50,12 @@ struct Fleet {
   }
   [[nodiscard]] const Template& TemplateOf(TemplateId id) const {
     return record.templates.at(id).made_from;
+  }
+  Line& LineOf(const Enrolled& member) {
+    return lines.at(TemplateOf(member.record.made_from).worker.target);
+  }
+  void SetFailing(bool is_failing) {
+    for (auto& [target, line] : lines) line.is_failing = is_failing;
   }
   [[nodiscard]] std::int64_t DesiredOf(const Line& line) const {
     return record.templates.at(line.made_from).desired;

@@ -9,7 +9,10 @@ void Fleets::Restore(std::vector<FleetRecord> fleets, std::vector<MemberRecord> 
     if (record.templates.empty()) continue;
     Fleet& fleet = fleets_[record.name];
     fleet.record = std::move(record);
+    fleet.surveyed_below = counters_.next_attempt;
     DrawLines(fleet);
+    // Which of its versions failed is not stored.
+    fleet.SetFailing(fleet.record.failures > 0);
   }
   for (MemberRecord& record : members) {
     const auto fleet = fleets_.find(record.fleet);
@@ -72,6 +75,9 @@ Result<FleetView> Fleets::Apply(FleetSpec spec) {
       next.desired = std::exchange(record.templates.at(line->second.made_from).desired, 0);
     const TemplateId id{is_new ? 1 : Number(record.templates.rbegin()->first) + 1};
     record.templates.emplace(id, std::move(next));
+    // Only work from now on keeps an old version.
+    fleet.surveyed_below = counters_.next_attempt;
+    for (auto& [target, line] : fleet.lines) line.wanted_at.reset();
     DrawLines(fleet);
   }
   record.name = std::move(spec.name);
@@ -79,6 +85,7 @@ Result<FleetView> Fleets::Apply(FleetSpec spec) {
   record.size_by_hand.reset();
   record.is_deleted = false;
   record.failures = 0;
+  fleet.SetFailing(false);
   record.problem.clear();
   const std::optional<Autoscale>& autoscale = record.policy.autoscale;
   return Decided(fleet, autoscale

@@ -58,6 +58,7 @@ class Fleets {
   [[nodiscard]] bool IsBringingUp(const Target& target) const;
   // The fleet that would start a worker for it.
   [[nodiscard]] std::optional<FleetView> SupplierOf(ShapeId shape) const;
+  [[nodiscard]] const std::map<std::string, Fleet>& all() const { return fleets_; }
   [[nodiscard]] std::vector<FleetView> Views(const std::string& name, bool with_members) const;
 
  private:

@@ -205,8 +205,10 @@ void Fleets::NoteFault(Fleet& fleet, const Enrolled& member) {
   Touch(fleet);
   const bool was_healthy = member.record.phase == MemberPhase::kUp &&
                            now_.wall >= member.record.ordered_at + kHealthyAfter;
+  if (was_healthy) return;
+  fleet.LineOf(member).is_failing = true;
   // Those that were ordered together fail together, and that is one failure.
-  if (was_healthy || (record.failures > 0 && member.record.ordered_at <= record.failed_at)) return;
+  if (record.failures > 0 && member.record.ordered_at <= record.failed_at) return;
   ++record.failures;
   record.failed_at = now_.wall;
 }
@@ -217,6 +219,13 @@ void Fleets::NoteHealth(Fleet& fleet, const Enrolled& member) {
       now_.wall < member.record.ordered_at + kHealthyAfter) {
     return;
   }
+  fleet.LineOf(member).is_failing = false;
+  if (std::ranges::any_of(fleet.lines, [&](const auto& entry) {
+        return entry.second.is_failing && fleet.DesiredOf(entry.second) > 0;
+      })) {
+    return;
+  }
+  fleet.SetFailing(false);
   record.failures = 0;
   record.problem.clear();
   Touch(fleet);

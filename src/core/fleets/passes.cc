@@ -56,6 +56,7 @@ Fleets::Rolls Fleets::Survey(Fleet& fleet) {
     Roll* roll;
     bool is_outdated;
   };
+  const Line* newest = &fleet.lines.at(fleet.newest().worker.target);
   Rolls rolls;
   std::map<TemplateId, Origin> origins;
   for (const auto& [id, record] : fleet.record.templates) {
@@ -79,6 +80,8 @@ Fleets::Rolls Fleets::Survey(Fleet& fleet) {
     const auto [line, roll, is_outdated] = origins.at(member.record.made_from);
     line->live += state != State::kBroken && state != State::kDraining ? 1 : 0;
     line->starting += state == State::kStarting ? 1 : 0;
+    if (worker != nullptr && worker->last_granted >= fleet.surveyed_below && line != newest)
+      line->wanted_at = now_.mono;
     line->busy += state == State::kBusy ? 1 : 0;
     roll->Add(member,
               {.state = state,
@@ -87,6 +90,7 @@ Fleets::Rolls Fleets::Survey(Fleet& fleet) {
                .is_outdated = is_outdated,
                .is_settled = member.idle_since <= now_.mono - fleet.record.policy.cooldown});
   }
+  fleet.surveyed_below = counters_.next_attempt;
   return rolls;
 }
 
@@ -130,7 +134,12 @@ void Fleets::Converge(Fleet& fleet, const Line& line, const Roll& roll) {
     }
   }
   const std::int64_t size = fleet.DesiredOf(line);
-  const Goal goal = Goal::Of(size + (size > 0 ? std::ssize(gathering) : 0), fleet.record.policy);
+  Goal goal = Goal::Of(size + (size > 0 ? std::ssize(gathering) : 0), fleet.record.policy);
+  // An autoscaled size leaves out those that are draining, so they must not use up its surge.
+  if (fleet.autoscales()) {
+    goal.surge += std::min(std::ranges::count(roll.members, State::kDraining, &Member::state),
+                           fleet.most() - size);
+  }
   const Reconciliation plan = Reconcile(roll.members, goal);
   if (now_.mono >= fleet.found_full_at + kFullNodeMemory) fleet.full_at.reset();
   const bool may_gather = fleet.TemplateOf(line.made_from).can_choose_node && !roster_.IsInGrace();
@@ -143,7 +152,7 @@ void Fleets::Converge(Fleet& fleet, const Line& line, const Roll& roll) {
   }
   for (const std::size_t i : plan.revive)
     roster_.SetRetiring(roster_[roll.enrolled[i]->worker.value()], false);
-  if (NextStartAt(fleet.record)) return;
+  if (line.is_failing && NextStartAt(fleet.record)) return;
   for (std::int64_t i = 0; i < plan.start; ++i) Order(fleet, line.made_from, nullptr);
   for (const NodeLoad* host : hosts) Order(fleet, line.made_from, host);
   if (!hosts.empty()) {
@@ -165,7 +174,8 @@ void Fleets::DropOldTemplates(Fleet& fleet) {
       return fleet.TemplateOf(id).worker.target == ours;
     });
     if (has_members || fleet.DesiredOf(line) > 0 ||
-        (target.deployment == fleet.newest().worker.target.deployment && MayGetWork(target))) {
+        (target.deployment == fleet.newest().worker.target.deployment &&
+         (MayGetWork(target) || deployments_.CouldReturnTo(target)))) {
       kept.insert(line.made_from);
     }
   }

@@ -13,29 +13,27 @@ constexpr std::int64_t kMostGroupsCounted = 50'000;
 // Charges the tree for imaginary grants, for as long as it lives.
 class Rehearsal {
  public:
-  Rehearsal(const Shapes& shapes, Tree& tree, const JobBook& jobs)
-      : shapes_(shapes), tree_(tree), jobs_(jobs) {}
+  Rehearsal(Tree& tree, const JobBook& jobs) : tree_(tree), jobs_(jobs) {}
   Rehearsal(const Rehearsal&) = delete;
   Rehearsal& operator=(const Rehearsal&) = delete;
   ~Rehearsal() {
     for (const auto& [leaf, owner, account] : charges_) tree_.Charge(*leaf, owner, account, -1);
   }
 
-  Tally<ShapeId> Count(const Tally<ShapeId>& backlog) {
-    const auto is_free = [](const auto& entry) {
-      return !entry.second.queue->has_bounds && !entry.second.queue->has_rate;
-    };
-    if (std::ranges::all_of(tree_.leaves(), is_free)) return backlog;
+  Tally<ShapeId> Count(const std::map<ShapeId, Unplaced>& backlog) {
     Tally<ShapeId> allowed;
     for (auto& [name, leaf] : tree_.leaves()) {
       std::int64_t starts = StartsInASecond(*leaf.queue);
+      std::int64_t groups = 1 + (kMostGroupsCounted / std::ssize(tree_.leaves()));
       for (const auto& [head, key] : leaf.lanes.heads()) {
-        if (!backlog.contains(key.shape)) continue;
+        const auto wanted = backlog.find(key.shape);
+        if (wanted == backlog.end()) continue;
         for (const LaneEntry& entry : leaf.lanes.all().at(key)) {
-          const std::int64_t count = groups_left_-- > 0 ? Admit(leaf, key, entry, starts) : 0;
-          if (count == 0) break;
+          const std::int64_t most = std::min(starts, wanted->second.count - allowed[key.shape]);
+          const std::int64_t count = Admit(leaf, key, entry, {most, wanted->second.charge});
           starts -= count;
           allowed[key.shape] += count;
+          if (count == 0 || --groups <= 0) break;
         }
       }
     }
@@ -52,7 +50,7 @@ class Rehearsal {
     return starts;
   }
 
-  std::int64_t Admit(Leaf& leaf, const LaneKey& key, const LaneEntry& entry, std::int64_t most) {
+  std::int64_t Admit(Leaf& leaf, const LaneKey& key, const LaneEntry& entry, const Unplaced& most) {
     const Job& job = *jobs_.Find(entry.job);
     const Group& group = job.GroupOf(entry.task);
     std::int64_t ready = job.record.gang ? 1 : job.ReadyFor(group, key.shape);
@@ -61,13 +59,13 @@ class Rehearsal {
       const std::int64_t ramping = group.route->split.percent.Of(unsorted);
       ready += group.route->SideOf(key.shape) == kRampSide ? ramping : unsorted - ramping;
     }
-    ready = std::min(ready, most);
+    ready = std::min(ready, most.count);
     if (!leaf.queue->has_bounds) return ready;
 
     const bool adds_job = !key.job_is_active && !counted_.contains(entry.job);
     const auto account_of = [&](std::int64_t count) {
       Account account{.jobs = adds_job ? 1 : 0};
-      AddTimes(account.resources, shapes_[key.shape].resources, count);
+      AddTimes(account.resources, most.charge, count);
       return account;
     };
     const std::int64_t count =
@@ -86,19 +84,23 @@ class Rehearsal {
     return count;
   }
 
-  const Shapes& shapes_;
   Tree& tree_;
   const JobBook& jobs_;
   std::vector<std::tuple<Leaf*, OwnerId, Account>> charges_;
   absl::btree_set<JobId> counted_;
-  std::int64_t groups_left_ = kMostGroupsCounted;
 };
 
 }  // namespace
 
-Tally<ShapeId> WithinQuotas(const Tally<ShapeId>& backlog, const Shapes& shapes, Tree& tree,
+Tally<ShapeId> WithinQuotas(const std::map<ShapeId, Unplaced>& backlog, Tree& tree,
                             const JobBook& jobs) {
-  return Rehearsal(shapes, tree, jobs).Count(backlog);
+  const auto is_bounded = [](const auto& entry) {
+    return entry.second.queue->has_bounds || entry.second.queue->has_rate;
+  };
+  if (std::ranges::any_of(tree.leaves(), is_bounded)) return Rehearsal(tree, jobs).Count(backlog);
+  Tally<ShapeId> all;
+  for (const auto& [shape, unplaced] : backlog) all[shape] = unplaced.count;
+  return all;
 }
 
 }  // namespace muster::core

@@ -14,23 +14,33 @@ std::int64_t WithBuffer(const Autoscale& autoscale, std::int64_t size, std::int6
   return std::max(std::min(size, with(autoscale.max_idle)), with(autoscale.min_idle));
 }
 
-std::vector<std::int64_t> Apportion(std::vector<std::int64_t> wishes, std::int64_t total,
+std::vector<std::int64_t> Apportion(const std::vector<Wish>& wishes, std::int64_t total,
                                     bool is_strict) {
-  if (std::reduce(wishes.begin(), wishes.end()) <= total) return wishes;
-  std::vector<std::int64_t> shares(wishes.size());
-  for (std::size_t i = 0; i < wishes.size(); ++i) {
-    if (wishes[i] == 0 || (is_strict && total == 0)) continue;
-    shares[i] = 1;
-    --wishes[i];
-    --total;
+  std::vector<std::int64_t> shares;
+  std::int64_t tasks = 0;
+  for (const Wish& wish : wishes) {
+    const std::int64_t least = wish.together <= total    ? wish.together
+                               : is_strict && total == 0 ? 0
+                                                         : 1;
+    total -= shares.emplace_back(std::min(least, wish.workers));
+    tasks += wish.tasks;
   }
-  std::int64_t unmet = std::reduce(wishes.begin(), wishes.end());
-  for (std::size_t i = 0; i < wishes.size() && total > 0; ++i) {
-    const std::int64_t share = total * wishes[i] / unmet;
-    shares[i] += share;
-    total -= share;
-    unmet -= wishes[i];
-  }
+  const auto raise_to = [&](const auto& level_of) {
+    for (std::size_t i = 0; i < wishes.size() && total > 0; ++i) {
+      const std::int64_t level = std::min(level_of(wishes[i]), wishes[i].workers);
+      const std::int64_t more = std::clamp<std::int64_t>(level - shares[i], 0, total);
+      shares[i] += more;
+      total -= more;
+    }
+  };
+  const std::int64_t all = total + std::reduce(shares.begin(), shares.end());
+  raise_to([&](const Wish& wish) {
+    return std::min(wish.needed, all * wish.tasks / std::max<std::int64_t>(tasks, 1));
+  });
+  raise_to([](const Wish& wish) { return std::min(wish.needed, wish.had); });
+  raise_to([](const Wish& wish) { return wish.needed; });
+  raise_to([](const Wish& wish) { return wish.had; });
+  raise_to([](const Wish& wish) { return wish.workers; });
   return shares;
 }
 

@@ -13,9 +13,20 @@ namespace muster::core {
 // while the rest are within the idle buffer. The minimum and the maximum are left to the caller.
 std::int64_t WithBuffer(const Autoscale& autoscale, std::int64_t size, std::int64_t needed);
 
-// Wishes cut down in proportion to fit the total. Each that wants any gets one, in order, and
-// beyond the total unless that is strict.
-std::vector<std::int64_t> Apportion(std::vector<std::int64_t> wishes, std::int64_t total,
+// What one version of a fleet asks for.
+struct Wish {
+  std::int64_t workers = 0;
+  std::int64_t needed = 0;    // Of those, the ones that would have a task now.
+  std::int64_t tasks = 0;     // That it runs, or that wait for it.
+  std::int64_t together = 1;  // That a gang needs before any of them is of use.
+  std::int64_t had = 0;
+};
+
+// Shares of the total. First, in order, each gets those that it needs together if they are left,
+// and else one, which may be beyond the total unless that is strict. Needs come next, in proportion
+// to tasks. What is left then stays where it was, so that a worker is replaced only for a task's
+// sake.
+std::vector<std::int64_t> Apportion(const std::vector<Wish>& wishes, std::int64_t total,
                                     bool is_strict);
 
 // Follows a wanted size up at once, and down only to the most that a whole cooldown has wanted.

@@ -29,7 +29,7 @@ bool Fleets::IsBringingUp(const Target& target) const {
   return std::ranges::any_of(fleets_, [&](const auto& entry) {
     const Fleet& fleet = entry.second;
     const auto line = fleet.lines.find(target);
-    return line != fleet.lines.end() && line->second.starting > 0 && fleet.record.failures == 0;
+    return line != fleet.lines.end() && line->second.starting > 0 && !line->second.is_failing;
   });
 }
 

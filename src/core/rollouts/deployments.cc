@@ -237,6 +237,14 @@ bool Deployments::IsCanary(const Target& target) const {
          records_.at(target.deployment).ramp.ramping == target.version;
 }
 
+bool Deployments::CouldReturnTo(const Target& target) const {
+  const auto entry = records_.find(target.deployment);
+  if (entry == records_.end()) return false;
+  const DeploymentRecord& record = entry->second;
+  return record.ramp.current == target.version || record.ramp.ramping == target.version ||
+         record.previous == target.version;
+}
+
 std::int64_t Deployments::Workers(const Target& target) const { return CountOf(workers_, target); }
 
 std::int64_t Deployments::PinnedJobs(const Target& target) const {

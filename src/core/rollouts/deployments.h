@@ -57,6 +57,8 @@ class Deployments {
   [[nodiscard]] std::vector<const VersionRecord*> VersionsOf(const std::string& name) const;
   [[nodiscard]] Split SplitOf(const std::string& name) const;
   [[nodiscard]] bool IsCanary(const Target& target) const;
+  // By an undo, or by a change of the percentage.
+  [[nodiscard]] bool CouldReturnTo(const Target& target) const;
   [[nodiscard]] std::int64_t Workers(const Target& target) const;
   [[nodiscard]] std::int64_t PinnedJobs(const Target& target) const;
   // By some worker. The handler is empty for commands.

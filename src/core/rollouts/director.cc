@@ -43,8 +43,11 @@ Result<bool> Director::Route(const RolloutChange& change, std::string& warning) 
   if (const auto version = Newcomer(before.ramp, made.value().next.ramp, change.kind)) {
     const Target target{before.name, *version};
     if (const std::string lack = FindLack(target); !lack.empty()) {
+      if (*version == NameOf("") && !change.force)
+        return Fail(Code::kConflict, "no version is named unversioned; write --unversioned");
       // To leave versioning is the way out of trouble, so it needs no workers ready.
-      if (!change.force && !(version->empty() && deployments_.Workers(target) == 0)) {
+      const bool is_way_out = version->empty() && deployments_.Workers(target) == 0;
+      if (!change.force && !is_way_out) {
         return Fail(Code::kConflict,
                     "{} {}; start one with `--deployment {}`, or pass --force to let the tasks "
                     "wait",
@@ -62,7 +65,10 @@ Result<bool> Director::Route(const RolloutChange& change, std::string& warning) 
 
 Result<bool> Director::Forget(const RolloutChange& change) {
   const Target& target = change.target;
-  if (target.version.empty() || !deployments_.versions().contains(target)) return false;
+  const bool is_known = deployments_.versions().contains(target);
+  if (target.version.empty() ||
+      (!is_known && (change.force || deployments_.PinnedJobs(target) == 0)))
+    return false;
   MUSTER_TRY(CheckRevision(change));
   DeploymentRecord record = deployments_.RecordOf(target.deployment);
   const bool is_routed_to =

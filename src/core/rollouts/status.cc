@@ -17,12 +17,13 @@ VersionStatus StatusOf(const VersionView& view, const Ramp& ramp, bool holds_tas
 
 }  // namespace
 
-// It has an entry for whatever has workers or unfinished jobs.
+// It has an entry for whatever has workers, a fleet or unfinished jobs.
 std::map<Target, VersionView> Director::CountWork() const {
   std::map<Target, VersionView> work;
   for (const auto& [shape, tasks] : jobs_.routes().Backlog())
     work[shapes_[shape].target].backlog += tasks;
   for (const auto& [request, route] : jobs_.routes().all()) work[request.shape.target];
+  for (const auto& [name, fleet] : fleets_.all()) work[fleet.newest().worker.target];
   for (const auto& [name, id] : roster_.by_name()) {
     const Worker& worker = roster_[id];
     if (worker.status.lost_at) continue;

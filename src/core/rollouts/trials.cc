@@ -14,6 +14,16 @@ Target CanaryOf(const DeploymentRecord& record) {
   return {record.name, record.ramp.ramping.value()};
 }
 Target CurrentOf(const DeploymentRecord& record) { return {record.name, record.ramp.current}; }
+// A rollout that begins at 100% may give the current version nothing, and its past is then all
+// that there is to compare with.
+Sample TrialOf(const Deployments& deployments, const DeploymentRecord& record,
+               const Target& target) {
+  const VersionRecord& version = deployments.versions().at(target);
+  const bool needs_past = target.version == record.ramp.current &&
+                          record.ramp.percent == kAllKeys &&
+                          version.trial.attempts < record.rollout.value().plan.min_sample;
+  return needs_past ? version.lifetime : version.trial;
+}
 WallTime EndOfStep(const RolloutRecord& rollout) {
   return rollout.step_began_at + rollout.plan.every;
 }
@@ -75,21 +85,21 @@ std::optional<Duration> Director::TimeToNextReview() const {
 }
 
 Finding Director::FindingOf(const DeploymentRecord& record) const {
-  return Weigh(deployments_.versions().at(CanaryOf(record)).trial,
-               deployments_.versions().at(CurrentOf(record)).trial, record.rollout.value().plan);
+  return Weigh(TrialOf(deployments_, record, CanaryOf(record)),
+               TrialOf(deployments_, record, CurrentOf(record)), record.rollout.value().plan);
 }
 
 std::string Director::DescribeEvidence(const DeploymentRecord& record) const {
-  return fmt::format("{}, and on {} {}", Describe(deployments_.RecordOf(CanaryOf(record)).trial),
+  return fmt::format("{}, and on {} {}", Describe(TrialOf(deployments_, record, CanaryOf(record))),
                      NameOf(record.ramp.current),
-                     Describe(deployments_.RecordOf(CurrentOf(record)).trial));
+                     Describe(TrialOf(deployments_, record, CurrentOf(record))));
 }
 
 std::string Director::WaitingFor(const DeploymentRecord& record) const {
   const RolloutRecord& rollout = record.rollout.value();
   if (rollout.paused) return fmt::format("`muster rollout resume {}`", record.name);
   const auto more_on = [&](const Target& target) {
-    const std::int64_t seen = deployments_.RecordOf(target).trial.attempts;
+    const std::int64_t seen = TrialOf(deployments_, record, target).attempts;
     return fmt::format("{} on {}", Counted(rollout.plan.min_sample - seen, "more attempt"),
                        NameOf(target.version));
   };

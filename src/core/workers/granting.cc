@@ -46,6 +46,7 @@ void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attemp
     shapes_.Acquire(attempt.shape);
   }
   worker.attempts.Append(id, attempt);
+  worker.last_granted = id;
   Book(worker, id, attempt, +1);
   Reindex(worker);
   if (!attempt.in_gang) Announce(worker, job, id, attempt, nullptr);

@@ -63,6 +63,7 @@ struct Worker {
   Resources claimed;  // Of its room, present or coming, for tasks that have preempted others.
   std::unique_ptr<Hold> hold;
   std::int64_t PoolView::* counted_as = nullptr;
+  AttemptId last_granted{};
 
   std::optional<SessionId> session;
   MonoTime heard_at;

@@ -125,7 +125,8 @@ class CommandProvider final : public Provider {
     if (stop.state() != State::kUnbegun) {
       report_({.kind = Kind::kTrouble,
                .member = name,
-               .message = "could not be stopped yet: stop " + stop.Ending(access.token)});
+               .message = "could not be stopped yet: stop " + stop.Ending(access.token) +
+                          "; if that lasts, mend the program in place"});
       stop.Forget();
       scripts.stop_due_at = MonoNow() + scripts.pause;
       scripts.pause = std::min(scripts.pause * 2, kLongestPause);

@@ -20,12 +20,13 @@ inline std::string Print(const Json& json) {
 }
 
 // At(pod, "metadata", "name")
-inline const Json& At(const Json& json) { return json; }
 template <typename... Keys>
 const Json& At(const Json& json, const char* key, Keys... rest) {
   static const Json kNothing;
   const auto found = json.find(key);
-  return found == json.end() ? kNothing : At(*found, rest...);
+  if (found == json.end()) return kNothing;
+  if constexpr (sizeof...(rest) > 0) return At(*found, rest...);
+  return *found;
 }
 
 template <typename... Keys>
