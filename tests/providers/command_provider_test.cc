@@ -115,7 +115,8 @@ TEST_F(CommandFleet, StopIsRepeatedAfterAPauseUntilItSucceeds) {
   AwaitMessage(Kind::kStarted, "ci-1");
   Set("ci-1", Phase::kStopping);
   EXPECT_EQ(AwaitMessage(Kind::kTrouble, "ci-1"),
-            "could not be stopped yet: stop exited with code 1: try later");
+            "could not be stopped yet: stop exited with code 1: try later; if that lasts, mend the "
+            "program in place");
   Touch("go");
   Stop();
   EXPECT_THAT(LinesOf("calls"), ElementsAre("start ci-1", "stop ci-1", "stop ci-1"));
