@@ -105,7 +105,7 @@ Json EventJson(const v1::RolloutEvent& event) {
 
 // "v1 is current, and v2 is ramping at 25%"
 std::string RampText(const v1::Ramp& ramp) {
-  const std::string current = NameOf(ramp.current()) + " is current";
+  std::string current = NameOf(ramp.current()) + " is current";
   if (!ramp.has_ramping()) return current;
   return fmt::format("{}, and {} is ramping at {}%", current, NameOf(ramp.ramping()),
                      ramp.percent());
@@ -113,7 +113,7 @@ std::string RampText(const v1::Ramp& ramp) {
 
 // "step 2 of 3, waiting for another 4m"
 std::string ProgressText(const v1::Rollout& rollout) {
-  const std::string step =
+  std::string step =
       fmt::format("step {} of {}", rollout.step() + 1, rollout.plan().steps_size());
   if (rollout.paused()) return step + ", paused";
   if (rollout.waiting_for().empty()) return step;
@@ -122,7 +122,7 @@ std::string ProgressText(const v1::Rollout& rollout) {
 
 // "3 of 640 (0.5%)"
 std::string FailuresText(const v1::Sample& sample) {
-  const std::string counts = fmt::format("{} of {}", sample.failures(), sample.attempts());
+  std::string counts = fmt::format("{} of {}", sample.failures(), sample.attempts());
   if (sample.failures() == 0) return counts;
   return fmt::format("{} ({:.3g}%)", counts, 100 * FailureRate(sample).value_or(0));
 }
