@@ -113,8 +113,7 @@ std::string RampText(const v1::Ramp& ramp) {
 
 // "step 2 of 3, waiting for another 4m"
 std::string ProgressText(const v1::Rollout& rollout) {
-  std::string step =
-      fmt::format("step {} of {}", rollout.step() + 1, rollout.plan().steps_size());
+  std::string step = fmt::format("step {} of {}", rollout.step() + 1, rollout.plan().steps_size());
   if (rollout.paused()) return step + ", paused";
   if (rollout.waiting_for().empty()) return step;
   return step + ", waiting for " + Printable(rollout.waiting_for());
