@@ -53,15 +53,30 @@ int CountGuardians() {
   return count;
 }
 
-std::vector<fs::path> CgroupsOf(pid_t worker) {
-  std::vector<fs::path> groups;
+namespace {
+
+std::vector<fs::path> AllCgroups() {
   const std::optional<fs::path>& parent = DelegatedCgroup();
-  if (!parent) return groups;
-  for (const auto& entry : fs::directory_iterator(*parent)) {
-    if (entry.path().filename().string().starts_with(fmt::format("muster-{}-", worker))) {
-      groups.push_back(entry.path());
-    }
-  }
+  if (!parent) return {};
+  return {fs::directory_iterator(*parent), fs::directory_iterator()};
+}
+
+// A worker that is killed together with its guardians leaves their groups, and pids are used again.
+class Leftovers : public testing::Environment {
+ public:
+  void SetUp() override { groups = AllCgroups(); }
+  static inline std::vector<fs::path> groups;
+};
+[[maybe_unused]] const auto* const kLeftovers = testing::AddGlobalTestEnvironment(new Leftovers);
+
+}  // namespace
+
+std::vector<fs::path> CgroupsOf(pid_t worker) {
+  std::vector<fs::path> groups = AllCgroups();
+  std::erase_if(groups, [&](const fs::path& group) {
+    return !group.filename().string().starts_with(fmt::format("muster-{}-", worker)) ||
+           std::ranges::count(Leftovers::groups, group) > 0;
+  });
   return groups;
 }
 
