@@ -150,7 +150,7 @@ Command RolloutResumeCommand() {
 
 Command RolloutUndoCommand() {
   Command command{.name = "undo",
-                  .summary = "End the ramp or rollout, or else go back to the previous version",
+                  .summary = "End the ramp or rollout, and undo a change of the current version",
                   .examples = "muster rollout undo ci"};
   DeclareChange(command, Request::CHANGE_UNDO);
   return command;

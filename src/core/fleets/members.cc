@@ -129,7 +129,7 @@ void Fleets::OnReport(const ProviderReport& report) {
           (record.phase == MemberPhase::kStarting && !report.node.empty() &&
            report.node != record.node)) {
         record.phase = MemberPhase::kStarting;
-        SetNode(*member, report.node.empty() ? std::string(record.node) : report.node);
+        SetNode(*member, report.node.empty() ? record.node : report.node);
       }
       break;
     case kNoRoom:
@@ -190,7 +190,7 @@ void Fleets::Retire(Fleet& fleet, Enrolled& member) {
   if (!member.fault.empty()) NoteFault(fleet, member);
   member.worker.reset();
   member.record.phase = MemberPhase::kStopping;
-  SetNode(member, std::string(member.record.node));
+  SetNode(member, member.record.node);
 }
 
 void Fleets::NoteFault(Fleet& fleet, const Enrolled& member) {

@@ -43,7 +43,7 @@ std::string WhyAutoscaled(const Fleet& fleet, std::int64_t before,
   return why;
 }
 
-// "2 for app:v1, which still has work, and 3 for app:v2"
+// "2 for app:v1, which is still in use, and 3 for app:v2"
 std::string DescribeLines(const Fleet& fleet) {
   const Target& newest = fleet.newest().worker.target;
   std::string text;
