@@ -17,3 +17,9 @@ proto_library(muster_messages cpp muster/v1/task.proto ${services})
 proto_library(muster_services grpc ${services})
 target_link_libraries(muster_services PUBLIC muster_messages)
 proto_library(muster_stored cpp muster/stored/records.proto)
+
+set(services remote/bytestream.proto remote/execution.proto remote/storage.proto)
+proto_library(remote_messages cpp remote/content.proto remote/operation.proto remote/semver.proto
+              remote/status.proto ${services})
+proto_library(remote_services grpc ${services})
+target_link_libraries(remote_services PUBLIC remote_messages)

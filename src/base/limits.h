@@ -43,6 +43,15 @@ constexpr std::int64_t kMaxQuantity = std::int64_t{1} << 50;
 constexpr Duration kMaxDuration = std::chrono::days(3650);
 constexpr std::int64_t kMaxOutputBytes = 64 * kGiB;
 
+// In a tree of files. A directory that appears in several places counts in each.
+constexpr std::int64_t kMaxTreeEntries = 4'000'000;
+constexpr std::size_t kMaxTreeDepth = 256;
+constexpr std::size_t kMaxPathBytes = 4095;
+// Of an Action, a Command, a Directory, a Tree or an ActionResult, each of which is read whole.
+constexpr std::int64_t kMaxRecordBytes = 128 * kMiB;
+// Of the blobs in one batch call. With their framing, that is under gRPC's usual 4 MiB.
+constexpr std::int64_t kMaxBatchBytes = 3 * kMiB;
+
 constexpr std::int64_t kDefaultOutputBytes = 64 * kMiB;
 constexpr Duration kDefaultGrace = std::chrono::seconds(10);
 constexpr Duration kDefaultBackoff = std::chrono::seconds(1);

@@ -1,1 +1,1 @@
-muster_library(muster_blobs LINK muster_base OpenSSL::Crypto)
+muster_library(muster_blobs LINK muster_base remote_messages OpenSSL::Crypto)

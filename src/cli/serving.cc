@@ -56,6 +56,38 @@ void RaiseOpenFileLimit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+Result<Duration> ParseSomeTime(std::string_view text) {
+  MUSTER_ASSIGN(const Duration time, ParseDuration(text));
+  if (time >= std::chrono::milliseconds(1)) return time;
+  return Fail(Code::kInvalid, "'{}' is too short; the least is 1ms", text);
+}
+
+void DeclareBuildFlags(Command& command, server::Options& options) {
+  command.Option("--max-blobs", "BYTES", "Files of builds and uploads to keep; logs aside (20Gi)",
+                 Into(options.max_blobs, ParseBytes));
+  command.Option("--action-time", "D", "The timeout of a build action that states none (10m)",
+                 Into(options.action_time, ParseSomeTime));
+  command.Option("--max-action-time", "D", "The longest that one may state (24h)",
+                 Into(options.max_action_time, ParseSomeTime));
+  command.Option("--action-wait", "D", "How long one waits if no worker could run it (1m)",
+                 Into(options.action_wait, ParseDuration));
+}
+
+void DeclareStagingFlags(Command& command, worker::CommandOptions& options) {
+  command.Option("--work-dir", "DIR", "For tasks' files and their cache (in /var/tmp)",
+                 Into(options.work_directory, ParseRaw));
+  command.Option("--max-cache", "BYTES", "Tasks' files to keep there for later tasks (10Gi)",
+                 Into(options.max_cache_bytes, ParseBytes));
+  command.Option("--stall", "D", "A task whose files stop moving for this long goes elsewhere (1m)",
+                 Into(options.stall, ParseSomeTime));
+  command.Switch("--sandbox", "Run each task under bubblewrap, and take users' too",
+                 options.sandbox);
+  command.Option("--sandbox-mount", "PATH", "More that tasks there may read; repeatable",
+                 Parsed(ParseRaw, [&](const std::string& path) {
+                   options.sandbox_mounts.emplace_back(path);
+                 }));
+}
+
 }  // namespace
 
 void DeclareStoreFlag(Command& command, server::Options& options) {
@@ -69,8 +101,9 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--http", "HOST:PORT", "For /healthz and /readyz (loopback, usually port 7421)",
                  Into(options.http, ParseListenAddress));
   DeclareStoreFlag(command, options);
-  command.Option("--blobs", "DIR", "Where output is kept (blobs in MUSTER_HOME)",
+  command.Option("--blobs", "DIR", "Where output and files are kept (blobs in MUSTER_HOME)",
                  Into(options.blobs, ParseBlobs));
+  DeclareBuildFlags(command, options);
   command.Option("--queues", "FILE", "A queue file to apply now, and again on SIGHUP",
                  Into(options.queues, ParseRaw));
   command.Option("--lease", "D", "How long a silent worker keeps its tasks (30s)",
@@ -165,6 +198,7 @@ void DeclareWorkerFlags(Command& command, WorkerFlags& flags) {
                  flags.commands.trust_users);
   command.Switch("--no-cgroups", "Do not use cgroups, even where they are delegated",
                  [&] { flags.commands.use_cgroups = false; });
+  DeclareStagingFlags(command, flags.commands);
 }
 
 Result<int> RunWorker(Worker& worker) {

@@ -162,6 +162,16 @@ struct GangRecord {
   bool operator==(const GangRecord&) const = default;
 };
 
+// A build gains tasks one at a time, and stays open for a while after the last has ended. One that
+// has closed opens again if another comes.
+struct BuildRecord {
+  std::vector<std::string> targets;   // Of its latest tasks, newest first. Only people read them.
+  std::optional<WallTime> closes_at;  // While it is open and has no unfinished task.
+  bool cancelled = false;             // As a whole, so it takes no more.
+
+  bool operator==(const BuildRecord&) const = default;
+};
+
 struct JobRecord {
   JobId id{};
   Owner owner;
@@ -188,6 +198,7 @@ struct JobRecord {
   Duration handicap{0};
   std::optional<GangRecord> gang;
   Routing routing;
+  std::optional<BuildRecord> build;
 
   bool operator==(const JobRecord&) const = default;
 };
@@ -203,6 +214,7 @@ struct Outcome {
   std::string result;
   std::string stdout_digest;
   std::string stderr_digest;
+  std::string files;
 
   bool operator==(const Outcome&) const = default;
 };
@@ -294,6 +306,9 @@ struct WorkerStatus {
   std::optional<WallTime> lost_at;
   std::optional<WallTime> disabled_until;
   bool retiring = false;  // Its fleet stops it once it holds no task.
+  // Attempts in a row that it has failed by its own fault, and what it said of the last.
+  std::uint32_t faults = 0;
+  std::string fault;
 
   bool operator==(const WorkerStatus&) const = default;
 };

@@ -21,6 +21,10 @@ struct Options {
   std::string store;   // "sqlite:PATH"; empty for muster.db in the home.
   std::string queues;  // A queue file to apply at the start; empty to keep the stored tree.
   std::string blobs;   // A directory; empty for blobs/ in the home.
+  std::int64_t max_blobs = std::int64_t{20} << 30;  // Bytes of tasks' files. Logs do not count.
+  Duration action_time = std::chrono::minutes(10);  // For an action that states no timeout.
+  Duration max_action_time = std::chrono::hours(24);
+  Duration action_wait = std::chrono::minutes(1);  // For a worker that could run an action.
   Duration lease = std::chrono::seconds(30);
   std::int64_t max_ready = 1'000'000;
   std::int64_t max_arrivals = 10'000'000;

@@ -231,6 +231,10 @@ std::string Encode(const Spec& spec) {
   out.set_max_output_bytes(spec.max_output_bytes);
   out.set_grace(spec.grace.count());
   out.set_has_inputs(spec.has_inputs);
+  if (!spec.upload.empty()) out.set_upload(spec.upload);
+  out.mutable_fetch()->Assign(spec.fetch.begin(), spec.fetch.end());
+  out.set_network(spec.network);
+  out.set_is_actions(spec.is_actions);
   return Seal(out);
 }
 
@@ -243,7 +247,11 @@ bool Decode(std::string_view bytes, Spec& spec) {
           .sweep = in.sweep(),
           .max_output_bytes = in.max_output_bytes(),
           .grace = Duration(in.grace()),
-          .has_inputs = in.has_inputs()};
+          .has_inputs = in.has_inputs(),
+          .upload = in.upload(),
+          .fetch = {in.fetch().begin(), in.fetch().end()},
+          .network = in.network(),
+          .is_actions = in.is_actions()};
   return true;
 }
 
@@ -287,6 +295,7 @@ std::string Encode(std::span<const core::TaskEvent> events) {
     if (!outcome.result.empty()) out.set_result(outcome.result);
     if (!outcome.stdout_digest.empty()) out.set_stdout_digest(outcome.stdout_digest);
     if (!outcome.stderr_digest.empty()) out.set_stderr_digest(outcome.stderr_digest);
+    if (!outcome.files.empty()) out.set_files(outcome.files);
   }
   return Seal(all);
 }
@@ -315,7 +324,8 @@ bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
                      .message = in.message(),
                      .result = in.result(),
                      .stdout_digest = in.stdout_digest(),
-                     .stderr_digest = in.stderr_digest()},
+                     .stderr_digest = in.stderr_digest(),
+                     .files = in.files()},
          .version = in.version(),
          .failed_on_canary = in.failed_on_canary()});
   }

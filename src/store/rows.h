@@ -29,13 +29,17 @@ struct JobInfo {
 
 // With its Policy, the whole specification of a group.
 struct Spec {
-  std::vector<std::string> argv;  // Empty for a handler.
+  std::vector<std::string> argv;  // Empty for a handler, and for actions.
   std::vector<std::string> env;
   std::string cwd;
   bool sweep = false;
   std::int64_t max_output_bytes = 0;
   Duration grace{0};
   bool has_inputs = false;
+  std::string upload;  // task.proto explains these three.
+  std::vector<std::string> fetch;
+  bool network = false;
+  bool is_actions = false;  // Then it has no command, and each input is a v1::Action.
 
   bool operator==(const Spec&) const = default;
 };
@@ -93,6 +97,7 @@ struct TokenRow {
   std::vector<std::string> groups;
   Role role = Role::kUser;
   WallTime created_at;
+  bool writes_cache = false;  // It may plant results in the action cache.
 
   bool operator==(const TokenRow&) const = default;
 };

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "muster/worker.h"
 
@@ -9,9 +13,17 @@ namespace muster::worker {
 
 struct CommandOptions {
   bool use_cgroups = true;
-  // With either of these, it takes the commands of users who are not administrators.
+  // With any of these three, it takes the commands of users who are not administrators.
   std::string run_as;  // The account of every command. Empty for the worker's own.
   bool trust_users = false;
+  bool sandbox = false;
+  std::vector<std::filesystem::path> sandbox_mounts;  // More that a sandbox can read.
+
+  // For tasks' directories and the cache of their files. Empty for the default.
+  std::filesystem::path work_directory;
+  std::int64_t max_cache_bytes = std::int64_t{10} << 30;
+  // A task whose files make no progress for this long, in or out, goes to another worker.
+  std::chrono::microseconds stall = std::chrono::minutes(1);
 };
 
 // A worker that runs commands. The program's main() must call process::ServeIfGuardian.

@@ -69,16 +69,22 @@ void ToWire(const core::Outcome& outcome, v1::Outcome& wire) {
   if (!outcome.result.empty()) wire.set_result(outcome.result);
   if (!outcome.stdout_digest.empty()) wire.set_stdout_digest(outcome.stdout_digest);
   if (!outcome.stderr_digest.empty()) wire.set_stderr_digest(outcome.stderr_digest);
+  if (!outcome.files.empty()) wire.set_files(outcome.files);
 }
 
 void ToWire(const core::Policy& policy, const store::Spec& spec, v1::TaskSpec& wire) {
-  if (policy.handler.empty()) {
+  if (spec.is_actions) {
+    wire.mutable_actions();
+  } else if (policy.handler.empty()) {
     v1::Command& command = *wire.mutable_command();
     command.mutable_argv()->Assign(spec.argv.begin(), spec.argv.end());
     command.mutable_env()->Assign(spec.env.begin(), spec.env.end());
     command.set_cwd(spec.cwd);
     command.set_sweep(spec.sweep);
     command.set_max_output_bytes(spec.max_output_bytes);
+    if (!spec.upload.empty()) command.set_upload(spec.upload);
+    command.mutable_fetch()->Assign(spec.fetch.begin(), spec.fetch.end());
+    command.set_network(spec.network);
   } else {
     wire.set_handler(policy.handler);
   }

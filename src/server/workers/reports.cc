@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "blobs/blob_id.h"
 #include "blobs/digest.h"
 #include "client/wire.h"
 #include "server/api/validate.h"
@@ -70,7 +71,7 @@ Result<core::Hello> ReadHello(const v1::Hello& wire) {
 core::Outcome ReadOutcome(v1::Outcome& wire) {
   const auto digest = [](const std::string& text) { return blobs::IsDigest(text) ? text : ""; };
   const bool is_workers_to_give =
-      wire.reason() >= v1::REASON_UNSPECIFIED && wire.reason() <= v1::REASON_START_FAILED;
+      wire.reason() >= v1::REASON_UNSPECIFIED && wire.reason() <= v1::REASON_WORKER_LOST;
   core::Outcome outcome{
       .reason = is_workers_to_give ? static_cast<core::Reason>(wire.reason()) : core::Reason::kExit,
       .signal = wire.signal(),
@@ -79,6 +80,7 @@ core::Outcome ReadOutcome(v1::Outcome& wire) {
       .stdout_digest = digest(wire.stdout_digest()),
       .stderr_digest = digest(wire.stderr_digest())};
   if (wire.has_exit_code()) outcome.exit_code = wire.exit_code();
+  if (!wire.files().empty() && blobs::BlobId::Parse(wire.files())) outcome.files = wire.files();
   if (!wire.message().empty()) outcome.message = client::ToMessageText(wire.message());
   if (wire.result().size() > kMaxResultBytes) {
     outcome.reason = core::Reason::kExit;
