@@ -18,7 +18,8 @@ namespace muster::blobs {
 //
 // Any thread may call anything. Whatever is stored has been checked against its id, and is durable
 // when the call returns. To find or read something counts as a use. A blob that is not there is
-// kNotFound, one that does not match its id kInvalid, and one for which there is no room kExhausted.
+// kNotFound, one that does not match its id kInvalid, and one for which there is no room
+// kExhausted.
 class Cache {
  public:
   // What is dropped before it is committed leaves nothing behind.

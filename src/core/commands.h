@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/jobs/ledger.h"
+#include "core/placement/footprint.h"
 #include "core/queues/rank.h"
 #include "core/records.h"
 #include "core/rollouts/keys.h"
@@ -51,6 +52,9 @@ struct NewJob {
   std::optional<GangRules> gang;
   Routing routing;
   std::vector<KeyHash> key_hashes;  // One for each task if KeysNeedLines, and else none.
+  Footprint footprint;
+  // Makes it a build, and is what its one task is for. That may be empty.
+  std::optional<std::string> build_target;
 };
 
 struct Cancellation {
@@ -78,6 +82,11 @@ struct StoredJob {
   bool operator==(const StoredJob&) const = default;
 };
 
+struct OpenBuild {
+  JobId job{};
+  std::vector<TaskRange> unfinished;
+};
+
 // The core needs the first `count` jobs parked in a queue, of those that rank at or after `from`.
 struct ParkedQuery {
   std::string queue;  // The name of its QueueRecord.
@@ -95,6 +104,7 @@ struct Report {
   AttemptId attempt{};
   Outcome outcome;
   bool stopped = false;
+  std::vector<BlobKey> kept;
 };
 
 // One message from a worker. Anything in it may be stale or wrong. work.proto explains the fields.
@@ -132,6 +142,7 @@ struct WorkerView {
   std::optional<WallTime> disabled_until;
   std::optional<Cordon> cordon;  // One that disables it.
   bool retiring = false;
+  std::string fault;  // Why it is set aside, if it is.
 };
 
 // Ready tasks that have no worker, under the class of workers that suits them best.

@@ -29,6 +29,10 @@ struct Config {
   // A canary that has work waiting, and no worker for this long, is withdrawn.
   Duration canary_patience = std::chrono::minutes(5);
   Duration fleet_interval = std::chrono::milliseconds(200);  // Between passes, at least.
+  Duration build_linger =
+      std::chrono::seconds(5);                     // A build with nothing to do stays open so long.
+  Duration action_wait = std::chrono::minutes(1);  // For a worker that could run an action.
+  Duration set_aside = std::chrono::seconds(5);    // After a worker's fault. It doubles with each.
 };
 
 // Submissions that would pass these are refused, since a placement pass visits every lane.
@@ -36,6 +40,8 @@ constexpr std::size_t kMaxQueues = 10'000;
 constexpr std::size_t kMaxShapes = 10'000;
 
 constexpr Duration kMaxBackoff = std::chrono::minutes(10);
+constexpr Duration kLongestSetAside = std::chrono::minutes(5);
+constexpr std::size_t kBuildTargets = 32;  // That a build remembers.
 constexpr Duration kLostWorkerMemory = std::chrono::hours(1);
 constexpr std::size_t kMaxLostWorkers = 10'000;
 constexpr std::size_t kMaxCordons = 100;

@@ -115,6 +115,22 @@ Result<JobId> Core::Submit(NewJob job) {
   return id;
 }
 
+Result<TaskIndex> Core::Extend(JobId id, NewJob action) {
+  Job& job = parts_->jobs[id];
+  MUSTER_ASSIGN(const TaskIndex task, parts_->jobs.Extend(job, std::move(action)));
+  parts_->roster.index().Observe(*job.groups.back().policy, 1);
+  return task;
+}
+
+std::vector<OpenBuild> Core::OpenBuilds() const {
+  std::vector<OpenBuild> builds;
+  for (const JobId id : parts_->jobs.open_builds()) {
+    const Job& job = parts_->jobs[id];
+    builds.push_back({.job = id, .unfinished = job.ledger.open.Within(job.all())});
+  }
+  return builds;
+}
+
 std::optional<JobRecord> Core::FindJob(JobId id) const {
   const Job* job = parts_->jobs.Find(id);
   if (job == nullptr) return std::nullopt;
@@ -126,6 +142,7 @@ void Core::Restore(StoredJob job) { parts_->jobs.Restore(std::move(job)); }
 Cancellation Core::Cancel(JobId id, std::optional<TaskIndex> task) {
   Job& job = parts_->jobs[id];
   const TaskRange tasks = task && !job.record.gang ? Only(*task) : job.all();
+  if (job.record.build && !task) parts_->jobs.CancelBuild(job);
   Cancellation result{.cancelled = parts_->jobs.Close(job, tasks, TaskState::kCancelled, {})};
   for (auto entry = job.placed.lower_bound(tasks.first);
        entry != job.placed.end() && entry->first < tasks.end; ++entry) {
@@ -144,7 +161,7 @@ Result<std::uint32_t> Core::Retry(JobId id, const RetryChoice& choice,
   std::string queue = job.record.queue;
   const bool is_welcome =
       parts_->tree.Find(queue) != nullptr && CheckEntry(parts_->tree, queue, owner);
-  if (job.leaf == nullptr && !is_welcome) {
+  if (job.leaf == nullptr && !is_welcome && !job.record.build) {
     // The name of a preserved queue is not one that could be asked for.
     const bool can_ask = !IsWithin(queue, kPreservedQueue);
     Result<Placement> placed =
@@ -281,6 +298,7 @@ void Core::Step() {
   parts.roster.FireTimers();
   parts.tree.FireTimers();
   parts.director.Review();
+  parts.stranded.Review();
   // Nothing is placed while a start deadline that has passed might not have been noticed.
   parts.work_left = !parts.jobs.FireTimers(parts.config.timers_per_step) || !Matcher(parts).Run();
   parts.work_left |= parts.jobs.EndStep();
@@ -297,9 +315,10 @@ std::optional<Duration> Core::TimeToNextStep() const {
   const auto consider = [&]<typename Time>(Time at, Time now) {
     if (at != Time::max()) wait = std::min(wait.value_or(Duration::max()), at - std::min(at, now));
   };
-  consider(std::min({parts.roster.NextLeaseCheck(), parts.tree.NextTimer(),
-                     parts.preemptor.NextRound(), parts.fleets.NextPass()}),
-           parts.now.mono);
+  consider(
+      std::min({parts.roster.NextLeaseCheck(), parts.tree.NextTimer(), parts.preemptor.NextRound(),
+                parts.fleets.NextPass(), parts.stranded.NextReview()}),
+      parts.now.mono);
   consider(std::min(parts.jobs.NextTimer(), parts.roster.NextTimer()), parts.now.wall);
   return wait;
 }

@@ -58,6 +58,10 @@ class Core {
   JobId ReserveJobId();
   Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks);
   Result<JobId> Submit(NewJob job);
+  // Adds the one task of `action` to a build, which must be in memory. Its queue counts only if the
+  // build has closed.
+  Result<TaskIndex> Extend(JobId id, NewJob action);
+  [[nodiscard]] std::vector<OpenBuild> OpenBuilds() const;
   // If some task of the job, which must be in memory, could not start even on an empty pool: why.
   [[nodiscard]] std::optional<Explanation> FindMisfit(JobId id) const;
   // The job must be in memory. With no task given, it speaks of the first that waits.

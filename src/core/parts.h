@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/core.h"
+#include "core/explain/stranded.h"
 #include "core/jobs/job_book.h"
 #include "core/preemption/preemptor.h"
 #include "core/reservation/reserver.h"
@@ -30,6 +31,7 @@ struct Core::Parts {
   Director director{config, now, counters, shapes, tree, deployments, jobs, roster, fleets};
   Preemptor preemptor{now, shapes, owners, tree, jobs, roster};
   Reserver reserver{config, now, shapes, tree, jobs, roster};
+  Stranded stranded{*this};
   bool work_left = true;  // The last step ran out of budget.
 };
 

@@ -305,10 +305,9 @@ struct WorkerStatus {
   std::optional<WallTime> drain_deadline;
   std::optional<WallTime> lost_at;
   std::optional<WallTime> disabled_until;
-  bool retiring = false;  // Its fleet stops it once it holds no task.
-  // Attempts in a row that it has failed by its own fault, and what it said of the last.
-  std::uint32_t faults = 0;
-  std::string fault;
+  bool retiring = false;     // Its fleet stops it once it holds no task.
+  std::uint32_t faults = 0;  // Times in a row that it has been set aside for a fault of its own.
+  std::string fault;         // What it said of that, for as long as it is disabled for it.
 
   bool operator==(const WorkerStatus&) const = default;
 };

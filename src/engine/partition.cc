@@ -98,6 +98,26 @@ Result<Accepted> Partition::Admit(Submission submission) {
   return accepted;
 }
 
+Result<TaskId> Partition::AddAction(Submission action) {
+  MUSTER_ASSIGN(const std::optional<Accepted> build, FindRepeat(action.info));
+  if (!build) {
+    MUSTER_ASSIGN(const Accepted accepted, Admit(std::move(action)));
+    return TaskId{.job = accepted.id};
+  }
+  MUSTER_TRY(store_.CheckSpace());
+  MUSTER_ASSIGN(const core::JobRecord record, BringIntoMemory(build->id));
+  if (record.phase == core::Phase::kDone) {
+    MUSTER_ASSIGN(const core::Placement placement, Place(action));
+    action.job.queue = placement.queue;
+  }
+  MUSTER_ASSIGN(const TaskIndex task, core_.Extend(record.id, std::move(action.job)));
+  // It is of use only if the task begins a group.
+  writes_.later_specs.emplace(std::pair(record.id, task), std::move(action.specs.front()));
+  action.inputs.front().first = task;
+  Store(record.id, std::move(action.inputs));
+  return TaskId{.job = record.id, .task = task};
+}
+
 Result<core::Placement> Partition::Place(const Submission& submission) const {
   return core_.Place({.owner = submission.job.owner,
                       .asked_queue = submission.job.queue,

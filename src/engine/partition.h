@@ -34,6 +34,13 @@ struct Accepted {
   bool is_untrusted = false;
 };
 
+struct TaskId {
+  JobId job{};
+  TaskIndex task = 0;
+
+  auto operator<=>(const TaskId&) const = default;
+};
+
 // A core with its store behind it. It brings back the jobs that a command needs and the core has
 // let go of, and collects the rows that the core does not carry. Like the core it is deterministic
 // and belongs to one thread, and its answers must be held back until their batch is durable.
@@ -43,6 +50,9 @@ class Partition {
                                                  Now now);
 
   Result<Accepted> Submit(Submission submission);
+  // For a submission of one task and one input, with a `build_target`. It begins a build, unless it
+  // repeats the key of one, which it then extends.
+  Result<TaskId> AddAction(Submission action);
   // The job that a submission with this key would repeat, if there is one.
   Result<std::optional<Accepted>> FindRepeat(const store::JobInfo& info);
 

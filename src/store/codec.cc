@@ -92,6 +92,19 @@ core::Routing Read(const stored::Routing& in) {
   return routing;
 }
 
+void Fill(stored::Build& out, const core::BuildRecord& build) {
+  out.mutable_targets()->Assign(build.targets.begin(), build.targets.end());
+  if (build.closes_at) out.set_closes_at(Micros(*build.closes_at));
+  out.set_cancelled(build.cancelled);
+}
+
+core::BuildRecord Read(const stored::Build& in) {
+  core::BuildRecord build{.targets = {in.targets().begin(), in.targets().end()},
+                          .cancelled = in.cancelled()};
+  if (in.has_closes_at()) build.closes_at = Instant(in.closes_at());
+  return build;
+}
+
 bool Follows(const core::AttemptRecord& earlier, const core::AttemptRecord& later) {
   return Number(later.id) == Number(earlier.id) + 1 && later.job == earlier.job &&
          later.task == earlier.task + 1 && later.status == earlier.status &&
@@ -153,6 +166,7 @@ std::string Encode(const core::JobRecord& record) {
   out.set_round(Number(record.round));
   out.set_handicap(record.handicap.count());
   if (record.gang) Fill(*out.mutable_gang(), *record.gang);
+  if (record.build) Fill(*out.mutable_build(), *record.build);
   if (record.routing != core::Routing()) Fill(*out.mutable_routing(), record.routing);
   return Seal(out);
 }
@@ -183,6 +197,7 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
             .round = JobId{in.round()},
             .handicap = Duration(in.handicap())};
   if (in.has_gang()) record.gang = Read(in.gang());
+  if (in.has_build()) record.build = Read(in.build());
   if (in.has_routing()) record.routing = Read(in.routing());
   if (in.has_not_before()) record.not_before = Instant(in.not_before());
   for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
@@ -374,6 +389,8 @@ std::string Encode(const core::WorkerRecord& record) {
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
   out.set_retiring(status.retiring);
+  out.set_faults(status.faults);
+  if (!status.fault.empty()) out.set_fault(status.fault);
   if (status.drain_deadline) out.set_drain_deadline(Micros(*status.drain_deadline));
   if (status.lost_at) out.set_lost_at(Micros(*status.lost_at));
   if (status.disabled_until) out.set_disabled_until(Micros(*status.disabled_until));
@@ -400,10 +417,12 @@ std::string Encode(const core::WorkerRecord& record) {
 bool Decode(std::string_view bytes, core::WorkerRecord& record) {
   stored::Worker in;
   if (!Unseal(bytes, in)) return false;
-  record = {
-      .profile = ReadProfile(in),
-      .status = {
-          .connection = in.connection(), .disabled = in.disabled(), .retiring = in.retiring()}};
+  record = {.profile = ReadProfile(in),
+            .status = {.connection = in.connection(),
+                       .disabled = in.disabled(),
+                       .retiring = in.retiring(),
+                       .faults = in.faults(),
+                       .fault = in.fault()}};
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
   if (in.has_disabled_until()) record.status.disabled_until = Instant(in.disabled_until());

@@ -97,6 +97,10 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   snapshot.live_jobs.reserve(live.size());
   for (const JobId id : live) {
     MUSTER_ASSIGN(core::StoredJob job, LoadJob(store, id));
+    std::erase_if(job.groups, [&](const core::GroupRecord& group) {
+      const core::TaskRange tasks{.first = group.first, .end = group.first + group.count};
+      return core::IsSpent(job.record, job.ledger, tasks);
+    });
     snapshot.live_jobs.push_back(std::move(job));
   }
   MUSTER_TRY(CheckAttempts(snapshot));

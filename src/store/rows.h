@@ -111,6 +111,8 @@ struct Writes {
 
   core::Changes changes;
   std::map<JobId, NewJob> new_jobs;  // Their records are in `changes`.
+  std::map<std::pair<JobId, TaskIndex>, Spec>
+      later_specs;  // Of the groups that builds have gained.
   std::vector<JobId> new_drafts;
   std::vector<JobId> dropped_drafts;
   std::vector<std::shared_ptr<const InputChunk>> inputs;

@@ -82,6 +82,9 @@ class Store {
   // The digest of a stream that is complete, whether or not its attempt has ended.
   virtual Result<std::optional<std::string>> FindOutput(const OutputId& output) = 0;
 
+  // The `upload` of every job that is unfinished, each once.
+  virtual Result<std::vector<std::string>> LiveUploads() = 0;
+
   // In order of queue, then user. Usage outlives its jobs.
   virtual Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) = 0;
   // Folds a bounded slice of the minutes of earlier days into those days. False if none was left.

@@ -13,6 +13,8 @@
 namespace muster::cli {
 namespace {
 
+constexpr int kTargetsShown = 3;
+
 std::array<std::pair<v1::TaskState, std::uint32_t>, 7> ByState(const v1::TaskCounts& counts) {
   return {{{v1::TASK_STATE_WAITING, counts.waiting()},
            {v1::TASK_STATE_QUEUED, counts.queued()},
@@ -75,27 +77,29 @@ Json JobJson(const v1::Job& job) {
   const v1::Routing& routing = job.routing();
   Json counts = Json::Object();
   for (const auto& [state, count] : ByState(job.counts())) counts.Add(NameOf(state), count);
-  return Json::Object({{"id", job.id()},
-                       {"name", job.name()},
-                       {"user", job.user()},
-                       {"queue", job.queue()},
-                       {"state", NameOf(job.state())},
-                       {"counts", counts},
-                       {"tasks", job.tasks()},
-                       {"priority", job.priority()},
-                       {"key", job.key()},
-                       {"tags", MapJson(job.tags())},
-                       {"needs", Json::Array(job.needs(), NeedsJson)},
-                       {"gang", GangJson(job)},
-                       {"deployment", routing.deployment()},
-                       {"pinned", routing.has_version() ? Json(routing.version()) : Json()},
-                       {"pin", routing.pin()},
-                       {"route", routing.route()},
-                       {"start_within_seconds", Seconds(job.start_within_ms())},
-                       {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
-                       {"submitted", Timestamp(job.submitted_unix_ms())},
-                       {"not_before", Timestamp(job.not_before_unix_ms())},
-                       {"finished", Timestamp(job.finished_unix_ms())}});
+  return Json::Object(
+      {{"id", job.id()},
+       {"name", job.name()},
+       {"user", job.user()},
+       {"queue", job.queue()},
+       {"state", NameOf(job.state())},
+       {"counts", counts},
+       {"tasks", job.tasks()},
+       {"priority", job.priority()},
+       {"key", job.key()},
+       {"tags", MapJson(job.tags())},
+       {"needs", Json::Array(job.needs(), NeedsJson)},
+       {"gang", GangJson(job)},
+       {"targets", job.has_build() ? Json::Array(job.build().targets(), std::identity()) : Json()},
+       {"deployment", routing.deployment()},
+       {"pinned", routing.has_version() ? Json(routing.version()) : Json()},
+       {"pin", routing.pin()},
+       {"route", routing.route()},
+       {"start_within_seconds", Seconds(job.start_within_ms())},
+       {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
+       {"submitted", Timestamp(job.submitted_unix_ms())},
+       {"not_before", Timestamp(job.not_before_unix_ms())},
+       {"finished", Timestamp(job.finished_unix_ms())}});
 }
 
 Row JobHeadings() {
@@ -105,6 +109,11 @@ Row JobHeadings() {
 Row JobRow(const v1::Job& job, WallTime now) {
   std::string tasks = DescribeCounts(job.counts());
   if (job.has_gang()) tasks += " in a gang";
+  if (const auto& targets = job.build().targets(); !targets.empty()) {
+    const int shown = std::min(targets.size(), kTargetsShown);
+    tasks += fmt::format("; {}{}", absl::StrJoin(targets.begin(), targets.begin() + shown, " "),
+                         shown < targets.size() ? " ..." : "");
+  }
   if (const std::string hold = DescribeHold(job, now); !hold.empty()) tasks += "; " + hold;
   return {
       std::to_string(job.id()), job.name(),    job.user(),        job.queue(), DeploymentOf(job),

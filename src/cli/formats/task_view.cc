@@ -57,6 +57,21 @@ std::string Note(const v1::Task& task) {
   return outcome.message().empty() ? outcome.result() : outcome.message();
 }
 
+// A command's line, a handler's payload, or what an action is for.
+std::string Subject(const v1::Task& task) {
+  if (!task.has_action()) return task.input();
+  const v1::Action& action = task.action();
+  if (action.target().empty()) return action.digest();
+  return action.mnemonic().empty() ? action.target() : action.target() + " " + action.mnemonic();
+}
+
+Json ActionJson(const v1::Task& task) {
+  if (!task.has_action()) return {};
+  return Json::Object({{"target", task.action().target()},
+                       {"mnemonic", task.action().mnemonic()},
+                       {"digest", task.action().digest()}});
+}
+
 }  // namespace
 
 Json TaskJson(const v1::Task& task) {
@@ -66,7 +81,8 @@ Json TaskJson(const v1::Task& task) {
       .Add("worker", task.worker())
       .Add("version", task.version())
       .Add("queue", task.queue())
-      .Add("rank", task.has_rank() ? Json(task.rank()) : Json());
+      .Add("rank", task.has_rank() ? Json(task.rank()) : Json())
+      .Add("action", ActionJson(task));
   AddLine(json, task);
   return json.AddBytes("result", task.outcome().result())
       .Add("history", Json::Array(task.history(), AttemptJson));
@@ -106,7 +122,7 @@ Row TaskRow(const v1::Task& task) {
           outcome.run_us() > 0 ? FormatDuration(Duration(outcome.run_us())) : "",
           PeakMemory(outcome),
           EarlierAttempts(task),
-          Abridge(task.input(), kLineWidth),
+          Abridge(Subject(task), kLineWidth),
           Note(task)};
 }
 
@@ -126,7 +142,7 @@ Row TaskCsvRow(const v1::Task& task) {
           task.worker(),
           task.version(),
           task.queue(),
-          task.input(),
+          Subject(task),
           Cell(UnlessZero(outcome.signal())),
           Cell(Seconds(outcome)),
           Cell(UnlessZero(outcome.peak_memory_bytes())),

@@ -74,7 +74,9 @@ std::string Notes(const v1::Worker& worker, WallTime now) {
     notes.push_back((worker.retiring() ? "retiring from the fleet " : "fleet ") + worker.fleet());
   }
   if (worker.disabled_until_unix_ms() != 0) {
-    notes.push_back("disabled" + TimeLeft(worker.disabled_until_unix_ms(), now));
+    const std::string left = TimeLeft(worker.disabled_until_unix_ms(), now);
+    notes.push_back(worker.fault().empty() ? "disabled" + left
+                                           : fmt::format("set aside{}: {}", left, worker.fault()));
   }
   if (worker.has_disabled_by()) {
     const v1::LabelRule& rule = worker.disabled_by();
@@ -115,6 +117,7 @@ Json WorkerJson(const v1::Worker& worker) {
        {"state", StateOf(worker)},
        {"fleet", worker.fleet()},
        {"retiring", worker.retiring()},
+       {"fault", worker.fault()},
        {"deployment", worker.deployment()},
        {"version", worker.version()},
        {"connected", worker.connected()},

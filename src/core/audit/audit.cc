@@ -21,7 +21,10 @@ Result<> RecountTasks(const Job& job) {
   }
   MUSTER_AUDIT(open == job.ledger.open && places == open.size());
   MUSTER_AUDIT(ready == job.ready && arriving == job.arriving);
-  MUSTER_AUDIT(open.empty() == (job.record.phase >= Phase::kDone));
+  const bool lingers = job.record.build && job.record.build->closes_at;
+  MUSTER_AUDIT(open.empty() == (lingers || job.record.phase >= Phase::kDone));
+  for (const auto& [task, footprint] : job.footprints)
+    MUSTER_AUDIT(!job.record.build || open.Contains(task));
   MUSTER_AUDIT(!job.record.gang || ready + arriving == 0 ||
                std::max(ready, arriving) == job.record.tasks);
   MUSTER_AUDIT(!job.held() || (ready == 0 && job.placed.empty()));
@@ -70,6 +73,7 @@ Result<> Audit::RecountJobs(const JobBook& book) {
   std::map<std::string, Leaf> leaves;
   Timers<WallTime, JobBook::Timer> timers;
   absl::btree_set<std::pair<JobId, JobId>> dependants;
+  absl::btree_set<JobId> builds;
   for (const auto& [id, job] : book.jobs_) {
     MUSTER_TRY(RecountTasks(job));
     MUSTER_AUDIT((job.leaf == nullptr) == (job.record.phase >= Phase::kDone));
@@ -80,13 +84,16 @@ Result<> Audit::RecountJobs(const JobBook& book) {
     if (job.record.start_deadline && !job.too_late_to_start) {
       timers.Set(*job.record.start_deadline, {Kind::kStartDeadline, id});
     }
+    if (job.record.build) builds.insert(id);
+    if (job.record.build && job.record.build->closes_at)
+      timers.Set(*job.record.build->closes_at, {Kind::kLinger, id});
     for (const auto& [task, tries] : job.ledger.tries) {
       if (job.backing_off.Contains(task)) timers.Set(*tries.retry_at, {Kind::kBackoff, id, task});
     }
   }
 
   MUSTER_AUDIT(timers == book.timers_);
-  MUSTER_AUDIT(dependants == book.dependants_);
+  MUSTER_AUDIT(dependants == book.dependants_ && builds == book.open_builds_);
   for (const auto& [name, leaf] : book.tree_.leaves()) {
     const Leaf& sums = leaves[name];
     MUSTER_AUDIT(sums.jobs == leaf.jobs && sums.deployments == leaf.deployments &&

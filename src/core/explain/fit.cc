@@ -15,6 +15,7 @@ std::string ObstacleOn(const Worker& worker, const Shape& task, const GangRules&
     return Describe(*mismatch, worker.kind, task);
   if (!SideOf(worker.kind, rules)) return "lack the label " + rules.same;
   if (worker.status.lost_at) return "are lost";
+  if (!worker.status.fault.empty()) return "are set aside after a fault";
   if (worker.IsClosed()) return worker.attempts.empty() ? "are disabled" : "are draining";
   if (!worker.session) return "are disconnected";
   if (worker.OpenRoom().Fits(task)) return "have room";

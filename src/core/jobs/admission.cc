@@ -28,9 +28,10 @@ void JobBook::Recount(Job& job, Group& group, Before before) {
 void JobBook::UpdateLine(const Job& job) {
   Leaf& leaf = *job.leaf;
   const bool in_line = job.record.phase == Phase::kLive && job.arriving > 0 && !job.held();
-  // A start deadline needs its timer, and a pin holds its version, so such jobs stay in memory.
-  const bool untouched =
-      job.arriving == job.record.tasks && !job.record.start_deadline && !job.record.routing.pinned;
+  // A start deadline needs its timer, a pin holds its version, and a build is about to grow, so
+  // such jobs stay in memory.
+  const bool untouched = job.arriving == job.record.tasks && !job.record.start_deadline &&
+                         !job.record.routing.pinned && !job.record.build;
   SetMembership(leaf.line, job.rank(), in_line);
   SetMembership(leaf.parkable, job.rank(), in_line && untouched);
   if (in_line) backed_up_.emplace(leaf.id, &leaf);

@@ -27,11 +27,9 @@ TaskIndex JobBook::Take(Job& job, Group& group, const std::string& version, Plac
   const Side side = route.split.SideOf(version);
   route.unserved_since[side] = now_.mono;
   const Before before(group);
-  Sorted* sorted = job.SortedOf(group);
-  const TaskIndex task =
-      sorted != nullptr && !job.record.gang ? sorted->sides[side].First() : group.pending.First();
+  const TaskIndex task = job.NextOf(group, side);
   group.pending.Erase(Only(task));
-  if (sorted != nullptr) sorted->sides[side].Erase(Only(task));
+  if (Sorted* sorted = job.SortedOf(group)) sorted->sides[side].Erase(Only(task));
   --group.ready;
   Recount(job, group, before);
   job.placed.emplace_hint(job.placed.end(), task, placed);

@@ -12,6 +12,7 @@
 
 #include "core/changes.h"
 #include "core/jobs/ledger.h"
+#include "core/placement/footprint.h"
 #include "core/placement/shapes.h"
 #include "core/queues/leaf.h"
 #include "core/rollouts/keys.h"
@@ -57,13 +58,15 @@ struct Placed {
 struct Job {
   JobRecord record;
   Ledger ledger;
-  std::vector<Group> groups;
+  std::vector<Group> groups;  // Less those that are spent.
   TaskSet backing_off;
   absl::btree_map<TaskIndex, Placed> placed;
   Leaf* leaf = nullptr;  // While it is unfinished.
   OwnerId owner{};
   Route* gang_route = nullptr;
   std::vector<KeyHash> key_hashes;
+  // In a build, of each open task. In any other job, of them all, under task 0.
+  absl::btree_map<TaskIndex, Footprint> footprints;
 
   // Its attempts, as the tree is charged for them.
   Resources used;
@@ -135,6 +138,16 @@ struct Job {
     if (!route.split.is_forked) return group.ready;
     const Sorted* sorted = SortedOf(group);
     return sorted == nullptr ? 0 : sorted->sides[side].size();
+  }
+  // The group's next task for that side of the ramp.
+  [[nodiscard]] TaskIndex NextOf(const Group& group, Side side) const {
+    const Sorted* sorted = SortedOf(group);
+    return sorted != nullptr && !record.gang ? sorted->sides[side].First() : group.pending.First();
+  }
+  // Null if it has none.
+  [[nodiscard]] const Footprint* FootprintOf(TaskIndex task) const {
+    const auto found = footprints.find(record.build ? task : 0);
+    return found == footprints.end() ? nullptr : &found->second;
   }
   [[nodiscard]] bool HasOnce() const {
     return std::ranges::any_of(groups, [](const Group& g) { return g.policy->once; });

@@ -77,6 +77,14 @@ class JobBook {
   };
   void End(JobId id, TaskIndex task, const Ending& ending);
 
+  // Builds (builds.cc).
+  // Adds the one task of `action`. A build that has closed goes to its queue, and an open one
+  // stays.
+  Result<TaskIndex> Extend(Job& job, NewJob action);
+  // It takes no more tasks, and closes as soon as it has none left.
+  void CancelBuild(Job& job);
+  [[nodiscard]] const absl::btree_set<JobId>& open_builds() const { return open_builds_; }
+
   // Gangs (gangs.cc).
   // For a gang that is about to be granted.
   void ChoosePort(Job& job);
@@ -120,7 +128,7 @@ class JobBook {
   friend class Audit;
 
   struct Timer {
-    enum class Kind : std::uint8_t { kDelay, kStartDeadline, kBackoff };
+    enum class Kind : std::uint8_t { kDelay, kStartDeadline, kBackoff, kLinger };
     Kind kind = Kind::kDelay;
     JobId job{};
     TaskIndex task = 0;
@@ -134,6 +142,7 @@ class JobBook {
   void Evict(Job& job);
 
   // lifecycle.cc
+  [[nodiscard]] Result<> CheckShape(const Policy& policy, const Routing& routing) const;
   Result<> CheckRoomIn(Leaf& leaf, std::int64_t tasks, bool held);
   void Record(Job& job, TaskEvent&& event);
   void CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskState state,
@@ -144,7 +153,14 @@ class JobBook {
   void Unwatch(const Job& job);
   void ReleaseIfFree(Job& job);
   void FinishIfDone(Job& job);
+  void Finish(Job& job, WallTime at);
   void Reopen(Job& job, const TaskSet& tasks);
+
+  // builds.cc
+  static void NoteAction(Job& job, TaskIndex task, NewJob& action);
+  // For a build whose tasks have all ended. Returns whether it stays open.
+  bool Linger(Job& job);
+  void DropEndedGroups(Job& job);
 
   // gangs.cc
   // For a gang whose members have all ended. Returns whether it runs again.
@@ -205,6 +221,7 @@ class JobBook {
   std::uint64_t step_ = 1;
   std::vector<JobId> on_last_chance_;
   std::deque<JobId> finished_;  // Whose dependants are yet to be told.
+  absl::btree_set<JobId> open_builds_;
 
   std::uint64_t batch_ = 1;  // The one that is filling.
   std::vector<JobId> dirty_jobs_;

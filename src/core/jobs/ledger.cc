@@ -5,16 +5,12 @@
 #include "core/config.h"
 
 namespace muster::core {
-namespace {
 
-Duration Backoff(Duration first, std::uint32_t earlier_failures) {
-  const Duration longest = std::max(first, kMaxBackoff);
-  Duration backoff = first;
-  for (std::uint32_t i = 0; i < earlier_failures && backoff < longest; ++i) backoff *= 2;
-  return std::min(backoff, longest);
+Duration Doubled(Duration first, std::uint32_t times, Duration longest) {
+  Duration doubled = first;
+  for (std::uint32_t i = 0; i < times && doubled < longest; ++i) doubled *= 2;
+  return std::max(first, std::min(doubled, longest));
 }
-
-}  // namespace
 
 void CountAttempt(Tries& tries, Reason reason) {
   ++tries.starts;
@@ -66,7 +62,8 @@ Verdict Judge(const Policy& policy, const Tries& tries, Reason reason, bool canc
     return {.state = tries.losses < policy.lost_retries ? TaskState::kQueued : TaskState::kFailed};
   }
   if (tries.failures >= policy.retries) return {.state = TaskState::kFailed};
-  return {.state = TaskState::kWaiting, .backoff = Backoff(policy.backoff, tries.failures)};
+  return {.state = TaskState::kWaiting,
+          .backoff = Doubled(policy.backoff, tries.failures, kMaxBackoff)};
 }
 
 }  // namespace muster::core

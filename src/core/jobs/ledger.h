@@ -15,6 +15,9 @@ constexpr bool IsFree(Reason reason) {
   return reason == Reason::kDrained || reason == Reason::kPreempted;
 }
 
+// `first`, doubled so many times, but to no more than `longest`.
+Duration Doubled(Duration first, std::uint32_t times, Duration longest);
+
 // For one that did not succeed.
 void CountAttempt(Tries& tries, Reason reason);
 
@@ -35,6 +38,12 @@ struct Ledger {
   // Only for tasks that have started and not succeeded.
   absl::btree_map<TaskIndex, Tries> tries;
 };
+
+// Whether a core has no more use for the group of these tasks. A build is never retried, so it
+// keeps only its unfinished groups, and its last, which may grow.
+inline bool IsSpent(const JobRecord& job, const Ledger& ledger, TaskRange group) {
+  return job.build && group.end < job.tasks && ledger.open.Within(group).empty();
+}
 
 // What becomes of a task whose attempt has ended.
 struct Verdict {

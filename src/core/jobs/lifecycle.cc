@@ -41,6 +41,14 @@ Result<> JobBook::CheckRoomIn(Leaf& leaf, std::int64_t tasks, bool held) {
   return CheckRoom(leaf, tasks, held, now_.mono);
 }
 
+Result<> JobBook::CheckShape(const Policy& policy, const Routing& routing) const {
+  if (routes_.all().size() < kMaxShapes || routes_.Contains(Request::Of(ShapeOf(policy), routing)))
+    return {};
+  return Fail(Code::kExhausted,
+              "waiting tasks ask for {} different sizes already; round --cpu and --mem",
+              kMaxShapes);
+}
+
 Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
   JobRecord record{.owner = std::move(submitted.owner),
                    .queue = std::move(submitted.queue),
@@ -51,15 +59,11 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
                    .handicap = HandicapOf(submitted.groups, tree_.capacity()),
                    .routing = std::move(submitted.routing)};
   if (submitted.gang) record.gang = {.rules = *std::move(submitted.gang)};
+  if (submitted.build_target) record.build.emplace();
   if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
   for (const auto& [count, policy] : submitted.groups) {
     record.tasks += count;
-    if (routes_.all().size() >= kMaxShapes &&
-        !routes_.Contains(Request::Of(ShapeOf(policy), record.routing))) {
-      return Fail(Code::kExhausted,
-                  "waiting tasks ask for {} different sizes already; round --cpu and --mem",
-                  kMaxShapes);
-    }
+    MUSTER_TRY(CheckShape(policy, record.routing));
   }
   MUSTER_TRY(
       CheckRoomFor(record.queue, record.tasks, record.not_before || !record.waiting_on.empty()));
@@ -78,6 +82,7 @@ Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
     first += count;
   }
   Job& job = Restore(std::move(stored));
+  NoteAction(job, 0, submitted);
   Inherit(job, submitted.after);
   ReleaseIfFree(job);
   if (const auto failed = FirstFailed(submitted.after)) {
@@ -93,6 +98,8 @@ void JobBook::Watch(const Job& job) {
   if (record.start_deadline) {
     timers_.Set(*record.start_deadline, {Timer::Kind::kStartDeadline, record.id});
   }
+  if (record.build && record.build->closes_at)
+    timers_.Set(*record.build->closes_at, {Timer::Kind::kLinger, record.id});
   for (const JobId dependency : record.waiting_on) dependants_.emplace(dependency, record.id);
 }
 
@@ -102,6 +109,8 @@ void JobBook::Unwatch(const Job& job) {
   if (record.start_deadline) {
     timers_.Cancel(*record.start_deadline, {Timer::Kind::kStartDeadline, record.id});
   }
+  if (record.build && record.build->closes_at)
+    timers_.Cancel(*record.build->closes_at, {Timer::Kind::kLinger, record.id});
   for (const JobId dependency : record.waiting_on) dependants_.erase({dependency, record.id});
 }
 
@@ -138,6 +147,9 @@ bool JobBook::FireTimers(std::size_t budget) {
         job.backing_off.Erase(Only(timer->task));
         Requeue(job, timer->task);
         break;
+      case Timer::Kind::kLinger:
+        Finish(job, *job.record.build->closes_at - config_.build_linger);
+        break;
     }
   }
   return timers_.Next() > now_.wall;
@@ -153,6 +165,10 @@ void JobBook::Record(Job& job, TaskEvent&& event) {
   event.at = now_.wall;
   job.ledger.Apply(event);
   ++job.record.events;
+  if (job.record.build && IsFinal(event.state)) {
+    job.footprints.erase(job.footprints.lower_bound(event.first),
+                         job.footprints.lower_bound(event.first + event.count));
+  }
   // Tasks of one job tend to end in numbers, and events are dear to move.
   if (job.new_events.empty())
     job.new_events.reserve(std::min<std::size_t>(job.placed.size() + 1, 16));
@@ -217,10 +233,16 @@ void JobBook::CloseRanges(Job& job, const std::vector<TaskRange>& ranges, TaskSt
 
 void JobBook::FinishIfDone(Job& job) {
   if (!job.ledger.open.empty() || (job.record.gang && RestartGang(job))) return;
+  if (!job.record.build || !Linger(job)) Finish(job, now_.wall);
+}
+
+void JobBook::Finish(Job& job, WallTime at) {
   Unwatch(job);
   Detach(job);
   job.record.phase = Phase::kDone;
-  job.record.finished_at = now_.wall;
+  job.record.finished_at = at;
+  if (job.record.build) job.record.build->closes_at.reset();
+  Touch(job);
 
   // A failure can run down a chain of any length, so only the outermost call works through it.
   finished_.push_back(job.record.id);
@@ -250,6 +272,10 @@ void JobBook::TellDependants(JobId id, bool succeeded) {
 Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
                                      const std::vector<Dependency>& waiting_on,
                                      const std::string& queue) {
+  if (job.record.build) {
+    return Fail(Code::kConflict, "job {} is a build; run the build tool again instead",
+                Number(job.record.id));
+  }
   TaskSet chosen;
   if (choice.failed) chosen = job.ledger.failed;
   if (choice.cancelled) {

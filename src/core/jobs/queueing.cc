@@ -10,6 +10,7 @@ void JobBook::Attach(Job& job, Leaf& leaf) {
   job.record.leaf = leaf.record.name;
   job.turn = ++turns_;
   ++leaf.jobs;
+  if (job.record.build) open_builds_.insert(job.record.id);
   CountRouting(job, +1);
   JoinRound(job.record, leaf);
 }
@@ -19,6 +20,7 @@ void JobBook::Detach(Job& job) {
   Leaf& leaf = *std::exchange(job.leaf, nullptr);
   job.record.queue = leaf.record.path;
   job.record.leaf.clear();
+  if (job.record.build) open_builds_.erase(job.record.id);
   if (--leaf.jobs == 0) tree_.SweepLater(leaf);
 }
 

@@ -91,6 +91,7 @@ void JobBook::Flush(Changes& changes) {
   for (const JobId id : dirty_jobs_) {
     Job& job = jobs_.at(id);
     job.dirty = false;
+    if (job.record.build) DropEndedGroups(job);
     const TaskCounts stored = std::exchange(job.record.counts, job.Counts());
     if (!std::exchange(job.changed, false) && stored == job.record.counts) continue;
     job.last_batch = batch_;

@@ -45,6 +45,21 @@ std::optional<Seats> WorkerIndex::FindSeats(ShapeId shape, Access access) const 
   return SeatAll(shapes_, shape, [&](ShapeId member) { return OffersNow(member, access, enough); });
 }
 
+bool WorkerIndex::FitEqually(ShapeId task, WorkerId first, WorkerId other) const {
+  const auto found = entries_.find(other);
+  if (found == entries_.end()) return false;
+  const Entry& ours = entries_.at(first);
+  const Entry& theirs = found->second;
+  RoomKey room = *theirs.open;
+  room.worker = first;
+  if (ours.held || theirs.held || ours.open != room) return false;
+  const std::span<const Ranked> ranking = ClassesFor(task);
+  const auto one = std::ranges::find(ranking, &ours.in_class->second, &Ranked::members);
+  const auto two = std::ranges::find(ranking, &theirs.in_class->second, &Ranked::members);
+  return two != ranking.end() && one->grade == two->grade &&
+         one->kind->capacity == two->kind->capacity;
+}
+
 std::optional<Seat> WorkerIndex::BestSeat(ShapeId task, Access access) const {
   std::optional<Seat> seat;
   ForEachShelf(ClassesFor(task), access, [&](std::span<const Ranked> tier, Shelf shelf) {

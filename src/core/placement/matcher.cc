@@ -79,7 +79,10 @@ void Matcher::WalkReadyTasks() {
   while (const std::optional<Contender> task = Next(walk)) {
     Job& job = task->job;
     if (reserver_.reservation()) RespectReservation(*task, seats);
-    if (seats && !job.record.gang) fleets_.ChooseNode(seats->front());
+    if (seats && !job.record.gang) {
+      fleets_.ChooseNode(seats->front());
+      roster_.PreferInputs(*task, seats->front());
+    }
     if (!seats || !roster_.QuotaAllows(job, *seats)) {
       reserver_.OnBlocked(*task);
       walk.Skip();

@@ -60,6 +60,8 @@ class WorkerIndex {
   // Searching it (best_fit.cc).
   // For a task or a gang, in the room that there is now.
   [[nodiscard]] std::optional<Seats> FindSeats(ShapeId shape, Access access) const;
+  // Whether a seat on the first, which suits the task, would be the very same seat on the other.
+  [[nodiscard]] bool FitEqually(ShapeId task, WorkerId first, WorkerId other) const;
 
  private:
   struct Entry {

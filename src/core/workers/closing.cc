@@ -1,4 +1,4 @@
-// How operators close workers to new work, by name or by label, and open them again.
+// How workers are closed to new work, by name, by label or for a fault, and opened again.
 #include <algorithm>
 
 #include "core/workers/roster.h"
@@ -21,6 +21,7 @@ Result<WorkerView> Roster::Change(const std::string& name, const WorkerChange& c
   }
   Worker& worker = workers_.at(known->second);
   worker.status.disabled = change.disabled;
+  worker.status.fault.clear();
   const bool expires = change.disabled && change.expiry;
   SetDeadline(worker, Timer::Kind::kEnable,
               expires ? std::optional(now_.wall + *change.expiry) : std::nullopt);
@@ -51,6 +52,15 @@ Result<std::vector<WorkerView>> Roster::Change(const Labels& labels, const Worke
     if (change.expiry) cordons_.back().until = now_.wall + *change.expiry;
   }
   return Recheck(labels);
+}
+
+// Otherwise a broken worker, being always free, would draw every task and use up its retries.
+void Roster::SetAside(Worker& worker, const std::string& fault) {
+  if (worker.status.disabled) return;
+  const Duration time = Doubled(config_.set_aside, worker.status.faults++, kLongestSetAside);
+  MUSTER_CHECK(Change(worker.profile->name, {.disabled = true, .expiry = time}));
+  worker.status.fault = fault.empty() ? "it gave no cause" : fault;
+  worker.loss_is_counted = false;
 }
 
 void Roster::SetRetiring(Worker& worker, bool retiring) {

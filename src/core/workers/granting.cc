@@ -45,6 +45,9 @@ void Roster::Assign(Worker& worker, Job& job, Group& group, AttemptId id, Attemp
   } else {
     shapes_.Acquire(attempt.shape);
   }
+  if (const Footprint* footprint = job.FootprintOf(attempt.task)) {
+    for (const Input& input : *footprint) locality_.Note(worker.id, input.key);
+  }
   worker.attempts.Append(id, attempt);
   worker.last_granted = id;
   Book(worker, id, attempt, +1);
@@ -60,6 +63,29 @@ bool Roster::QuotaAllows(const Job& job, const Seats& seats) const {
   for (const Seat& seat : seats) sum += NeedOn(workers_.at(seat.worker).kind, shapes_[seat.shape]);
   return Tree::MaxAllows(queue, sum) &&
          Tree::LimitsAllow(queue, job.record.owner, sum, /*adds_job=*/job.attempts == 0);
+}
+
+void Roster::PreferInputs(const Contender& task, Seat& seat) const {
+  const Job& job = task.job;
+  if (job.footprints.empty()) return;
+  const Footprint* footprint =
+      job.FootprintOf(job.NextOf(task.group, task.group.route->SideOf(task.shape)));
+  if (footprint == nullptr) return;
+  const std::vector<Locality::Holder> holders = locality_.HoldersOf(*footprint);
+  const auto own = std::ranges::find(holders, seat.worker, &Locality::Holder::worker);
+  const Worker& chosen = workers_.at(seat.worker);
+  for (const auto& [id, bytes] : holders) {
+    if (own != holders.end() && bytes <= own->bytes) return;
+    if (!index_.FitEqually(task.shape, chosen.id, id)) continue;
+    // A fleet's choice of node decides which machines can be given back, which matters more.
+    const Worker& holder = workers_.at(id);
+    if (holder.kind.fleet != chosen.kind.fleet ||
+        (chosen.is_in_fleet && (holder.node->used_cpu_millis != chosen.node->used_cpu_millis ||
+                                holder.node->workers != chosen.node->workers)))
+      continue;
+    seat.worker = id;
+    return;
+  }
 }
 
 std::shared_ptr<const Rendezvous> Roster::RendezvousOf(const Job& gang) const {

@@ -173,7 +173,12 @@ void Roster::OnFinished(Worker& worker, Report& report) {
   if (report.stopped) {
     const Reason unasked = stop == StopCause::kGang ? Reason::kGang : Reason::kDrained;
     report.outcome.reason = cancelled ? Reason::kNone : ReasonFor(stop, unasked);
+  } else if (report.outcome.reason == Reason::kWorkerLost) {
+    SetAside(worker, report.outcome.message);
+  } else if (!worker.status.disabled) {
+    worker.status.faults = 0;
   }
+  for (const BlobKey key : report.kept) locality_.Note(worker.id, key);
   Remove(worker, report.attempt, &report.outcome, cancelled);
 }
 

@@ -139,6 +139,8 @@ Result<> Roster::Greet(SessionId session, Hello hello) {
     if (worker.profile->incarnation != hello.profile.incarnation) {
       worker.former_incarnation = worker.profile->incarnation;
       Lose(worker, "was restarted");
+      // Whoever restarted it may well have mended it.
+      if (!worker.status.fault.empty()) MUSTER_CHECK(Change(worker.profile->name, {}));
     }
   }
   if (const auto lost_at = std::exchange(worker.status.lost_at, std::nullopt)) {

@@ -118,7 +118,8 @@ WorkerView Roster::View(const Worker& worker) const {
       .with_slot = static_cast<std::uint32_t>(worker.attempts.size() - worker.prefetched.size()),
       .prefetched = static_cast<std::uint32_t>(worker.prefetched.size()),
       .disabled_until = worker.status.disabled_until,
-      .retiring = worker.status.retiring};
+      .retiring = worker.status.retiring,
+      .fault = worker.status.fault};
   view.used -= worker.free;
   if (worker.is_cordoned) view.cordon = *CordonOf(worker);
   return view;

@@ -13,6 +13,7 @@
 #include "core/commands.h"
 #include "core/config.h"
 #include "core/jobs/job_book.h"
+#include "core/placement/locality.h"
 #include "core/placement/worker_index.h"
 #include "core/timers.h"
 #include "core/workers/nodes.h"
@@ -63,6 +64,8 @@ class Roster {
   void Prefetch(Worker& worker, const Contender& task, AttemptId id);
   // Exclusive tasks are charged for their whole workers, which is known only with the seats.
   [[nodiscard]] bool QuotaAllows(const Job& job, const Seats& seats) const;
+  // Moves the seat to a worker that fits as well, if that has more of the task's inputs.
+  void PreferInputs(const Contender& task, Seat& seat) const;
 
   // Attempts (holding.cc).
   void Recall(Worker& worker, AttemptId id);
@@ -134,6 +137,7 @@ class Roster {
   // closing.cc
   void SetDeadline(Worker& worker, Timer::Kind kind, std::optional<WallTime> deadline);
   void FireDeadlines();
+  void SetAside(Worker& worker, const std::string& fault);
   [[nodiscard]] const Cordon* CordonOf(const Worker& worker) const;
   std::vector<WorkerView> Recheck(const Labels& labels);
 
@@ -179,6 +183,7 @@ class Roster {
   WorkerId next_id_{};
   WorkerIndex index_;
   Nodes nodes_;
+  Locality locality_;
   std::int64_t awaited_ = 0;
   absl::btree_set<WorkerId> prefetchers_;  // Workers that hold prefetched attempts.
   Tally<std::int32_t> prefetched_priorities_;

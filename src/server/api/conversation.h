@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "base/result.h"
 
@@ -25,6 +26,8 @@ class Conversation {
   virtual bool TakeOutput(Out& message) = 0;
   // Asked when there is no output: the status with which to end the stream now, if it should end.
   virtual std::optional<Result<>> Ending() = 0;
+  // A google.rpc.Status to go with that, or nothing.
+  virtual std::string EndingDetails() { return {}; }
   // The stream is over, for whatever reason. Called once, after the last input.
   virtual void OnClosed() = 0;
 };

@@ -14,12 +14,14 @@ static_assert(Number(core::Reason::kExit) == v1::REASON_EXIT &&
 static_assert(Number(core::WorkerState::kIdle) == v1::WORKER_STATE_IDLE &&
               Number(core::WorkerState::kLost) == v1::WORKER_STATE_LOST);
 
-v1::TaskState StateOfJob(const core::TaskCounts& counts) {
+v1::TaskState StateOfJob(const core::JobRecord& job) {
+  const core::TaskCounts& counts = job.counts;
+  if (job.build && job.build->closes_at) return v1::TASK_STATE_RUNNING;
   if (counts.running > 0) return v1::TASK_STATE_RUNNING;
   if (counts.assigned > 0) return v1::TASK_STATE_ASSIGNED;
   if (counts.queued > 0) return v1::TASK_STATE_QUEUED;
   if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
-  if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
+  if (counts.cancelled > 0 || (job.build && job.build->cancelled)) return v1::TASK_STATE_CANCELLED;
   return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
 }
 
@@ -113,7 +115,7 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
   wire.set_user(info.user);
   wire.set_queue(record.queue);
   wire.set_priority(record.priority);
-  wire.set_state(StateOfJob(record.counts));
+  wire.set_state(StateOfJob(record));
   wire.set_tasks(record.tasks);
   wire.set_first_task(info.first_task);
   wire.set_submitted_unix_ms(ToUnixMillis(record.submitted_at));
@@ -124,6 +126,10 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
   wire.set_not_before_unix_ms(ToUnixMillis(record.not_before.value_or(WallTime())));
   wire.set_start_within_ms(ToMillis(record.start_within));
   ToWire(record.routing, *wire.mutable_routing());
+  if (record.build) {
+    const std::vector<std::string>& targets = record.build->targets;
+    wire.mutable_build()->mutable_targets()->Assign(targets.begin(), targets.end());
+  }
   if (record.gang) {
     wire.mutable_gang()->set_spread(record.gang->rules.spread);
     wire.mutable_gang()->set_same(record.gang->rules.same);
@@ -161,6 +167,7 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_version(profile.target.version);
   wire.set_fleet(profile.fleet);
   wire.set_retiring(worker.retiring);
+  wire.set_fault(worker.fault);
   wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
   if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
 }

@@ -32,6 +32,11 @@ Result<store::JobRow> AwaitEnd(const Call& call, JobId id, Duration wait) {
 
 Result<> Describe(store::Store& store, const store::JobRow& job, v1::Job& wire) {
   ToWire(job, wire);
+  if (job.record.build) {
+    MUSTER_ASSIGN(const store::GroupRow first, store.ReadGroup(job.record.id, 0));
+    ToWire(first.record, *wire.add_needs());
+    return {};
+  }
   MUSTER_ASSIGN(const std::vector<core::GroupRecord> groups, store.ReadGroups(job.record.id));
   for (const core::GroupRecord& group : groups) ToWire(group, *wire.add_needs());
   return {};

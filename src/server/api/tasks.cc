@@ -82,7 +82,9 @@ Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksReques
       if (task >= chunk.first + chunk.inputs.size()) {
         MUSTER_ASSIGN(chunk, store.ReadInputs(id, task));
       }
-      wire.set_input(std::move(chunk.inputs[task - chunk.first]));
+      std::string& input = chunk.inputs[task - chunk.first];
+      if (!group.spec.is_actions || !wire.mutable_action()->ParseFromString(input))
+        wire.set_input(std::move(input));
     }
     if (story.result_bytes > 0) with_results.emplace(task, &wire);
     bytes += wire.ByteSizeLong() + story.result_bytes;

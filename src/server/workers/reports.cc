@@ -4,8 +4,8 @@
 
 #include "base/limits.h"
 #include "base/units.h"
-#include "blobs/blob_id.h"
 #include "blobs/digest.h"
+#include "blobs/key.h"
 #include "client/wire.h"
 #include "server/api/validate.h"
 #include "server/workers/addresses.h"
@@ -93,6 +93,15 @@ core::Outcome ReadOutcome(v1::Outcome& wire) {
   return outcome;
 }
 
+std::vector<core::BlobKey> ReadKept(const v1::Report& report) {
+  std::vector<core::BlobKey> keys;
+  for (const std::string& text : report.kept()) {
+    const Result<blobs::BlobId> id = blobs::BlobId::Parse(text);
+    if (id && keys.size() < core::kFootprintSize) keys.push_back(blobs::KeyOf(*id));
+  }
+  return keys;
+}
+
 }  // namespace
 
 Result<core::Sync> ReadSync(v1::WorkerMessage& message, bool is_first) {
@@ -112,7 +121,8 @@ Result<core::Sync> ReadSync(v1::WorkerMessage& message, bool is_first) {
     if (report.stopped()) report.mutable_outcome()->clear_result();
     sync.finished.push_back({.attempt = AttemptId{report.attempt()},
                              .outcome = ReadOutcome(*report.mutable_outcome()),
-                             .stopped = report.stopped()});
+                             .stopped = report.stopped(),
+                             .kept = ReadKept(report)});
   }
   return sync;
 }

@@ -1,12 +1,15 @@
 #include "server/workers/worker_log.h"
 
 #include "base/log.h"
+#include "client/text.h"
 #include "store/catalog.h"
 
 namespace muster::server {
 
 WorkerLog::Known WorkerLog::StandingOf(const core::WorkerRecord& worker) {
-  return {.incarnation = worker.profile->incarnation, .is_lost = worker.status.lost_at.has_value()};
+  return {.incarnation = worker.profile->incarnation,
+          .is_lost = worker.status.lost_at.has_value(),
+          .fault = worker.status.fault};
 }
 
 WorkerLog::WorkerLog(const std::string& partition, const std::vector<core::WorkerRecord>& stored)
@@ -22,7 +25,10 @@ void WorkerLog::Note(const core::Changes& changes) {
   for (const core::WorkerRecord& worker : changes.workers) {
     const core::WorkerProfile& profile = *worker.profile;
     const Known now = StandingOf(worker);
-    if (std::exchange(known_[profile.name], now) == now) continue;
+    const Known before = std::exchange(known_[profile.name], now);
+    if (now.fault != before.fault && !now.fault.empty())
+      Log("worker {}{} is set aside: {}", profile.name, where_, Printable(now.fault));
+    if (now.incarnation == before.incarnation && now.is_lost == before.is_lost) continue;
     if (now.is_lost) {
       Log("worker {}{} is lost: its lease ran out", profile.name, where_);
     } else {

@@ -9,7 +9,8 @@
 
 namespace muster::server {
 
-// Logs a line when a worker joins, is lost or leaves, going by the records that are committed.
+// Logs a line when a worker joins, is set aside, is lost or leaves, going by the records that are
+// committed.
 class WorkerLog {
  public:
   WorkerLog(const std::string& partition, const std::vector<core::WorkerRecord>& stored);
@@ -19,8 +20,7 @@ class WorkerLog {
   struct Known {
     std::uint64_t incarnation = 0;
     bool is_lost = false;
-
-    bool operator==(const Known&) const = default;
+    std::string fault;
   };
   static Known StandingOf(const core::WorkerRecord& worker);
 

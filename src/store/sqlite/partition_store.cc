@@ -367,6 +367,19 @@ class PartitionStore final : public Store {
     });
   }
 
+  Result<std::vector<std::string>> LiveUploads() override {
+    return file_->Read([&](Database& db) {
+      Rows rows = db.Query(
+          "SELECT DISTINCT upload FROM task_groups AS g INDEXED BY task_groups_with_upload "
+          "CROSS JOIN jobs AS j ON j.partition = g.partition AND j.id = g.job "
+          "WHERE g.partition = ?1 AND upload != '' AND j.phase < 3",
+          name_);
+      std::vector<std::string> uploads;
+      while (rows.Next()) uploads.emplace_back(rows.Bytes(0));
+      return uploads;
+    });
+  }
+
   Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) override {
     return file_->Read([&](Database& db) { return SumUsage(db, name_, query); });
   }

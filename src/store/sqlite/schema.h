@@ -84,8 +84,9 @@ CREATE INDEX jobs_done ON jobs (partition, finished_at) WHERE phase = 3;
 
 CREATE TABLE task_groups (
   partition TEXT NOT NULL, job INTEGER NOT NULL, first_task INTEGER NOT NULL,
-  tasks INTEGER NOT NULL, policy BLOB NOT NULL, spec BLOB NOT NULL,
+  tasks INTEGER NOT NULL, policy BLOB NOT NULL, spec BLOB NOT NULL, upload TEXT NOT NULL,
   UNIQUE (partition, job, first_task));
+CREATE INDEX task_groups_with_upload ON task_groups (partition, job, upload) WHERE upload != '';
 
 CREATE TABLE inputs (
   partition TEXT NOT NULL, job INTEGER NOT NULL, first_task INTEGER NOT NULL, body BLOB NOT NULL,

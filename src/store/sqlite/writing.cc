@@ -51,19 +51,27 @@ void WriteJob(Database& db, const std::string& partition, const core::JobRecord&
          info.name, info.RepeatKey(), Blob{Encode(job)}, Blob{Encode(info)});
 }
 
+// Null unless the group is new.
+const Spec* NewSpecOf(const core::GroupRecord& group, const Writes& writes) {
+  const auto later = writes.later_specs.find({group.job, group.first});
+  if (later != writes.later_specs.end()) return &later->second;
+  const auto fresh = writes.new_jobs.find(group.job);
+  return fresh == writes.new_jobs.end() ? nullptr : &fresh->second.specs.at(group.first);
+}
+
 void WriteGroup(Database& db, const std::string& partition, const core::GroupRecord& group,
                 const Writes& writes) {
   const std::int64_t first = group.first;
-  const auto fresh = writes.new_jobs.find(group.job);
-  if (fresh == writes.new_jobs.end()) {
-    db.Run(
-        "UPDATE task_groups SET policy = ?4 WHERE partition = ?1 AND job = ?2 AND first_task = ?3",
-        partition, group.job, first, Blob{Encode(group.policy)});
+  const std::int64_t count = group.count;
+  if (const Spec* spec = NewSpecOf(group, writes)) {
+    db.Run("REPLACE INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", partition, group.job,
+           first, count, Blob{Encode(group.policy)}, Blob{Encode(*spec)}, spec->upload);
     return;
   }
-  db.Run("REPLACE INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6)", partition, group.job, first,
-         std::int64_t{group.count}, Blob{Encode(group.policy)},
-         Blob{Encode(fresh->second.specs.at(group.first))});
+  db.Run(
+      "UPDATE task_groups SET tasks = ?4, policy = ?5 "
+      "WHERE partition = ?1 AND job = ?2 AND first_task = ?3",
+      partition, group.job, first, count, Blob{Encode(group.policy)});
 }
 
 void WritePool(Database& db, const std::string& partition, const core::Changes& changes) {
