@@ -23,6 +23,7 @@ std::string Referee::InputFor(const std::string& key, TaskIndex task) {
 void Referee::OnLoaded(store::Store& store, MonoTime now) {
   loaded_at_ = now;
   promise_.reset();
+  fetched_.clear();
   // Watchers are told to start again from the store.
   for (const auto& [id, job] : jobs_) published_[id] = job.record.events;
   CheckAcknowledgedExist(store);
@@ -54,6 +55,9 @@ void Referee::OnSealed(const core::Core& core, const store::Writes& writes, Mono
           "too many grants in a step");
   CheckLosses(writes.changes, now);
   CheckFleets(writes.changes, now);
+  CheckFaults(writes.changes);
+  const bool holds_room = core.parts().reserver.reservation().has_value();
+  CheckLocality(core, next_attempt_, std::exchange(held_room_, holds_room) || holds_room);
   CheckHeldRoom(core);
 }
 
@@ -79,7 +83,8 @@ void Referee::CheckLosses(const core::Changes& changes, MonoTime now) const {
   }
   for (const core::JobChange& change : changes.jobs) {
     for (const TaskEvent& event : change.events) {
-      Require(event.outcome.reason != Reason::kWorkerLost || gone.contains(event.worker),
+      Require(event.outcome.reason != Reason::kWorkerLost || gone.contains(event.worker) ||
+                  event.outcome.message == kFault,
               kNoLeaseEndsEarly,
               "a task was taken from a worker that is there: " + event.outcome.message);
     }
@@ -96,7 +101,9 @@ void Referee::OnDurable(const store::Writes& writes, store::Store& store,
   if (writes.changes.cordons) cordons_ = *writes.changes.cordons;
   for (const core::WorkerRecord& worker : writes.changes.workers) NoteGrants(worker, newest);
   for (const core::JobChange& change : writes.changes.jobs) {
-    if (change.record.gang) CheckGang(jobs_.at(change.record.id), newest);
+    const Job& job = jobs_.at(change.record.id);
+    if (change.record.gang) CheckGang(job, newest);
+    for (const TaskEvent& event : change.events) CheckStranded(job, event);
   }
   CheckQueues(writes);
 
@@ -115,6 +122,7 @@ void Referee::NoteJobs(const store::Writes& writes) {
             "an expired job was written");
     if (record.phase == Phase::kParked) Mark("parked");
     if (record.phase == Phase::kExpired) Mark("expired");
+    if (job.record.phase == Phase::kDone && record.tasks > job.record.tasks) Mark("build reopened");
     job.record = record;
     job.tasks.resize(record.tasks);
     for (const TaskEvent& event : events) NoteEvent(job, event);
@@ -122,7 +130,8 @@ void Referee::NoteJobs(const store::Writes& writes) {
         job.tasks, [](const Task& task) { return task.outcome == core::TaskState::kSucceeded; });
     const bool all_ended =
         std::ranges::all_of(job.tasks, [](const Task& task) { return task.outcome.has_value(); });
-    Require(all_ended == (record.phase >= Phase::kDone), kOneAttemptOneOutcome,
+    const bool lingers = record.build && record.build->closes_at;
+    Require(all_ended == (lingers || record.phase >= Phase::kDone), kOneAttemptOneOutcome,
             "a job's phase belies its tasks");
   }
   for (const auto& [id, fresh] : writes.new_jobs) {

@@ -33,7 +33,10 @@ enum class Invariant : std::uint8_t {
   kPinsHold,           // For a job, its retries and its dependants.
   kKeysFollowTheRamp,  // As it is at the grant; and a higher ramp only adds keys.
   kNoLeaseEndsEarly,
-  kScalingKillsNothing,  // And a worker that is retiring gets no more.
+  kScalingKillsNothing,    // And a worker that is retiring gets no more.
+  kOnlyTheStrandedGiveUp,  // No action fails for want of a worker that is there.
+  kFaultyWorkersAreSetAside,
+  kInputsBreakTies,
   kWatchersMissNothing,
   kStepsAndQueuesAreBounded,
   kAllWorkEndsAndNothingLeaks,
@@ -79,6 +82,8 @@ class Referee {
     renewed_at_[incarnation] = sent_at;
   }
   void OnLeaving(std::uint64_t incarnation) { leaving_.insert(incarnation); }
+  void OnChangingWorker(const std::string& name) { changed_by_hand_.insert(name); }
+  void OnNeeding(const std::string& key, core::BlobKey input) { needs_[key] = input; }
   void OnDead(const std::string& member) { dead_.insert(member); }
   void OnGivenBack(AttemptId id);
   void OnStarted(const client::Task& task);
@@ -92,6 +97,7 @@ class Referee {
   void Mark(const std::string& what) { ++marks_[what]; }
 
   static std::string InputFor(const std::string& key, TaskIndex task);
+  static constexpr const char* kFault = "the worker's own fault";
 
  private:
   struct Task {
@@ -147,6 +153,10 @@ class Referee {
   void CheckGang(const Job& job, AttemptId newest_before);
   static std::optional<Promise> PromiseOf(const core::Core& core);
   void CheckHeldRoom(const core::Core& core);
+  // referee_builds.cc
+  void CheckStranded(const Job& job, const core::TaskEvent& event);
+  void CheckFaults(const core::Changes& changes);
+  void CheckLocality(const core::Core& core, AttemptId first_new, bool held_room);
   // referee_fleets.cc
   void CheckFleets(const core::Changes& changes, MonoTime now);
   // referee_rollouts.cc
@@ -179,7 +189,12 @@ class Referee {
   std::set<std::tuple<JobId, TaskIndex, std::uint32_t>> started_runs_;
   std::map<std::uint64_t, MonoTime> renewed_at_;
   std::set<std::uint64_t> leaving_;
-  std::set<std::string> dead_;  // Members of fleets.
+  std::set<std::string> dead_;                  // Members of fleets.
+  std::set<std::string> changed_by_hand_;       // Workers, in the batch that is filling.
+  std::set<std::string> taking_work_;           // When the last batch was sealed.
+  std::map<std::string, core::BlobKey> needs_;  // By the job's key.
+  std::set<std::pair<core::BlobKey, std::uint64_t>> fetched_;  // By a WorkerId, since the load.
+  bool held_room_ = false;
   MonoTime loaded_at_;
   std::uint64_t trace_ = 0;
   std::map<std::string, int> marks_;

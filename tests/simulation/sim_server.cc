@@ -133,6 +133,8 @@ void SimServer::Sabotage(core::Core& core) {
   core::Roster& roster = core.parts().roster;
   for (const auto& [name, id] : roster.by_name()) {
     if (stage_.bug == Bug::kHoldNoRoom && roster[id].hold) roster.SetHold(roster[id], core::Hold());
+    if (stage_.bug == Bug::kOverlookFaults && std::exchange(roster[id].status.faults, 0) > 0)
+      roster.Change(name, {}).value();
   }
 }
 
@@ -140,6 +142,9 @@ void SimServer::Sabotage(store::Writes& writes) {
   core::Changes& changes = writes.changes;
   for (core::QueueRecord& leaf : changes.queues) {
     if (stage_.bug == Bug::kForgetAWrite) leaf.parked_tasks = 0;
+  }
+  for (core::GroupRecord& group : changes.groups) {
+    if (stage_.bug == Bug::kStrandWhatCouldRun) group.policy.constraints.where.clear();
   }
   for (core::WorkerRecord& worker : changes.workers) {
     worker.status.disabled |=
@@ -166,7 +171,8 @@ void SimServer::Commit() {
     Require(committed.has_value(), Invariant::kReloadGivesTheSameState,
             committed ? "" : committed.error().message);
     // A bug that was planted in the writes is for its own checker to catch, not for the reload's.
-    if (stage_.bug == Bug::kPreemptAnyTask || stage_.bug == Bug::kGiveEveryoneTheFirstCard)
+    if (stage_.bug == Bug::kPreemptAnyTask || stage_.bug == Bug::kGiveEveryoneTheFirstCard ||
+        stage_.bug == Bug::kStrandWhatCouldRun)
       expected_ = store::LoadSnapshot(store_).value();
     stage_.referee.OnDurable(batch_->writes, store_, expected_);
   }

@@ -35,7 +35,11 @@ void SimUsers::LiftCordons(SimServer& server) {
 void SimUsers::ChangeWorker(SimServer& server, const std::string& name,
                             const core::WorkerChange& change) {
   server.Post(MakeCommand(
-      [=](Partition& partition) { return partition.core().ChangeWorker(name, change); }, kIgnore));
+      [=, this](Partition& partition) {
+        stage_.referee.OnChangingWorker(name);
+        return partition.core().ChangeWorker(name, change);
+      },
+      kIgnore));
 }
 
 core::Policy SimUsers::InventPolicy() {
@@ -155,6 +159,46 @@ void SimUsers::Upload(SimServer& server) {
   server.Post(MakeCommand(store_inputs, submit, 1));
 }
 
+void SimUsers::AddAction(SimServer& server) {
+  Dice& dice = stage_.dice;
+  if (builds_.empty() || dice.OneIn(12)) {
+    const std::string key = fmt::format("build{}", builds_.size());
+    builds_.push_back({.job = {.owner = RandomOwner(dice),
+                               .queue = RandomQueuePath(dice),
+                               .routing = {.pinned = InventRouting().pinned},
+                               .build_target = "//:all"},
+                       .info = {.user = "admin", .key = key},
+                       .specs = {{.has_inputs = true, .is_actions = true}}});
+    stage_.referee.OnSubmitting(key, {}, builds_.back().job.routing);
+    stage_.referee.OnNeeding(key, core::BlobKey{builds_.size()});
+  }
+  const std::size_t which = builds_.size() - dice.Below(std::min<std::size_t>(builds_.size(), 2));
+  engine::Submission action = builds_[which - 1];
+  core::Policy policy{.resources = {.cpu_millis = 1000}, .lost_retries = 3};
+  if (dice.OneIn(3)) policy = InventPolicy();
+  policy.handler.clear();
+  if (dice.OneIn(20)) policy.constraints.where["rack"] = {"none"};
+  action.job.groups = {{.policy = policy}};
+  const std::uint64_t input = stage_.bug == Bug::kMislayTheInputs ? dice.Next() : which;
+  action.job.footprint = {{.key = core::BlobKey{input}, .bytes = 1}};
+
+  const std::string key = action.info.key;
+  const auto add = [action, key](Partition& partition) -> Result<engine::TaskId> {
+    TaskIndex next = 0;
+    if (const std::optional<engine::Accepted> build = partition.FindRepeat(action.info).value())
+      next = partition.Inspect(build->id, {}).value().record.tasks;
+    engine::Submission whole = action;
+    whole.inputs = {{.inputs = {Referee::InputFor(key, next)}}};
+    return partition.AddAction(std::move(whole));
+  };
+  const auto answer = [this, key](const Result<engine::TaskId>& added) {
+    if (!added) return;
+    stage_.referee.OnAccepted(key, added->job);
+    sizes_[added->job] = added->task + 1;
+  };
+  server.Post(MakeCommand(add, answer, 1));
+}
+
 void SimUsers::Meddle(SimServer& server, JobId id, std::uint32_t tasks) {
   Dice& dice = stage_.dice;
   if (dice.OneIn(60)) {
@@ -218,6 +262,7 @@ void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   }
   if (!unanswered_.empty() && dice.OneIn(10)) Submit(server, dice.Pick(unanswered_).second);
   if (dice.OneIn(200)) Upload(server);
+  if (dice.OneIn(40)) AddAction(server);
   if (stage_.versions.size() > 1 && dice.OneIn(60)) ChangeRollout(server);
   if (dice.OneIn(trees_invented_ == 0 ? 50 : 300)) ApplyTree(server);
   if (!sizes_.empty()) {

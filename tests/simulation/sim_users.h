@@ -14,8 +14,7 @@ class SimUsers {
   explicit SimUsers(Stage& stage) : stage_(stage) {}
 
   void Step(SimServer& server, const std::string& some_worker);
-  static void ChangeWorker(SimServer& server, const std::string& name,
-                           const core::WorkerChange& change);
+  void ChangeWorker(SimServer& server, const std::string& name, const core::WorkerChange& change);
   static void LiftCordons(SimServer& server);
 
  private:
@@ -25,6 +24,7 @@ class SimUsers {
   void ChangeRollout(SimServer& server);
   void Submit(SimServer& server, const engine::Submission& submission);
   void Upload(SimServer& server);
+  void AddAction(SimServer& server);
   void ApplyTree(SimServer& server);
   void Meddle(SimServer& server, JobId id, std::uint32_t tasks);
 
@@ -32,6 +32,7 @@ class SimUsers {
   // Many tasks of a few odd sizes, which makes the races of prefetching common.
   const bool is_plain_ = stage_.dice.OneIn(4);
   std::uint32_t jobs_invented_ = 0;
+  std::vector<engine::Submission> builds_;  // What the actions of each have in common.
   std::uint64_t trees_invented_ = 0;
   std::map<std::string, engine::Submission> unanswered_;
   std::map<JobId, std::uint32_t> sizes_;  // Of the jobs that were acknowledged.

@@ -127,6 +127,10 @@ bool SimWorker::Advance(Process& process) {
   report.set_stopped(is_stopped && !dice.OneIn(4));
   const bool is_bad_build = hello_.version() == "bad" && !dice.OneIn(10);
   if (is_bad_build || dice.OneIn(8)) report.mutable_outcome()->set_reason(v1::REASON_EXIT);
+  if (dice.OneIn(stage_.faults.fail_worker)) {
+    report.mutable_outcome()->set_reason(v1::REASON_WORKER_LOST);
+    report.mutable_outcome()->set_message(Referee::kFault);
+  }
   holdings_->OnFinished(std::move(report), stage_.now.mono);
   return true;
 }

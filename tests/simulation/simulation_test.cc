@@ -33,7 +33,7 @@ TEST(Simulation, KeepsEveryPromiseUnderFaults) {
         "exclusive",       "shared card",    "gang",           "gang spread",   "gang reopened",
         "reservation",     "backfill",       "pin held",       "pin inherited", "key moved",
         "retry spared",    "ran in a fleet", "retiring",       "gathering",     "backoff",
-        "update"}) {
+        "update",          "build reopened", "stranded",       "set aside",     "inputs at hand"}) {
     EXPECT_GT(marks[mark], 0) << "no run reached: " << mark;
   }
   using Kind = core::RolloutEvent::Kind;
@@ -101,6 +101,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Planted{"DropThePin", kDropThePin, kPinsHold},
                     Planted{"SaltTheKeys", kSaltTheKeys, kKeysFollowTheRamp},
                     Planted{"StopABusyWorker", kStopABusyWorker, kScalingKillsNothing},
+                    Planted{"StrandWhatCouldRun", kStrandWhatCouldRun, kOnlyTheStrandedGiveUp},
+                    Planted{"OverlookFaults", kOverlookFaults, kFaultyWorkersAreSetAside},
+                    Planted{"MislayTheInputs", kMislayTheInputs, kInputsBreakTies},
                     Planted{"HalveTheLease", kHalveTheLease, kNoLeaseEndsEarly},
                     Planted{"SkipWatchers", kSkipWatchers, kWatchersMissNothing},
                     Planted{"IgnoreTheBudget", kIgnoreTheBudget, kStepsAndQueuesAreBounded},

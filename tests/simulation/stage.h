@@ -31,6 +31,9 @@ enum class Bug : std::uint8_t {
   kDropThePin,
   kSaltTheKeys,
   kStopABusyWorker,
+  kStrandWhatCouldRun,
+  kOverlookFaults,
+  kMislayTheInputs,
   kHalveTheLease,
   kSkipWatchers,
   kIgnoreTheBudget,
@@ -49,6 +52,7 @@ struct Faults {
   std::uint32_t repeat_message = 0;  // Of messages.
   std::uint32_t crash_worker = 0;
   std::uint32_t pause_worker = 0;
+  std::uint32_t fail_worker = 0;  // Of reports.
 };
 
 // What every actor in a run shares.

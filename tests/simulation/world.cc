@@ -27,7 +27,10 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                             .keys_per_step = dice.OneOf({3U, 100'000U}),
                             .reservation_delay = dice.OneOf({5ms, 100ms, 10'000ms}),
                             .canary_patience = 300ms,
-                            .fleet_interval = 20ms};
+                            .fleet_interval = 20ms,
+                            .build_linger = dice.OneOf({5ms, 200ms}),
+                            .action_wait = 200ms,
+                            .set_aside = 20ms};
   const std::vector<std::string> versions =
       dice.OneIn(3) ? std::vector<std::string>{"", "good", "bad"} : std::vector<std::string>{""};
   const bool has_fleets = dice.OneIn(3);
@@ -39,7 +42,8 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
                       .break_stream = rate(300),
                       .repeat_message = rate(30),
                       .crash_worker = rate(1500),
-                      .pause_worker = rate(1500)};
+                      .pause_worker = rate(1500),
+                      .fail_worker = rate(100)};
   return {.dice = dice,
           .bug = bug,
           .config = config,
@@ -61,6 +65,8 @@ class World {
     for (const std::string& version : stage_.versions)
       workers_.emplace_back(
           stage_, SimWorker::Birth{.name = "big" + version, .is_big = true, .version = version});
+    if (stage_.dice.OneIn(3))
+      workers_.emplace_back(stage_, SimWorker::Birth{.name = "twin", .is_big = true});
   }
 
   Run Play() {
@@ -119,7 +125,7 @@ class World {
     for (int step = 0; step < kMostHealingSteps; ++step) {
       Step();
       if (!server_ || step % 100 != 99) continue;
-      for (const SimWorker& worker : workers_) SimUsers::ChangeWorker(*server_, worker.name(), {});
+      for (const SimWorker& worker : workers_) users_.ChangeWorker(*server_, worker.name(), {});
       SimUsers::LiftCordons(*server_);
       if (stage_.referee.AllDone()) SimProvider::DeleteFleets(*server_);
       if (stage_.referee.AllDone() && server_->HoldsNoWork() && provider_.HasLeftNothing() &&

@@ -32,7 +32,7 @@ google::rpc::Status StatusOf(Code code, std::string message) {
 
 // To wait on a twin that is stuck in another team's queue would defeat the sharing of the pool.
 bool Docket::Execution::Serves(const Standing& newcomer) const {
-  if (is_abandoned || has_ended) return false;
+  if (is_abandoned) return false;
   return !worker.empty() || !standing ||
          (standing->queue == newcomer.queue && standing->is_admin == newcomer.is_admin &&
           standing->priority >= newcomer.priority);

@@ -29,6 +29,7 @@ class Revocable final : public Conversation<In, Out> {
     return caller_.CheckNotRevoked();
   }
   void OnClosed() override { talk_->OnClosed(); }
+  std::string EndingDetails() override { return IsValid() ? talk_->EndingDetails() : ""; }
 
  private:
   [[nodiscard]] bool IsValid() const { return !caller_.revocation.stop_requested(); }
