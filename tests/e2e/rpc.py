@@ -16,20 +16,36 @@ grpc = import_module("grpc")
 _scratch = tempfile.TemporaryDirectory(prefix="muster-stubs-")
 atexit.register(_scratch.cleanup)
 STUBS = _scratch.name
-_SOURCES = sorted(ROOT.glob("proto/muster/v1/*.proto"))
+_SOURCES = sorted([*ROOT.glob("proto/muster/v1/*.proto"), *ROOT.glob("proto/remote/*.proto")])
 subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={STUBS}", *_SOURCES], check=True)
 sys.path.insert(0, STUBS)
-_FILES = [import_module(f"muster.v1.{file.stem}_pb2") for file in _SOURCES]
+_FILES = [
+    import_module(".".join([*file.parent.relative_to(ROOT / "proto").parts, f"{file.stem}_pb2"]))
+    for file in _SOURCES
+]
 
-METHODS = {
-    method.name: method
-    for file in _FILES
-    for service in file.DESCRIPTOR.services_by_name.values()
-    for method in service.methods
-}
+
+def _methods_in(folder):
+    return {
+        method.name: method
+        for file in _FILES
+        if file.DESCRIPTOR.name.startswith(folder)
+        for service in file.DESCRIPTOR.services_by_name.values()
+        for method in service.methods
+    }
+
+
+METHODS = _methods_in("muster/")
+REMOTE_METHODS = _methods_in("remote/")
 _MESSAGES = {
-    name: getattr(file, name) for file in _FILES for name in file.DESCRIPTOR.message_types_by_name
+    message.full_name: getattr(file, name)
+    for file in _FILES
+    for name, message in file.DESCRIPTOR.message_types_by_name.items()
 }
+
+
+def message_type(full_name):
+    return _MESSAGES[full_name]
 
 
 def shell(script):
@@ -59,11 +75,11 @@ class Api:
         return response
 
     def open(self, name, requests):
-        method = METHODS[name]
+        method = METHODS.get(name) or REMOTE_METHODS[name]
         send = self.channel.stream_stream(
             f"/{method.containing_service.full_name}/{name}",
-            lambda fields: _MESSAGES[method.input_type.name](**fields).SerializeToString(),
-            _MESSAGES[method.output_type.name].FromString,
+            lambda fields: _MESSAGES[method.input_type.full_name](**fields).SerializeToString(),
+            _MESSAGES[method.output_type.full_name].FromString,
         )
         return send(requests, metadata=self.metadata, timeout=PATIENCE_S)
 
