@@ -11,6 +11,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 find_library(FARMHASH_ARCHIVE libfarmhash.a REQUIRED)
 
 # gRPC, protobuf and Abseil are linked statically: loading their fifty shared objects would

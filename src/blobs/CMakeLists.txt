@@ -1,1 +1,1 @@
-muster_library(muster_blobs LINK muster_base remote_messages OpenSSL::Crypto)
+muster_library(muster_blobs LINK muster_store remote_messages OpenSSL::Crypto ${ZSTD_ARCHIVE})

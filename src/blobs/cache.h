@@ -18,7 +18,8 @@ namespace muster::blobs {
 //
 // Any thread may call anything. Whatever is stored has been checked against its id, and is durable
 // when the call returns. To find or read something counts as a use. A blob that is not there is
-// kNotFound, one that does not match its id kInvalid, and one for which there is no room kExhausted.
+// kNotFound, and one for which there is no room now kExhausted. One that does not match its id is
+// kInvalid, and so is one that is bigger than the capacity, since no wait would help it.
 class Cache {
  public:
   // What is dropped before it is committed leaves nothing behind.
@@ -41,6 +42,7 @@ class Cache {
   };
   // Calls `keep` with every blob that live tasks need. It is asked before each round of eviction,
   // and may call Peek. Nothing that is used after a round has begun is evicted in that round.
+  // It runs within a call that stores something, so it must not wait for a thread that stores.
   using Keeper = std::function<Result<>(const std::function<void(const BlobId&)>& keep)>;
 
   virtual ~Cache() = default;

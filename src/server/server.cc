@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "blobs/disk/disk_cache.h"
 #include "blobs/disk/disk_store.h"
 #include "server/access/keyring.h"
 #include "server/grpc/grpc_door.h"
@@ -42,6 +43,7 @@ Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
   if (options.max_versions < 1) return Fail(Code::kInvalid, "--max-versions must be at least 1");
+  if (options.max_blobs < 1) return Fail(Code::kInvalid, "--max-blobs must be at least 1");
   if (options.label_defaults.size() > kMaxEntries) {
     return Fail(Code::kInvalid, "--label-default can name at most {} labels", kMaxEntries);
   }
@@ -78,12 +80,13 @@ auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
 class RunningServer final : public Server {
  public:
   RunningServer(Home home, std::unique_ptr<store::Catalog> catalog,
-                std::unique_ptr<blobs::BlobStore> blobs, const core::Config& config,
-                const Options& options)
+                std::unique_ptr<blobs::BlobStore> blobs, std::unique_ptr<blobs::Cache> cache,
+                const core::Config& config, const Options& options)
       : home_(std::move(home)),
         queue_file_(options.queues),
         catalog_(std::move(catalog)),
         blobs_(std::move(blobs)),
+        cache_(std::move(cache)),
         partitions_(*catalog_, *blobs_, keyring_,
                     {.config = config,
                      .keep = options.keep,
@@ -111,6 +114,7 @@ class RunningServer final : public Server {
                   }));
     MUSTER_TRY(keyring_.Load(card_.token));
     MUSTER_TRY(partitions_.StartStored());
+    cache_->SetKeeper([](const auto& /*keep*/) { return Result<>(); });
     if (!queue_file_.empty()) {
       MUSTER_TRY(applier_.ApplyFile(queue_file_));
     }
@@ -154,10 +158,11 @@ class RunningServer final : public Server {
   const std::string queue_file_;
   const std::unique_ptr<store::Catalog> catalog_;
   const std::unique_ptr<blobs::BlobStore> blobs_;
+  const std::unique_ptr<blobs::Cache> cache_;
   Keyring keyring_{*catalog_};
   Partitions partitions_;
   QueueApplier applier_{*catalog_, partitions_};
-  Site site_{.partitions = partitions_, .applier = applier_, .keyring = keyring_};
+  Site site_{.partitions = partitions_, .applier = applier_, .keyring = keyring_, .cache = *cache_};
 
   Card card_;
   std::atomic<bool> started_ = false;
@@ -173,8 +178,9 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   MUSTER_ASSIGN(Home home, Home::Claim(options));
   MUSTER_ASSIGN(auto catalog, store::sqlite::OpenCatalog(StoreOptions(home)));
   MUSTER_ASSIGN(auto blobs, blobs::OpenDiskStore(home.blobs()));
-  auto server = std::make_unique<RunningServer>(std::move(home), std::move(catalog),
-                                                std::move(blobs), config, options);
+  MUSTER_ASSIGN(auto cache, blobs::OpenDiskCache(home.blobs() / "cache", options.max_blobs));
+  auto server = std::make_unique<RunningServer>(
+      std::move(home), std::move(catalog), std::move(blobs), std::move(cache), config, options);
   MUSTER_TRY(server->Serve(options));
   return server;
 }

@@ -453,6 +453,7 @@ std::string Encode(const TokenRow& token) {
   out.mutable_groups()->Assign(token.groups.begin(), token.groups.end());
   out.set_role(Number(token.role));
   out.set_created_at(Micros(token.created_at));
+  out.set_writes_cache(token.writes_cache);
   return Seal(out);
 }
 
@@ -464,7 +465,8 @@ bool Decode(std::string_view bytes, TokenRow& token) {
            .user = in.user(),
            .groups = {in.groups().begin(), in.groups().end()},
            .role = static_cast<Role>(in.role()),
-           .created_at = Instant(in.created_at())};
+           .created_at = Instant(in.created_at()),
+           .writes_cache = in.writes_cache()};
   return true;
 }
 

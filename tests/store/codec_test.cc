@@ -55,7 +55,8 @@ TEST(Codec, KeepsWhoOwnsWhatAndWhoIsTrusted) {
                            .user = "u",
                            .groups = {"g"},
                            .role = Role::kWorker,
-                           .created_at = WallTime(Duration(1))});
+                           .created_at = WallTime(Duration(1)),
+                           .writes_cache = true});
 }
 
 TEST(Codec, KeepsAGangAndWhatItsMembersAskFor) {

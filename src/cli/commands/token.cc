@@ -46,12 +46,14 @@ Json TokenJson(const v1::Token& token) {
                        {"user", token.user()},
                        {"groups", Json::Array(token.groups(), std::identity())},
                        {"role", NameOf(token.role())},
+                       {"write_cache", token.writes_cache()},
                        {"created", Timestamp(token.created_unix_ms())}});
 }
 
 Row TokenRow(const v1::Token& token) {
-  return {token.id(), token.user(), NameOf(token.role()), absl::StrJoin(token.groups(), ","),
-          Timestamp(token.created_unix_ms()).value_or("")};
+  return {token.id(), token.user(),
+          fmt::format("{}{}", NameOf(token.role()), token.writes_cache() ? "+write-cache" : ""),
+          absl::StrJoin(token.groups(), ","), Timestamp(token.created_unix_ms()).value_or("")};
 }
 
 Result<int> Create(const Context& context, const v1::CreateTokenRequest& request) {
@@ -75,6 +77,8 @@ MUSTER_TOKEN=$(muster token create --user rack7 --role worker) muster worker)"};
                  Parsed(ParseGroup, [&](const std::string& group) { request.add_groups(group); }));
   command.Option("--role", "user|worker|admin", "What it may do (user)",
                  Into(request, &v1::CreateTokenRequest::set_role, ParseRole));
+  command.Switch("--write-cache", "It may store build results that it made itself",
+                 [&] { request.set_writes_cache(true); });
   command.checks.emplace_back([&]() -> Result<> {
     if (request.user().empty()) return Fail(Code::kInvalid, "say whose it is, with --user");
     return {};

@@ -13,6 +13,7 @@ using store::Role;
 struct Caller {
   core::Owner who;
   Role role = Role::kUser;
+  bool writes_cache = false;
   std::stop_token revocation;
 
   // For calls that last.

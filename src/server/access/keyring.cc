@@ -46,6 +46,7 @@ std::optional<Caller> Keyring::Recognize(std::string_view secret) const {
   return Caller{
       .who = {.user = token.user, .groups = token.groups, .is_admin = token.role == Role::kAdmin},
       .role = token.role,
+      .writes_cache = token.writes_cache || token.role == Role::kAdmin,
       .revocation = revocation.get_token()};
 }
 

@@ -15,54 +15,78 @@ namespace {
 
 constexpr std::string_view kScheme = "Bearer ";
 
+// Beside administrators, who may make every call that is listed.
+enum class For : std::uint8_t { kAdmins, kUsers, kWorkers, kAll, kCacheWriters };
+
 struct Rule {
   std::string_view request;
-  Role role = Role::kAdmin;     // Beside administrators, who may make every call that is listed.
+  For whom = For::kAdmins;
   bool is_server_wide = false;  // So the partition that it names need not exist.
 };
 
 // A call that is not here is refused to everyone.
 constexpr auto kRules = std::to_array<Rule>({
-    {"SubmitRequest", Role::kUser},
-    {"SessionRequest", Role::kUser},
-    {"GetJobRequest", Role::kUser},
-    {"ListJobsRequest", Role::kUser},
-    {"ListTasksRequest", Role::kUser},
-    {"ReadLogsRequest", Role::kUser},
-    {"CancelRequest", Role::kUser},
-    {"RetryRequest", Role::kUser},
-    {"ExplainRequest", Role::kUser},
-    {"WorkerMessage", Role::kWorker},
-    {"AppendOutputRequest", Role::kWorker},
-    {"ListPartitionsRequest", Role::kUser, true},
-    {"ListWorkersRequest", Role::kUser},
-    {"ChangeWorkerRequest", Role::kAdmin},
-    {"ChangeLabelRuleRequest", Role::kAdmin},
-    {"GetOverviewRequest", Role::kUser},
-    {"ApplyQueuesRequest", Role::kAdmin, true},
-    {"ListQueuesRequest", Role::kUser},
-    {"MoveJobRequest", Role::kUser},
-    {"GetUsageRequest", Role::kUser},
-    {"ChangeRolloutRequest", Role::kAdmin},
-    {"ListDeploymentsRequest", Role::kUser},
-    {"ApplyFleetRequest", Role::kAdmin},
-    {"ScaleFleetRequest", Role::kAdmin},
-    {"DeleteFleetRequest", Role::kAdmin},
-    {"ListFleetsRequest", Role::kUser},
-    {"GetTemplateRequest", Role::kWorker},
-    {"CreateTokenRequest", Role::kAdmin, true},
-    {"ListTokensRequest", Role::kAdmin, true},
-    {"RevokeTokenRequest", Role::kAdmin, true},
+    {"SubmitRequest", For::kUsers},
+    {"SessionRequest", For::kUsers},
+    {"GetJobRequest", For::kUsers},
+    {"ListJobsRequest", For::kUsers},
+    {"ListTasksRequest", For::kUsers},
+    {"ReadLogsRequest", For::kUsers},
+    {"CancelRequest", For::kUsers},
+    {"RetryRequest", For::kUsers},
+    {"ExplainRequest", For::kUsers},
+    {"WorkerMessage", For::kWorkers},
+    {"AppendOutputRequest", For::kWorkers},
+    {"ListPartitionsRequest", For::kUsers, true},
+    {"ListWorkersRequest", For::kUsers},
+    {"ChangeWorkerRequest", For::kAdmins},
+    {"ChangeLabelRuleRequest", For::kAdmins},
+    {"GetOverviewRequest", For::kUsers},
+    {"ApplyQueuesRequest", For::kAdmins, true},
+    {"ListQueuesRequest", For::kUsers},
+    {"MoveJobRequest", For::kUsers},
+    {"GetUsageRequest", For::kUsers},
+    {"ChangeRolloutRequest", For::kAdmins},
+    {"ListDeploymentsRequest", For::kUsers},
+    {"ApplyFleetRequest", For::kAdmins},
+    {"ScaleFleetRequest", For::kAdmins},
+    {"DeleteFleetRequest", For::kAdmins},
+    {"ListFleetsRequest", For::kUsers},
+    {"GetTemplateRequest", For::kWorkers},
+    {"CreateTokenRequest", For::kAdmins, true},
+    {"ListTokensRequest", For::kAdmins, true},
+    {"RevokeTokenRequest", For::kAdmins, true},
+    // The Remote Execution API.
+    {"GetCapabilitiesRequest", For::kAll},
+    {"FindMissingBlobsRequest", For::kAll},
+    {"BatchUpdateBlobsRequest", For::kAll},
+    {"BatchReadBlobsRequest", For::kAll},
+    {"GetTreeRequest", For::kAll},
+    {"ReadRequest", For::kAll},
+    {"WriteRequest", For::kAll},
+    {"QueryWriteStatusRequest", For::kAll},
+    {"GetActionResultRequest", For::kUsers},
+    {"UpdateActionResultRequest", For::kCacheWriters},
+    {"ExecuteRequest", For::kUsers},
+    {"WaitExecutionRequest", For::kUsers},
 });
 
-Result<> CheckRole(const Caller& caller, Role wanted) {
-  if (caller.role == Role::kAdmin || caller.role == wanted) return {};
-  if (wanted == Role::kWorker) {
+Result<> CheckRole(const Caller& caller, For whom) {
+  if (caller.role == Role::kAdmin || whom == For::kAll) return {};
+  if (whom == For::kCacheWriters) {
+    if (caller.writes_cache) return {};
+    return Fail(Code::kPermissionDenied,
+                "this token may not store results that it made itself; ask an administrator for "
+                "one from `muster token create --write-cache`");
+  }
+  if (whom == For::kWorkers) {
+    if (caller.role == Role::kWorker) return {};
     return Fail(Code::kPermissionDenied,
                 "a user's token cannot run a worker; ask an administrator for one from "
                 "`muster token create --role worker`");
   }
-  if (wanted == Role::kUser) {
+  if (whom == For::kUsers) {
+    if (caller.role == Role::kUser) return {};
     return Fail(Code::kPermissionDenied,
                 "a worker's token can only work; ask an administrator for one from "
                 "`muster token create --user NAME`");
@@ -82,11 +106,12 @@ Result<Call> Admit(Site& site, const Knock& knock) {
   if (!caller) {
     return Fail(Code::kUnauthenticated,
                 "send `authorization: Bearer TOKEN`, with the token in the server's server.json or "
-                "one from `muster token create` that has not been revoked");
+                "one from `muster token create` that has not been revoked. Bazel's flag is "
+                "--remote_header=\"authorization=Bearer TOKEN\"");
   }
   const auto* rule = std::ranges::find(kRules, knock.request, &Rule::request);
   if (rule == kRules.end()) return Fail(Code::kPermissionDenied, "no role may make this call");
-  MUSTER_TRY(CheckRole(*caller, rule->role));
+  MUSTER_TRY(CheckRole(*caller, rule->whom));
 
   std::string name(rule->is_server_wide || knock.partition.empty()
                        ? store::kDefaultPartition

@@ -7,6 +7,10 @@
 #include "server/api/watchers.h"
 #include "server/output/output_store.h"
 
+namespace muster::blobs {
+class Cache;
+}
+
 namespace muster::server {
 
 class Keyring;
@@ -29,6 +33,7 @@ struct Site {
   Partitions& partitions;
   QueueApplier& applier;
   Keyring& keyring;
+  blobs::Cache& cache;
   std::string address;      // Of its gRPC port.
   bool is_loopback = true;  // No other machine can reach that.
 };

@@ -19,6 +19,7 @@ void ToWire(const store::TokenRow& token, v1::Token& wire) {
   wire.mutable_groups()->Assign(token.groups.begin(), token.groups.end());
   wire.set_role(static_cast<v1::Role>(token.role));
   wire.set_created_unix_ms(ToUnixMillis(token.created_at));
+  wire.set_writes_cache(token.writes_cache);
 }
 
 std::unexpected<Error> BadName(std::string_view what, std::string_view name) {
@@ -32,7 +33,7 @@ Result<store::TokenRow> ReadToken(const v1::CreateTokenRequest& request) {
   if (!v1::Role_IsValid(request.role())) {
     return Fail(Code::kInvalid, "the role must be user, worker or admin");
   }
-  store::TokenRow token{.user = request.user()};
+  store::TokenRow token{.user = request.user(), .writes_cache = request.writes_cache()};
   if (request.role() != v1::ROLE_UNSPECIFIED) token.role = static_cast<Role>(request.role());
   if (token.user.empty() && token.role == Role::kWorker) token.user = kWorkerUser;
   MUSTER_TRY(CheckName("the user's name", token.user));
@@ -43,6 +44,11 @@ Result<store::TokenRow> ReadToken(const v1::CreateTokenRequest& request) {
         Code::kInvalid,
         "the user {} is the server's administrator; add --role admin, or choose another name",
         kAdminUser);
+  }
+  if (token.writes_cache && token.role == Role::kWorker) {
+    return Fail(Code::kInvalid,
+                "the server caches what workers report, so --write-cache is not for them; leave "
+                "out that or --role worker");
   }
   if (request.groups_size() > kMaxGroups) {
     return Fail(Code::kInvalid, "a token can have at most {} groups", kMaxGroups);

@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "client/connection.h"
+#include "reapi/storage/services.h"
 #include "server/access/revocable.h"
 #include "server/api/session.h"
 #include "server/grpc/services.h"
@@ -21,6 +22,9 @@ using grpc::ServerContext;
 
 constexpr int kKeepaliveMillis = 60'000;
 constexpr int kShortestPingGapMillis = 1000;
+// Threads that stay between calls. With gRPC's two, a build's burst of tiny calls would start and
+// end a thread for most of them.
+constexpr int kMaxIdleThreads = 64;
 
 std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
   if (!tls.enabled()) return grpc::InsecureServerCredentials();
@@ -32,7 +36,8 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
 // Calls that may block each have a thread. The two long-lived streams share one.
 class Door final : public GrpcDoor {
  public:
-  explicit Door(Site& site) : reception_(site) {}
+  explicit Door(Site& site)
+      : reception_(site), storage_(reapi::MakeStorageServices(site.cache, admit_visitor_)) {}
 
   ~Door() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
@@ -56,9 +61,11 @@ class Door final : public GrpcDoor {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kShortestPingGapMillis);
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMaxIdleThreads);
     builder.RegisterService(&jobs_).RegisterService(&pool_).RegisterService(&work_);
     builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&fleets_);
     builder.RegisterService(&tokens_);
+    for (const auto& service : storage_) builder.RegisterService(service.get());
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
@@ -98,6 +105,14 @@ class Door final : public GrpcDoor {
     return std::make_shared<Revocable<In, Out>>(open(call), call.caller, wake);
   }
 
+  Result<reapi::Visitor> AdmitVisitor(ServerContext& context, std::string_view request) const {
+    MUSTER_ASSIGN(Call call, reception_.Admit(context, request));
+    return reapi::Visitor{.who = std::move(call.caller.who),
+                          .partition = call.backend.partition,
+                          .writes_cache = call.caller.writes_cache,
+                          .revocation = std::move(call.caller.revocation)};
+  }
+
   ListenAddress address_;
   services::Reception reception_;
   services::JobsService jobs_{reception_};
@@ -107,6 +122,8 @@ class Door final : public GrpcDoor {
   services::RolloutsService rollouts_{reception_};
   services::FleetsService fleets_{reception_};
   services::TokensService tokens_{reception_};
+  const reapi::Admit admit_visitor_ = std::bind_front(&Door::AdmitVisitor, this);
+  const std::vector<std::unique_ptr<grpc::Service>> storage_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   StreamCount streams_;

@@ -35,15 +35,20 @@ class Reception {
     opened_.count_down();
   }
 
-  template <typename Request>
-  Result<Call> Admit(ServerContext& context) const {
+  // `request` is the name of the call's message.
+  Result<Call> Admit(ServerContext& context, std::string_view request) const {
     opened_.wait();
     MUSTER_ASSIGN(Call call,
-                  server::Admit(site_, {.request = Request::descriptor()->name(),
+                  server::Admit(site_, {.request = request,
                                         .authorization = Header(context, "authorization"),
                                         .partition = Header(context, "muster-partition")}));
     call.is_abandoned = [&context] { return context.IsCancelled(); };
     return call;
+  }
+
+  template <typename Request>
+  Result<Call> Admit(ServerContext& context) const {
+    return Admit(context, Request::descriptor()->name());
   }
 
   template <typename Request, typename Handler>

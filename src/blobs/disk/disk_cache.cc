@@ -1,0 +1,343 @@
+#include "blobs/disk/disk_cache.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "blobs/disk/room.h"
+
+namespace muster::blobs {
+namespace {
+
+namespace fs = std::filesystem;
+using disk::Index;
+using disk::Item;
+using disk::ItemOf;
+using disk::kMaxInlineBytes;
+using disk::Room;
+
+// What the cache, its writers and its readers work with.
+struct Parts {
+  std::unique_ptr<Index> index;
+  disk::LargeFiles files;
+  Room room;
+
+  Parts(const fs::path& directory, std::int64_t capacity, DiskSurroundings surroundings,
+        std::unique_ptr<Index> opened)
+      : index(std::move(opened)),
+        files(directory, *index),
+        room(directory, capacity, std::move(surroundings), *index, files) {}
+};
+
+std::unexpected<Error> Absent(const BlobId& id) {
+  return Fail(Code::kNotFound, "there is no blob {}: it was never uploaded, or was evicted",
+              id.ToString());
+}
+
+Result<> CheckMatch(const BlobId& claimed, const BlobId& actual) {
+  if (claimed == actual) return {};
+  return Fail(Code::kInvalid,
+              "the bytes that were sent as {} have the digest {}; did a file change meanwhile?",
+              claimed.ToString(), actual.ToString());
+}
+
+// So that clients find it missing, and upload it again.
+std::unexpected<Error> DropDamaged(Parts& parts, const BlobId& id, const Item& item) {
+  if (item.file != 0) parts.files.MoveToLimbo(item);
+  const Result<bool> removed = parts.index->Remove(item);
+  if (item.file != 0) parts.files.Settle(item);
+  if (!removed) return std::unexpected(removed.error());
+  if (!*removed) return Absent(id);
+  Log("the blob {} was damaged, and is dropped; check the disk", id.ToString());
+  return Fail(Code::kNotFound, "the blob {} was damaged on the server's disk; upload it again",
+              id.ToString());
+}
+
+Result<> AddInline(Parts& parts, std::span<const Index::Addition> additions) {
+  std::int64_t charge = 0;
+  for (const Index::Addition& addition : additions) charge += addition.item.Charge();
+  Room::Claim claim(parts.room);
+  MUSTER_TRY(claim.Grow(charge));
+  return parts.index->Add(additions);
+}
+
+// It claims room as bytes arrive, so that merely naming a huge blob evicts nothing.
+class BlobWriter final : public Cache::Writer {
+ public:
+  BlobWriter(Parts& parts, BlobId id, Item item, Fd file)
+      : parts_(parts), id_(std::move(id)), item_(std::move(item)), file_(std::move(file)) {}
+  ~BlobWriter() override { Settle(); }
+
+  Result<> Append(std::string_view bytes) override {
+    if (std::ssize(bytes) > id_.size - written_) {
+      return Fail(Code::kInvalid, "more bytes were sent than the digest {} has", id_.ToString());
+    }
+    if (item_.file == 0) {
+      bytes_ += bytes;
+    } else {
+      MUSTER_TRY(claim_.Grow(std::ssize(bytes)));
+      MUSTER_TRY(WriteAt(file_, written_, bytes));
+      StartWriteBack(std::ssize(bytes));
+    }
+    digester_.Add(bytes);
+    written_ += std::ssize(bytes);
+    return {};
+  }
+
+  Result<> Commit() override {
+    MUSTER_TRY(CheckMatch(id_, {.hash = digester_.Finish(), .size = written_}));
+    if (id_.IsEmptyBlob()) return {};
+    if (item_.file == 0) {
+      const Index::Addition addition{.item = item_, .bytes = bytes_};
+      return AddInline(parts_, {&addition, 1});
+    }
+    Result<> committed = parts_.files.Commit(item_, file_);
+    Settle();
+    return committed;
+  }
+
+ private:
+  // Otherwise one sync at the end has it all to write, and the job store's commits wait behind it.
+  void StartWriteBack(std::int64_t added) const {
+    constexpr std::int64_t kStride = 8 * kMiB;
+    if ((written_ + added) / kStride == written_ / kStride) return;
+    ::sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
+
+  void Settle() {
+    claim_.Release();
+    if (std::exchange(file_, Fd())) parts_.files.Settle(item_);
+  }
+
+  Parts& parts_;
+  const BlobId id_;
+  const Item item_;
+  Fd file_;
+  std::string bytes_;  // If it has no file.
+  Room::Claim claim_{parts_.room};
+  Digester digester_;
+  std::int64_t written_ = 0;
+};
+
+class InlineReader final : public Cache::Reader {
+ public:
+  explicit InlineReader(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  Result<std::string> Read(std::int64_t offset, std::size_t size) override {
+    return bytes_.substr(std::min<std::size_t>(offset, bytes_.size()), size);
+  }
+
+ private:
+  const std::string bytes_;
+};
+
+// Whoever reads a damaged blob in order from its start is refused the last piece.
+class FileReader final : public Cache::Reader {
+ public:
+  FileReader(Parts& parts, BlobId id, Item item, Fd file)
+      : parts_(parts), id_(std::move(id)), item_(std::move(item)), file_(std::move(file)) {}
+
+  Result<std::string> Read(std::int64_t offset, std::size_t size) override {
+    if (offset >= id_.size) return "";
+    size = std::min<std::size_t>(size, id_.size - offset);
+    Result<std::string> piece = ReadAt(file_, offset, size);
+    if (!piece || piece->size() != size) return DropDamaged(parts_, id_, item_);
+    if (offset != digested_) return piece;
+    digester_.Add(*piece);
+    digested_ += std::ssize(*piece);
+    if (digested_ < id_.size || digester_.Finish() == id_.hash) return piece;
+    return DropDamaged(parts_, id_, item_);
+  }
+
+ private:
+  Parts& parts_;
+  const BlobId id_;
+  const Item item_;
+  const Fd file_;
+  Digester digester_;
+  std::int64_t digested_ = 0;
+};
+
+// An entry has no digest to be checked by, so it is stored after this.
+std::string SealOf(const std::string& key, std::string_view value) {
+  Digester digester;
+  digester.Add(key);
+  digester.Add(value);
+  return digester.Finish().substr(0, 16);
+}
+
+class DiskCache final : public Cache {
+ public:
+  DiskCache(const fs::path& directory, std::int64_t capacity, DiskSurroundings surroundings,
+            std::unique_ptr<Index> index)
+      : parts_(directory, capacity, std::move(surroundings), std::move(index)) {}
+
+  Result<> Recover() const { return parts_.files.Recover(); }
+
+  [[nodiscard]] std::int64_t capacity() const override { return parts_.room.capacity(); }
+  void SetKeeper(Keeper keeper) override { parts_.room.SetKeeper(std::move(keeper)); }
+
+  Result<std::vector<BlobId>> FindMissing(std::span<const BlobId> ids) override {
+    std::vector<Item> items;
+    std::ranges::transform(ids, std::back_inserter(items), ItemOf);
+    MUSTER_ASSIGN(const std::vector<bool> found, parts_.index->Contains(items));
+    std::vector<BlobId> missing;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (!found[i] && !ids[i].IsEmptyBlob()) missing.push_back(ids[i]);
+    }
+    return missing;
+  }
+
+  std::vector<Result<>> Put(std::span<const Blob> blobs) override {
+    std::vector<Item> items;
+    for (const Blob& blob : blobs) items.push_back(ItemOf(blob.id));
+    const Result<std::vector<bool>> found = parts_.index->Contains(items);
+    if (!found) return {blobs.size(), std::unexpected(found.error())};
+
+    std::vector<Result<>> answers(blobs.size());
+    SmallBlobs small;
+    for (std::size_t i = 0; i < blobs.size(); ++i) {
+      const auto& [id, bytes] = blobs[i];
+      if (!(*found)[i] && id.size > kMaxInlineBytes) {
+        answers[i] = PutLarge(blobs[i]);
+        continue;
+      }
+      answers[i] = CheckMatch(id, BlobId::Of(bytes));
+      if (!answers[i] || (*found)[i] || id.IsEmptyBlob()) continue;
+      answers[i] = parts_.room.CheckFits(items[i]);
+      if (!answers[i]) continue;
+      // Together they might not fit a very small cache, though each does.
+      if (small.charge + items[i].Charge() > capacity() / 4) Flush(small);
+      small.charge += items[i].Charge();
+      small.additions.push_back({.item = items[i], .bytes = bytes});
+      small.answers.push_back(&answers[i]);
+    }
+    Flush(small);
+    return answers;
+  }
+
+  Result<std::string> Get(const BlobId& id) override { return ReadWhole(id, Index::Look::kUse); }
+  Result<std::string> Peek(const BlobId& id) override { return ReadWhole(id, Index::Look::kPeek); }
+
+  Result<std::unique_ptr<Writer>> OpenWriter(const BlobId& id) override {
+    Item item = ItemOf(id);
+    if (id.size > kMaxInlineBytes) item.file = static_cast<std::int64_t>(RandomNumber() >> 1 | 1);
+    MUSTER_TRY(parts_.room.CheckFits(item));
+    Fd file;
+    if (item.file != 0) {
+      MUSTER_ASSIGN(file, parts_.files.Create(item));
+    }
+    return std::make_unique<BlobWriter>(parts_, id, std::move(item), std::move(file));
+  }
+
+  Result<std::unique_ptr<Reader>> OpenReader(const BlobId& id) override {
+    return Open(id, Index::Look::kUse);
+  }
+
+  Result<> PutEntry(const std::string& key, std::string_view value) override {
+    const std::string sealed = SealOf(key, value).append(value);
+    const Index::Addition addition{
+        .item = {.key = disk::KeyOfEntry(key), .size = std::ssize(sealed)},
+        .bytes = sealed,
+        .replaces = true};
+    MUSTER_TRY(parts_.room.CheckFits(addition.item));
+    return AddInline(parts_, {&addition, 1});
+  }
+
+  Result<std::optional<std::string>> GetEntry(const std::string& key) override {
+    static const std::size_t seal_size = SealOf("", "").size();
+    MUSTER_ASSIGN(const auto found, parts_.index->Find(disk::KeyOfEntry(key), Index::Look::kUse));
+    if (!found) return std::nullopt;
+    std::string value = found->bytes.substr(std::min(seal_size, found->bytes.size()));
+    if (found->bytes.starts_with(SealOf(key, value))) return value;
+    Log("a cached result was damaged, and is dropped; check the disk");
+    MUSTER_TRY(parts_.index->Remove(found->item));
+    return std::nullopt;
+  }
+
+ private:
+  // They share a commit, and its outcome.
+  struct SmallBlobs {
+    std::vector<Index::Addition> additions;
+    std::vector<Result<>*> answers;
+    std::int64_t charge = 0;
+  };
+
+  void Flush(SmallBlobs& small) {
+    if (small.additions.empty()) return;
+    const Result<> added = AddInline(parts_, small.additions);
+    for (Result<>* answer : small.answers) *answer = added;
+    small = {};
+  }
+
+  Result<> PutLarge(const Blob& blob) {
+    MUSTER_ASSIGN(const auto writer, OpenWriter(blob.id));
+    MUSTER_TRY(writer->Append(blob.bytes));
+    return writer->Commit();
+  }
+
+  Result<std::unique_ptr<Reader>> Open(const BlobId& id, Index::Look look) {
+    if (id.IsEmptyBlob()) return std::make_unique<InlineReader>("");
+    MUSTER_ASSIGN(auto found, parts_.index->Find(ItemOf(id).key, look));
+    if (!found || found->item.size != id.size) return Absent(id);
+    const Item& item = found->item;
+    if (item.file == 0) {
+      if (BlobId::Of(found->bytes) != id) return DropDamaged(parts_, id, item);
+      return std::make_unique<InlineReader>(std::move(found->bytes));
+    }
+    Result<Fd> file = parts_.files.Open(item);
+    if (file) return std::make_unique<FileReader>(parts_, id, item, *std::move(file));
+    if (file.error().code == Code::kNotFound) return DropDamaged(parts_, id, item);
+    return std::unexpected(file.error());
+  }
+
+  Result<std::string> ReadWhole(const BlobId& id, Index::Look look) {
+    MUSTER_ASSIGN(const auto reader, Open(id, look));
+    return reader->Read(0, id.size);
+  }
+
+  Parts parts_;
+};
+
+Result<std::unique_ptr<Index>> OpenIndex(const fs::path& directory) {
+  const fs::path file = directory / "index.db";
+  // With no index, nothing would ever evict the files that an earlier one left.
+  if (std::error_code error; !fs::exists(file, error) && !error) {
+    fs::remove_all(directory / "files", error);
+  }
+  MUSTER_TRY(MakeDirectories(directory));
+  MUSTER_TRY(SyncPath(fs::absolute(directory).parent_path()));
+  return Index::Open(file);
+}
+
+// Jobs that need no files should not wait for somebody to deal with it.
+Result<> SetAside(const fs::path& directory) {
+  const fs::path aside = fmt::format("{}-damaged-{:08x}", directory.string(), RandomNumber() >> 32);
+  if (std::rename(directory.c_str(), aside.c_str()) != 0) {
+    return FailErrno("set aside the damaged blob store " + directory.string());
+  }
+  Log("the index of the blob store is damaged, so it starts empty and builds will upload again; "
+      "delete {} to get its space back",
+      aside.string());
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Cache>> OpenDiskCache(const fs::path& directory, std::int64_t capacity,
+                                             DiskSurroundings surroundings) {
+  Result<std::unique_ptr<Index>> index = OpenIndex(directory);
+  if (!index && index.error().code == Code::kDamaged) {
+    MUSTER_TRY(SetAside(directory));
+    index = OpenIndex(directory);
+  }
+  if (!index) return std::unexpected(index.error());
+  auto cache =
+      std::make_unique<DiskCache>(directory, capacity, std::move(surroundings), *std::move(index));
+  MUSTER_TRY(cache->Recover());
+  return cache;
+}
+
+}  // namespace muster::blobs
