@@ -57,6 +57,22 @@ pid_t GuardianOfNextCommand(Runner& runner) {
   return std::stoi(Task(runner, Shell("echo $PPID")).Stdout());
 }
 
+TEST(Pool, ANewRunnerRemovesOnlyTheCgroupsThatNobodyHolds) {
+  if (!DelegatedCgroup()) GTEST_SKIP() << "no cgroup is delegated here";
+  constexpr pid_t kNoSuchPid = 1 << 23;
+  const auto path = [](pid_t owner, int id) {
+    return *DelegatedCgroup() / fmt::format("muster-{}-{:08x}{:08x}", owner, ::getpid(), id);
+  };
+  const Cgroup held(path(kNoSuchPid, 1));
+  std::filesystem::create_directory(path(kNoSuchPid, 2));
+  std::filesystem::create_directory(path(::getpid(), 3));
+
+  NewRunner();
+  EXPECT_TRUE(std::filesystem::exists(path(kNoSuchPid, 1)));
+  EXPECT_FALSE(std::filesystem::remove(path(kNoSuchPid, 2)));
+  EXPECT_TRUE(std::filesystem::remove(path(::getpid(), 3)));
+}
+
 TEST(Pool, OneGuardianIsReadyAndNothingOutlivesTheRunner) {
   auto runner = NewRunner();
   EXPECT_EQ(CountGuardians(), 1);

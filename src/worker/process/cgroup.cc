@@ -1,15 +1,18 @@
 #include "worker/process/cgroup.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <sstream>
 #include <string>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "worker/process/kernel_files.h"
 
 namespace muster::process {
@@ -19,6 +22,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr Duration kLongestDeath = 5s;
+constexpr std::string_view kPrefix = "muster-";
 
 bool Write(const fs::path& path, std::string_view value) {
   const Result<Fd> file = OpenFile(path, O_WRONLY);
@@ -90,6 +94,23 @@ const std::optional<fs::path>& DelegatedCgroup() {
   return kDelegated;
 }
 
+fs::path NewCgroupPath(const fs::path& parent) {
+  return parent / fmt::format("{}{}-{:016x}", kPrefix, ::getpid(), RandomNumber());
+}
+
+void SweepCgroups(const fs::path& parent) {
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    const auto owner = static_cast<pid_t>(NumberAfter(name, kPrefix));
+    if (owner <= 0 || name.size() - name.rfind('-') != 17) continue;
+    if (::kill(owner, 0) == 0 || errno != ESRCH) continue;
+    // A worker in another PID namespace only seems dead. Its guardian holds this lock.
+    const Result<Fd> group = OpenFile(entry->path(), O_RDONLY | O_DIRECTORY);
+    if (group && ::flock(group->get(), LOCK_EX | LOCK_NB) == 0) ::rmdir(entry->path().c_str());
+  }
+}
+
 void DestroyCgroup(const fs::path& path) {
   const MonoTime give_up = MonoNow() + kLongestDeath;
   while (!Remove(path) && MonoNow() < give_up) {
@@ -104,6 +125,7 @@ void Cgroup::Create() {
   if (path_.empty() || ::mkdir(path_.c_str(), 0755) != 0) return;
   directory_ = Fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory_) ::rmdir(path_.c_str());
+  ::flock(directory_.get(), LOCK_SH | LOCK_NB);  // For SweepCgroups.
   can_limit_memory_ = ::access((path_ / "memory.oom.group").c_str(), W_OK) == 0;
 }
 

@@ -13,6 +13,11 @@ namespace muster::process {
 // controller on for the groups below.
 const std::optional<std::filesystem::path>& DelegatedCgroup();
 
+// A new path below `parent`, for a guardian of this process.
+std::filesystem::path NewCgroupPath(const std::filesystem::path& parent);
+// Removes the empty groups that were left there by workers killed along with their guardians.
+void SweepCgroups(const std::filesystem::path& parent);
+
 // Kills whatever is in the group, waits a while for it to die, and removes the group.
 void DestroyCgroup(const std::filesystem::path& path);
 

@@ -1,14 +1,11 @@
 #include "worker/process/exit.h"
 
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
-#include <ranges>
 #include <system_error>
 
 #include "base/units.h"
@@ -25,29 +22,19 @@ Exit StartFailed(int exit_code, std::string message) {
   return {.cause = Cause::kStartFailed, .exit_code = exit_code, .message = std::move(message)};
 }
 
-// execvp says EACCES for a program that does not exist, if it could not search some directory.
-bool IsMissingFromPath(const Launch& launch) {
-  constexpr std::string_view kPath = "PATH=";
-  const std::string& program = launch.argv.front();
-  const auto path = std::ranges::find_if(
-      launch.env, [&](const std::string& entry) { return entry.starts_with(kPath); });
-  if (program.contains('/') || path == launch.env.end()) return false;
-  for (const auto piece : std::views::split(std::string_view(*path).substr(kPath.size()), ':')) {
-    const std::string_view directory(piece.begin(), piece.end());
-    const std::filesystem::path file = std::filesystem::path(launch.cwd) / directory / program;
-    if (::access(file.c_str(), F_OK) == 0) return false;
-  }
-  return true;
-}
-
 Exit ExitFromStartError(const Launch& launch, const StartError& error) {
   const std::string reason = std::generic_category().message(error.number);
+  if (error.step == StartError::Step::kBuildSandbox) {
+    return StartFailed(kCannotExecute, "cannot build its sandbox; its stderr says why");
+  }
   if (error.step == StartError::Step::kChangeUser) {
     return StartFailed(kCannotExecute, "cannot change to the worker's --run-as account: " + reason);
   }
   if (error.step == StartError::Step::kEnterDirectory) {
     std::string message = fmt::format("cannot enter the directory {}: {}", launch.cwd, reason);
-    if (launch.identity && error.number == EACCES) {
+    if (!launch.sandbox.empty()) {
+      message += "; it runs in a sandbox, so give another --cwd, or send its files with --upload";
+    } else if (launch.identity && error.number == EACCES) {
       message += fmt::format(
           "; the worker runs commands as uid {} (--run-as), so give a --cwd that is open to it",
           launch.identity->user);
@@ -55,15 +42,17 @@ Exit ExitFromStartError(const Launch& launch, const StartError& error) {
     return StartFailed(kCannotExecute, std::move(message));
   }
   const std::string& program = launch.argv.front();
-  if (error.number != ENOENT && (error.number != EACCES || !IsMissingFromPath(launch))) {
+  // execvp says EACCES for a program that does not exist, if it could not search some directory.
+  const bool missing_from_path = !program.contains('/') && !error.program_exists;
+  if (error.number != ENOENT && (error.number != EACCES || !missing_from_path)) {
     return StartFailed(kCannotExecute, fmt::format("cannot run {}: {}", program, reason));
   }
-  const std::filesystem::path path = std::filesystem::path(launch.cwd) / program;
-  if (program.contains('/') && ::access(path.c_str(), F_OK) == 0) {
+  if (program.contains('/') && error.program_exists) {
     return StartFailed(kNotFound,
                        fmt::format("cannot run {}: its interpreter is missing", program));
   }
-  return StartFailed(kNotFound, fmt::format("{}: command not found", program));
+  return StartFailed(kNotFound, fmt::format("{}: command not found{}", program,
+                                            launch.sandbox.empty() ? "" : " in its sandbox"));
 }
 
 std::string DescribeSignal(int signal) {
@@ -78,7 +67,7 @@ std::optional<Exit> ExitIfMalformed(const Launch& launch) {
   if (launch.argv.empty()) return StartFailed(kNotFound, "the command is empty");
   const auto has_nul = [](const std::string& text) { return text.contains('\0'); };
   if (std::ranges::any_of(launch.argv, has_nul) || std::ranges::any_of(launch.env, has_nul) ||
-      has_nul(launch.cwd)) {
+      std::ranges::any_of(launch.sandbox, has_nul) || has_nul(launch.cwd)) {
     return StartFailed(kCannotExecute,
                        "an argument, an environment variable or the directory holds a NUL byte");
   }

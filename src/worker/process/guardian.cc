@@ -12,7 +12,6 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "worker/process/cgroup.h"
 #include "worker/process/exit.h"
 #include "worker/process/output_pipes.h"
@@ -53,10 +52,7 @@ Result<std::unique_ptr<Guardian>> Guardian::Start(const std::optional<fs::path>&
   }
   Fd ours(ends[0]);
   Fd theirs(ends[1]);
-  fs::path cgroup;
-  if (cgroup_parent) {
-    cgroup = *cgroup_parent / fmt::format("muster-{}-{:016x}", ::getpid(), RandomNumber());
-  }
+  fs::path cgroup = cgroup_parent ? NewCgroupPath(*cgroup_parent) : fs::path();
   MUSTER_ASSIGN(const pid_t pid,
                 SpawnSelf({kGuardianName, cgroup}, {theirs.get(), kDevNull, kInherited}));
   theirs = Fd();

@@ -10,6 +10,7 @@
 
 #include "worker/process/protocol.h"
 #include "worker/process/runner.h"
+#include "worker/process/sandbox_init.h"
 #include "worker/process/spawn.h"
 #include "worker/process/supervise.h"
 
@@ -44,6 +45,7 @@ int Serve(const char* cgroup_path) {
 
 void ServeIfGuardian(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[0]) == kGuardianName) std::_Exit(Serve(argv[1]));
+  if (argc == 3 && std::string_view(argv[0]) == kSandboxInit) std::_Exit(ServeAsInit(argv));
 }
 
 }  // namespace muster::process

@@ -12,10 +12,11 @@ namespace muster::process {
 namespace {
 
 // That of a kStart carries the two descriptors, and is followed by any groups, then the
-// directory, the arguments and the environment, each string ending in a NUL.
+// directory, the sandbox, the arguments and the environment, each string ending in a NUL.
 struct Header {
   Order::Kind kind = Order::Kind::kStart;
-  std::size_t string_bytes = 0;
+  std::size_t rest_bytes = 0;
+  std::size_t sandbox_count = 0;
   std::size_t argument_count = 0;
   std::int64_t memory_limit = 0;
   Duration time_limit{0};
@@ -98,8 +99,32 @@ std::expected<Message, Silence> Receive(int socket) {
   return message;
 }
 
+Launch Decode(const Header& header, std::string_view rest) {
+  Launch launch{
+      .memory_limit = header.memory_limit, .time_limit = header.time_limit, .grace = header.grace};
+  if (header.has_identity) {
+    launch.identity = {.user = header.user, .group = header.group};
+    launch.identity->groups.resize(header.group_count);
+    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(launch.identity->groups.data()),
+                                 header.group_count * sizeof(gid_t)));
+  }
+  const auto take = [&] {
+    std::string text(rest.substr(0, rest.find('\0')));
+    rest.remove_prefix(text.size() + 1);
+    return text;
+  };
+  launch.cwd = take();
+  while (launch.sandbox.size() < header.sandbox_count) launch.sandbox.push_back(take());
+  while (launch.argv.size() < header.argument_count) launch.argv.push_back(take());
+  while (!rest.empty()) launch.env.push_back(take());
+  return launch;
+}
+
+}  // namespace
+
 std::string Encode(const Launch& launch) {
-  Header header{.argument_count = launch.argv.size(),
+  Header header{.sandbox_count = launch.sandbox.size(),
+                .argument_count = launch.argv.size(),
                 .memory_limit = launch.memory_limit,
                 .time_limit = launch.time_limit,
                 .grace = launch.grace};
@@ -112,35 +137,21 @@ std::string Encode(const Launch& launch) {
     bytes.append(reinterpret_cast<const char*>(identity->groups.data()),
                  header.group_count * sizeof(gid_t));
   }
-  const std::size_t strings_begin = bytes.size();
   const auto append = [&](const std::string& text) { bytes.append(text).push_back('\0'); };
   append(launch.cwd);
+  for (const std::string& option : launch.sandbox) append(option);
   for (const std::string& argument : launch.argv) append(argument);
   for (const std::string& variable : launch.env) append(variable);
-  header.string_bytes = bytes.size() - strings_begin;
+  header.rest_bytes = bytes.size() - sizeof header;
   std::memcpy(bytes.data(), &header, sizeof header);
   return bytes;
 }
 
-Launch Decode(const Header& header, std::vector<gid_t> groups, std::string_view strings) {
-  const auto take = [&] {
-    std::string text(strings.substr(0, strings.find('\0')));
-    strings.remove_prefix(text.size() + 1);
-    return text;
-  };
-  Launch launch{.cwd = take(),
-                .memory_limit = header.memory_limit,
-                .time_limit = header.time_limit,
-                .grace = header.grace};
-  if (header.has_identity) {
-    launch.identity = {.user = header.user, .group = header.group, .groups = std::move(groups)};
-  }
-  while (launch.argv.size() < header.argument_count) launch.argv.push_back(take());
-  while (!strings.empty()) launch.env.push_back(take());
-  return launch;
+Launch Decode(std::string_view encoded) {
+  Header header;
+  encoded.remove_prefix(encoded.copy(reinterpret_cast<char*>(&header), sizeof header));
+  return Decode(header, encoded);
 }
-
-}  // namespace
 
 Result<> SendStart(int socket, const Launch& launch, const Outputs& outputs) {
   std::string bytes = Encode(launch);
@@ -167,11 +178,9 @@ std::optional<Order> ReceiveOrder(int socket) {
   if (!ReceiveAll(socket, BytesOf(header).subspan(count))) return std::nullopt;
   if (header.kind != Order::Kind::kStart) return Order{.kind = header.kind};
 
-  std::vector<gid_t> groups(header.group_count);
-  if (!ReceiveAll(socket, std::as_writable_bytes(std::span(groups)))) return std::nullopt;
-  std::string strings(header.string_bytes, '\0');
-  if (!ReceiveAll(socket, std::as_writable_bytes(std::span(strings)))) return std::nullopt;
-  return Order{.launch = Decode(header, std::move(groups), strings), .outputs = std::move(outputs)};
+  std::string rest(header.rest_bytes, '\0');
+  if (!ReceiveAll(socket, std::as_writable_bytes(std::span(rest)))) return std::nullopt;
+  return Order{.launch = Decode(header, rest), .outputs = std::move(outputs)};
 }
 
 void Send(int socket, const Greeting& greeting) {

@@ -36,9 +36,16 @@ struct Order {
 };
 
 struct StartError {
-  enum class Step : std::uint8_t { kCreateProcess, kChangeUser, kEnterDirectory, kExecute };
+  enum class Step : std::uint8_t {
+    kCreateProcess,
+    kBuildSandbox,
+    kChangeUser,
+    kEnterDirectory,
+    kExecute
+  };
   Step step = Step::kCreateProcess;
-  int number = 0;  // An errno.
+  int number = 0;               // An errno.
+  bool program_exists = false;  // With kExecute.
 };
 
 struct Report {
@@ -48,6 +55,9 @@ struct Report {
   Duration ran{0};
   std::int64_t peak_memory = 0;
 };
+
+std::string Encode(const Launch& launch);
+Launch Decode(std::string_view encoded);
 
 Result<> SendStart(int socket, const Launch& launch, const Outputs& outputs);
 // Never blocks. A guardian that cannot be told has died, which ReceiveReport will find.

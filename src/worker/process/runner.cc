@@ -165,6 +165,7 @@ Result<std::unique_ptr<Runner>> Runner::Create(const Options& options) {
   }
   std::optional<fs::path> cgroup_parent;
   if (options.use_cgroups) cgroup_parent = DelegatedCgroup();
+  if (cgroup_parent) SweepCgroups(*cgroup_parent);
   MUSTER_ASSIGN(std::unique_ptr<Guardian> first, Guardian::Start(cgroup_parent));
   return std::make_unique<GuardianPool>(options, std::move(cgroup_parent), std::move(first));
 }

@@ -15,6 +15,9 @@
 
 namespace muster::process {
 
+// Where a sandbox must hold this program, which is its first process.
+constexpr const char* kSandboxInit = "/muster/init";
+
 struct Launch {
   std::vector<std::string> argv;     // argv[0] is looked up in the PATH of `env`.
   std::vector<std::string> env;      // The whole environment, as "NAME=value".
@@ -23,6 +26,8 @@ struct Launch {
   Duration time_limit{0};            // From the real start; 0 for none.
   Duration grace{0};                 // Between SIGTERM and SIGKILL.
   std::optional<Identity> identity;  // None for the worker's own. Only root can give another.
+  // The path of bubblewrap, then its options, to run in a sandbox. The rest then applies within it.
+  std::vector<std::string> sandbox;
 };
 
 enum class Stream : std::uint8_t { kStdout, kStderr };
@@ -71,8 +76,8 @@ class Runner {
   [[nodiscard]] virtual std::string_view MemoryEnforcement() const = 0;
 };
 
-// Guardians are further copies of the running program. Its main() calls this first, and it
-// returns only if this process is not one.
+// Guardians, and the first processes of sandboxes, are further copies of the running program. Its
+// main() calls this first, and it returns only if this process is neither.
 void ServeIfGuardian(int argc, char** argv);
 
 }  // namespace muster::process

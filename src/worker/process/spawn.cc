@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
+#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -34,6 +36,7 @@ struct Plan {
   int err = -1;
   int cgroup_to_join = -1;
   pid_t guardian = 0;
+  Signals signals = Signals::kUnblocked;
   StartError error;
 };
 
@@ -68,7 +71,7 @@ bool JoinCgroup(int directory) {
   environ = plan.env;  // Where execvp looks for PATH.
   sigset_t no_signals;
   ::sigemptyset(&no_signals);
-  ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+  if (plan.signals == Signals::kUnblocked) ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
   ::execvp(plan.argv[0], plan.argv);
 }
 
@@ -129,10 +132,25 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+bool ProgramExists(const Launch& launch) {
+  constexpr std::string_view kPath = "PATH=";
+  const std::string& program = launch.argv.front();
+  const auto is_in = [&](std::string_view directory) {
+    return ::access((std::filesystem::path(launch.cwd) / directory / program).c_str(), F_OK) == 0;
+  };
+  if (program.contains('/')) return is_in("");
+  const auto path = std::ranges::find_if(
+      launch.env, [&](const std::string& entry) { return entry.starts_with(kPath); });
+  const std::string_view directories =
+      path == launch.env.end() ? "/bin:/usr/bin" : std::string_view(*path).substr(kPath.size());
+  return std::ranges::any_of(std::views::split(directories, ':'),
+                             [&](const auto piece) { return is_in({piece.begin(), piece.end()}); });
+}
+
 }  // namespace
 
 std::expected<pid_t, StartError> Spawn(const Launch& launch, const Outputs& outputs,
-                                       const Fd& cgroup) {
+                                       const Fd& cgroup, Signals signals) {
   std::vector<char*> argv = Pointers(launch.argv);
   std::vector<char*> env = Pointers(launch.env);
   Plan plan{.argv = argv.data(),
@@ -141,7 +159,8 @@ std::expected<pid_t, StartError> Spawn(const Launch& launch, const Outputs& outp
             .identity = launch.identity ? &*launch.identity : nullptr,
             .out = outputs.out.get(),
             .err = outputs.err.get(),
-            .guardian = ::getpid()};
+            .guardian = ::getpid(),
+            .signals = signals};
 
   // execvp copies argv onto the stack to run a script that has no "#!".
   static std::vector<std::byte> stack;
@@ -154,6 +173,7 @@ std::expected<pid_t, StartError> Spawn(const Launch& launch, const Outputs& outp
   if (child < 0) return std::unexpected(StartError{.number = errno});
   if (plan.error.number == 0) return child;
   ::waitpid(child, nullptr, 0);
+  plan.error.program_exists = plan.error.step == Step::kExecute && ProgramExists(launch);
   return std::unexpected(plan.error);
 }
 

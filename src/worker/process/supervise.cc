@@ -15,6 +15,7 @@
 #include "base/limits.h"
 #include "worker/process/memory_watch.h"
 #include "worker/process/process_tree.h"
+#include "worker/process/sandbox_init.h"
 #include "worker/process/spawn.h"
 
 namespace muster::process {
@@ -32,8 +33,8 @@ constexpr Duration kLongestKillPause = 1s;
 
 class Supervision {
  public:
-  Supervision(Post& post, const Launch& launch, pid_t main, bool watch_memory)
-      : post_(post), grace_(launch.grace), main_(main) {
+  Supervision(Post& post, const Launch& launch, Started child, bool watch_memory)
+      : post_(post), grace_(launch.grace), main_(child.pid), notes_(std::move(child.notes)) {
     if (launch.time_limit > 0s) time_out_at_ = started_ + launch.time_limit;
     if (watch_memory) memory_.emplace(launch.memory_limit, started_);
   }
@@ -42,6 +43,7 @@ class Supervision {
     while (true) {
       const bool has_order = AwaitEvent();
       // First, so that a command that has finished is not reported as stopped.
+      ReadNotes();
       if (!ReapChildren()) break;
       if (has_order) ObeyWorker();
       MeetDeadlines();
@@ -57,8 +59,9 @@ class Supervision {
 
   // Returns whether the worker's socket is readable.
   bool AwaitEvent() {
-    std::array<pollfd, 2> sources = {{{.fd = worker_gone_ ? -1 : post_.worker, .events = POLLIN},
-                                      {.fd = post_.child_exits.get(), .events = POLLIN}}};
+    std::array<pollfd, 3> sources = {{{.fd = worker_gone_ ? -1 : post_.worker, .events = POLLIN},
+                                      {.fd = post_.child_exits.get(), .events = POLLIN},
+                                      {.fd = notes_.get(), .events = POLLIN}}};
     const MonoTime deadline = std::min({time_out_at_, kill_at_, NextSample()});
     const Duration wait = std::clamp<Duration>(deadline - MonoNow(), 0s, 24h);
     ::poll(sources.data(), sources.size(),
@@ -77,14 +80,53 @@ class Supervision {
       rusage usage{};
       const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
       if (child <= 0) return child == 0;
-      report_.peak_memory =
-          std::max(report_.peak_memory, usage.ru_maxrss * static_cast<std::int64_t>(kKiB));
+      NotePeak(usage.ru_maxrss);
       if (child == main_) OnMainExit(status);
+    }
+  }
+
+  void NotePeak(std::int64_t kib) {
+    report_.peak_memory = std::max(report_.peak_memory, kib * static_cast<std::int64_t>(kKiB));
+  }
+
+  void ReadNotes() {
+    while (const std::optional<Note> note = ReadNote(notes_)) {
+      switch (note->kind) {
+        case Note::Kind::kBegan:
+          command_began_ = true;
+          if (asked_to_end_) AskToEnd();
+          break;
+        case Note::Kind::kFailed: OnStartFailure(note->error); break;
+        case Note::Kind::kEnded:
+          NotePeak(note->peak_kib);
+          OnCommandExit(note->wait_status);
+          break;
+      }
     }
   }
 
   void OnMainExit(int status) {
     main_ = 0;
+    ReadNotes();
+    if (command_ended_) return;
+    if (!sandboxed_) {
+      OnCommandExit(status);
+    } else if (!command_began_ && WIFEXITED(status) && !decided_) {
+      OnStartFailure({.step = StartError::Step::kBuildSandbox});
+    } else {
+      OnCommandExit(
+          W_EXITCODE(0, SIGKILL));  // As the kernel does to a sandbox that loses its init.
+    }
+  }
+
+  void OnStartFailure(const StartError& error) {
+    report_.start_error = error;
+    command_ended_ = true;
+    EndNow(Cause::kStartFailed);
+  }
+
+  void OnCommandExit(int status) {
+    command_ended_ = true;
     report_.wait_status = status;
     report_.ran = MonoNow() - started_;
     if (Decide(WIFSIGNALED(status) ? Cause::kSignalled : Cause::kExited)) KillWithin(kLeftoverTime);
@@ -120,10 +162,15 @@ class Supervision {
 
   void EndGently(Cause cause) {
     if (!Decide(cause)) return;
+    asked_to_end_ = true;
+    if (command_began_) AskToEnd();
+    KillWithin(grace_);
+  }
+
+  void AskToEnd() {
     const std::vector<Process> members = tree_.List();
     tree_.Signal(members, SIGTERM);
     tree_.Signal(members, SIGCONT);  // A suspended process would never see the request.
-    KillWithin(grace_);
   }
 
   void EndNow(Cause cause) {
@@ -143,7 +190,11 @@ class Supervision {
 
   Post& post_;
   const Duration grace_;
-  pid_t main_;  // 0 once it is reaped.
+  pid_t main_;  // The command, or the bubblewrap around it. 0 once it is reaped.
+  Fd notes_;
+  const bool sandboxed_ = static_cast<bool>(notes_);
+  bool command_began_ = !sandboxed_;
+  bool command_ended_ = false;
   const MonoTime started_ = MonoNow();
   ProcessTree tree_{::getpid()};
   std::optional<MemoryWatch> memory_;
@@ -153,8 +204,16 @@ class Supervision {
   Duration kill_pause_ = kFirstKillPause;
   bool worker_gone_ = false;
   bool decided_ = false;
+  bool asked_to_end_ = false;
   Report report_;
 };
+
+std::expected<Started, StartError> Start(const Launch& launch, const Outputs& outputs,
+                                         const Fd& cgroup) {
+  if (!launch.sandbox.empty()) return SpawnSandbox(launch, outputs, cgroup);
+  MUSTER_ASSIGN(const pid_t pid, Spawn(launch, outputs, cgroup));
+  return Started{.pid = pid};
+}
 
 }  // namespace
 
@@ -163,11 +222,11 @@ Report Supervise(Post& post, const Launch& launch, const Outputs& outputs) {
     return {.cause = Cause::kStartFailed, .start_error = {.number = EMFILE}};
   }
   const bool kernel_limits_memory = post.cgroup.Prepare(launch.memory_limit);
-  const auto main = Spawn(launch, outputs, post.cgroup.directory());
+  auto main = Start(launch, outputs, post.cgroup.directory());
   Report report;
   if (main) {
     const bool watch_memory = launch.memory_limit > 0 && !kernel_limits_memory;
-    report = Supervision(post, launch, *main, watch_memory).Finish();
+    report = Supervision(post, launch, *std::move(main), watch_memory).Finish();
   } else {
     report = {.cause = Cause::kStartFailed, .start_error = main.error()};
   }
@@ -175,13 +234,15 @@ Report Supervise(Post& post, const Launch& launch, const Outputs& outputs) {
 
   report.peak_memory = std::max(report.peak_memory, post.cgroup.PeakMemory());
   // Under a tiny limit even exec fails, and waiting for memory would never help.
-  const bool starved =
-      !main && main.error().step == StartError::Step::kExecute && main.error().number == ENOMEM;
-  const bool ended_unasked = report.cause == Cause::kExited || report.cause == Cause::kSignalled;
+  const bool start_failed = report.cause == Cause::kStartFailed;
+  const bool starved = start_failed && report.start_error.step == StartError::Step::kExecute &&
+                       report.start_error.number == ENOMEM;
+  const bool ended_unasked =
+      start_failed || report.cause == Cause::kExited || report.cause == Cause::kSignalled;
   if (starved || (ended_unasked && post.cgroup.RanOutOfMemory())) {
     report.cause = Cause::kOutOfMemory;
     report.peak_memory = std::max(report.peak_memory, launch.memory_limit);
-    if (starved) report.wait_status = W_EXITCODE(0, SIGKILL);
+    if (start_failed) report.wait_status = W_EXITCODE(0, SIGKILL);
   }
   return report;
 }
