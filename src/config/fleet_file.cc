@@ -128,22 +128,24 @@ void ReadTemplate(const Fields& file, const std::filesystem::path& directory, co
                   core::FleetSpec& spec) {
   const Fields worker(file["worker"],
                       {"cpu", "mem", "gpu", "resources", "labels", "size", "generation",
-                       "deployment", "handlers", "prefetch", "run_as", "trust_users"},
+                       "deployment", "handlers", "prefetch", "run_as", "sandbox", "trust_users"},
                       report);
   FleetSettings settings{.prefetch = ReadBetween(worker["prefetch"], 0, kMaxPrefetch, report),
                          .run_as = ReadLabel(worker["run_as"], report),
-                         .trust_users = ReadFlag(worker["trust_users"], report).value_or(false)};
+                         .trust_users = ReadFlag(worker["trust_users"], report).value_or(false),
+                         .sandbox = ReadFlag(worker["sandbox"], report).value_or(false)};
   core::WorkerProfile& profile = spec.made_from.worker;
   profile = {.capacity = ReadCapacity(worker, report),
              .labels = ReadLabels(worker["labels"], report),
              .handlers = ReadHandlers(worker["handlers"], report),
-             .takes_users = settings.trust_users || !settings.run_as.empty(),
+             .takes_users = settings.trust_users || settings.sandbox || !settings.run_as.empty(),
              .size = ReadLabel(worker["size"], report),
              .generation = ReadLabel(worker["generation"], report),
              .target = ReadTarget(worker["deployment"], report)};
   profile.runs_commands = profile.handlers.empty();
   if (profile.takes_users && !profile.runs_commands) {
-    const Value culprit = worker[settings.trust_users ? "trust_users" : "run_as"];
+    const char* const stricter = settings.sandbox ? "sandbox" : "run_as";
+    const Value culprit = worker[settings.trust_users ? "trust_users" : stricter];
     report.Error(culprit.line,
                  "{} is for commands, and a worker with handlers runs none; remove it",
                  culprit.key);

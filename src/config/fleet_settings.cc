@@ -44,6 +44,7 @@ void ForEachField(KubernetesProvider& provider, const auto& visit) {
 void ForEachField(FleetSettings& settings, const auto& visit) {
   visit("run_as", settings.run_as);
   visit("trust_users", settings.trust_users);
+  visit("sandbox", settings.sandbox);
   std::visit([&](auto& provider) { ForEachField(provider, visit); }, settings.provider);
 }
 

@@ -57,6 +57,7 @@ struct FleetSettings {
   std::optional<std::uint32_t> prefetch;  // Without it the depth adapts.
   std::string run_as;
   bool trust_users = false;
+  bool sandbox = false;
   ProviderSettings provider;
 
   bool operator==(const FleetSettings&) const = default;

@@ -78,6 +78,7 @@ void Fill(v1::WorkerTemplate& wire, const core::WorkerProfile& profile,
   if (settings.prefetch) wire.set_prefetch(*settings.prefetch);
   wire.set_run_as(settings.run_as);
   wire.set_trust_users(settings.trust_users);
+  wire.set_sandbox(settings.sandbox);
 }
 
 struct Applied {
