@@ -8,8 +8,11 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "blobs/disk/disk_cache.h"
 #include "blobs/disk/disk_store.h"
+#include "reapi/execution/farm.h"
 #include "server/access/keyring.h"
+#include "server/api/submitting.h"
 #include "server/grpc/grpc_door.h"
 #include "server/home.h"
 #include "server/http/http_door.h"
@@ -42,13 +45,15 @@ Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
   if (options.max_versions < 1) return Fail(Code::kInvalid, "--max-versions must be at least 1");
+  if (options.max_blobs < 1) return Fail(Code::kInvalid, "--max-blobs must be at least 1");
   if (options.label_defaults.size() > kMaxEntries) {
     return Fail(Code::kInvalid, "--label-default can name at most {} labels", kMaxEntries);
   }
   core::Config config{.lease = options.lease,
                       .max_ready = options.max_ready,
                       .max_arrivals = options.max_arrivals,
-                      .max_versions = options.max_versions};
+                      .max_versions = options.max_versions,
+                      .action_wait = options.action_wait};
   for (const auto& [key, value] : options.label_defaults) {
     config.label_defaults[absl::AsciiStrToLower(key)] = absl::AsciiStrToLower(value);
   }
@@ -78,17 +83,26 @@ auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
 class RunningServer final : public Server {
  public:
   RunningServer(Home home, std::unique_ptr<store::Catalog> catalog,
-                std::unique_ptr<blobs::BlobStore> blobs, const core::Config& config,
-                const Options& options)
+                std::unique_ptr<blobs::BlobStore> blobs, std::unique_ptr<blobs::Cache> cache,
+                const core::Config& config, const Options& options)
       : home_(std::move(home)),
         queue_file_(options.queues),
         catalog_(std::move(catalog)),
         blobs_(std::move(blobs)),
-        partitions_(*catalog_, *blobs_, keyring_,
+        cache_(std::move(cache)),
+        farm_({.action_time = options.action_time,
+               .max_action_time = options.max_action_time,
+               .label_defaults = config.label_defaults,
+               .read_submission = ReadAction},
+              *cache_, *blobs_),
+        partitions_(*catalog_, *blobs_, keyring_, farm_,
                     {.config = config,
                      .keep = options.keep,
                      .spools = home_.blobs() / "spool",
                      .fleet_paths = FleetPaths(home_)}) {}
+
+  // While the door is still open, so that builds hear of it.
+  ~RunningServer() override { farm_.Stop(); }
 
   Result<> Serve(const Options& options) {
     MUSTER_ASSIGN(card_, home_.ReadCard());
@@ -111,6 +125,7 @@ class RunningServer final : public Server {
                   }));
     MUSTER_TRY(keyring_.Load(card_.token));
     MUSTER_TRY(partitions_.StartStored());
+    farm_.Start();
     if (!queue_file_.empty()) {
       MUSTER_TRY(applier_.ApplyFile(queue_file_));
     }
@@ -154,10 +169,16 @@ class RunningServer final : public Server {
   const std::string queue_file_;
   const std::unique_ptr<store::Catalog> catalog_;
   const std::unique_ptr<blobs::BlobStore> blobs_;
+  const std::unique_ptr<blobs::Cache> cache_;
   Keyring keyring_{*catalog_};
+  reapi::Farm farm_;
   Partitions partitions_;
   QueueApplier applier_{*catalog_, partitions_};
-  Site site_{.partitions = partitions_, .applier = applier_, .keyring = keyring_};
+  Site site_{.partitions = partitions_,
+             .applier = applier_,
+             .keyring = keyring_,
+             .cache = *cache_,
+             .farm = farm_};
 
   Card card_;
   std::atomic<bool> started_ = false;
@@ -173,8 +194,9 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   MUSTER_ASSIGN(Home home, Home::Claim(options));
   MUSTER_ASSIGN(auto catalog, store::sqlite::OpenCatalog(StoreOptions(home)));
   MUSTER_ASSIGN(auto blobs, blobs::OpenDiskStore(home.blobs()));
-  auto server = std::make_unique<RunningServer>(std::move(home), std::move(catalog),
-                                                std::move(blobs), config, options);
+  MUSTER_ASSIGN(auto cache, blobs::OpenDiskCache(home.blobs() / "cache", options.max_blobs));
+  auto server = std::make_unique<RunningServer>(
+      std::move(home), std::move(catalog), std::move(blobs), std::move(cache), config, options);
   MUSTER_TRY(server->Serve(options));
   return server;
 }

@@ -10,6 +10,7 @@
 #include "client/sleep.h"
 #include "reapi/execution/conclusion.h"
 #include "reapi/status.h"
+#include "reapi/storage/handlers.h"
 
 namespace muster::reapi {
 namespace {
@@ -117,10 +118,7 @@ void Farm::Serve(Asker asker, re::WaitExecutionRequest request, std::shared_ptr<
 }
 
 Result<> Farm::Execute(const Asker& asker, const re::ExecuteRequest& request, Follower follower) {
-  if (request.digest_function() != re::DigestFunction::UNKNOWN &&
-      request.digest_function() != re::DigestFunction::SHA256) {
-    return Fail(Code::kInvalid, "only SHA-256 is served; leave out --digest_function");
-  }
+  MUSTER_TRY(CheckDigestFunction(request.digest_function()));
   MUSTER_ASSIGN(const BlobId action, blobs::FromWire(request.action_digest()));
   MUSTER_ASSIGN(Docket* const docket, DocketOf(asker));
   follower.inlining = {

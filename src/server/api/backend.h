@@ -7,6 +7,13 @@
 #include "server/api/watchers.h"
 #include "server/output/output_store.h"
 
+namespace muster::blobs {
+class Cache;
+}
+namespace muster::reapi {
+class Farm;
+}
+
 namespace muster::server {
 
 class Keyring;
@@ -29,6 +36,8 @@ struct Site {
   Partitions& partitions;
   QueueApplier& applier;
   Keyring& keyring;
+  blobs::Cache& cache;
+  reapi::Farm& farm;
   std::string address;      // Of its gRPC port.
   bool is_loopback = true;  // No other machine can reach that.
 };

@@ -283,6 +283,22 @@ Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitReques
   return submission;
 }
 
+Result<engine::Submission> ReadAction(const core::Owner& owner, v1::SubmitRequest& request) {
+  const Caller caller{.who = owner};
+  MUSTER_TRY(CheckText("the instance name", request.queue()));
+  engine::Submission action{
+      .job = {.owner = owner, .queue = request.queue(), .priority = request.priority()},
+      .specs = {{.max_output_bytes = kDefaultOutputBytes,
+                 .grace = FromMillis(request.spec().grace_ms()),
+                 .has_inputs = true,
+                 .is_actions = true}},
+      .inputs = {{.inputs = {std::move(*request.mutable_inputs(0))}}}};
+  MUSTER_ASSIGN(action.info, ReadInfo(caller, request));
+  MUSTER_ASSIGN(action.job.routing, ReadRouting(request, action.info.first_task));
+  MUSTER_ASSIGN(action.job.groups.emplace_back().policy, ReadPolicy(caller, request.spec()));
+  return action;
+}
+
 std::size_t Weigh(const engine::Submission& submission) {
   std::size_t bytes = kJobOverhead;
   const auto add = [&](const std::vector<std::string>& strings) {

@@ -10,6 +10,8 @@ namespace muster::server {
 
 // Checks a request and fills in its defaults. The inputs are moved out of it.
 Result<engine::Submission> ReadSubmission(const Caller& caller, v1::SubmitRequest& request);
+// Likewise, for a request whose one input is an Action.
+Result<engine::Submission> ReadAction(const core::Owner& owner, v1::SubmitRequest& request);
 
 // Roughly what a submission takes up while it waits to be committed.
 std::size_t Weigh(const engine::Submission& submission);

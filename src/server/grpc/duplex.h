@@ -134,7 +134,7 @@ class Duplex : public std::enable_shared_from_this<Duplex<In, Out>> {
         can_write_ = false;
         stream_.Write(out, Then(&Duplex::OnWritten));
       } else if (const std::optional<Result<>> ending = talk_->Ending()) {
-        Finish(*ending);
+        Finish(*ending, talk_->EndingDetails());
       }
     }
     if (can_read_ && !finishing_ && talk_->WantsInput()) {
@@ -143,10 +143,12 @@ class Duplex : public std::enable_shared_from_this<Duplex<In, Out>> {
     }
   }
 
-  void Finish(const Result<>& status) {
+  void Finish(const Result<>& result, const std::string& details = "") {
     can_write_ = false;
     finishing_ = true;
-    stream_.Finish(ToStatus(status, context_), new Completion([self = self_](bool /*ok*/) {}));
+    const grpc::Status status = ToStatus(result, context_);
+    stream_.Finish(grpc::Status(status.error_code(), status.error_message(), details),
+                   new Completion([self = self_](bool /*ok*/) {}));
   }
 
   Completion* Then(void (Duplex::*next)(bool)) {

@@ -8,8 +8,10 @@
 
 #include "base/limits.h"
 #include "client/connection.h"
+#include "reapi/storage/services.h"
 #include "server/access/revocable.h"
 #include "server/api/session.h"
+#include "server/grpc/execution_service.h"
 #include "server/grpc/services.h"
 #include "server/workers/addresses.h"
 #include "server/workers/switchboard.h"
@@ -21,6 +23,9 @@ using grpc::ServerContext;
 
 constexpr int kKeepaliveMillis = 60'000;
 constexpr int kShortestPingGapMillis = 1000;
+// Threads that stay between calls. With gRPC's two, a build's burst of tiny calls would start and
+// end a thread for most of them.
+constexpr int kMaxIdleThreads = 64;
 
 std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
   if (!tls.enabled()) return grpc::InsecureServerCredentials();
@@ -29,10 +34,11 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
   return grpc::SslServerCredentials(options);
 }
 
-// Calls that may block each have a thread. The two long-lived streams share one.
+// Calls that may block each have a thread. Those that last share one.
 class Door final : public GrpcDoor {
  public:
-  explicit Door(Site& site) : reception_(site) {}
+  explicit Door(Site& site)
+      : reception_(site), storage_(reapi::MakeStorageServices(site.cache, admit_visitor_)) {}
 
   ~Door() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
@@ -56,9 +62,11 @@ class Door final : public GrpcDoor {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kShortestPingGapMillis);
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMaxIdleThreads);
     builder.RegisterService(&jobs_).RegisterService(&pool_).RegisterService(&work_);
     builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&fleets_);
-    builder.RegisterService(&tokens_);
+    builder.RegisterService(&tokens_).RegisterService(&execution_);
+    for (const auto& service : storage_) builder.RegisterService(service.get());
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
@@ -72,6 +80,8 @@ class Door final : public GrpcDoor {
     reception_.OpenAt(address_);
     SyncCall::Listen(sync_);
     SessionCall::Listen(session_);
+    OperationCall<re::ExecuteRequest>::Listen(execute_);
+    OperationCall<re::WaitExecutionRequest>::Listen(wait_execution_);
     thread_ = std::thread([this] { RunCompletions(); });
     return {};
   }
@@ -81,6 +91,8 @@ class Door final : public GrpcDoor {
  private:
   using SyncCall = Duplex<v1::WorkerMessage, v1::ServerMessage>;
   using SessionCall = Duplex<v1::SessionRequest, v1::SessionResponse>;
+  template <typename Request>
+  using OperationCall = Duplex<Request, google::longrunning::Operation>;
 
   void RunCompletions() {
     void* tag = nullptr;
@@ -98,6 +110,35 @@ class Door final : public GrpcDoor {
     return std::make_shared<Revocable<In, Out>>(open(call), call.caller, wake);
   }
 
+  static reapi::Visitor VisitorOf(const Call& call) {
+    return {.who = call.caller.who,
+            .partition = call.backend.partition,
+            .writes_cache = call.caller.writes_cache,
+            .revocation = call.caller.revocation};
+  }
+
+  Result<reapi::Visitor> AdmitVisitor(ServerContext& context, std::string_view request) const {
+    MUSTER_ASSIGN(const Call call, reception_.Admit(context, request));
+    return VisitorOf(call);
+  }
+
+  template <typename Request>
+  typename OperationCall<Request>::Method OperationMethod(int index) {
+    const auto request = [this, index](ServerContext* context, auto* stream, void* tag) {
+      execution_.RequestAsyncBidiStreaming(index, context, stream, queue_.get(), queue_.get(), tag);
+    };
+    const auto open = [this](ServerContext& context, const std::function<void()>& wake) {
+      return Admit<Request, google::longrunning::Operation>(context, wake, [&](const Call& call) {
+        return OpenOperation<Request>(call.site.farm,
+                                      {.visitor = VisitorOf(call),
+                                       .metadata = services::MetadataOf(context),
+                                       .peer = context.peer()},
+                                      wake);
+      });
+    };
+    return {.streams = streams_, .request = request, .open = open};
+  }
+
   ListenAddress address_;
   services::Reception reception_;
   services::JobsService jobs_{reception_};
@@ -107,11 +148,18 @@ class Door final : public GrpcDoor {
   services::RolloutsService rollouts_{reception_};
   services::FleetsService fleets_{reception_};
   services::TokensService tokens_{reception_};
+  services::ExecutionService execution_;
+  const reapi::Admit admit_visitor_ = std::bind_front(&Door::AdmitVisitor, this);
+  const std::vector<std::unique_ptr<grpc::Service>> storage_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   StreamCount streams_;
   std::thread thread_;
 
+  const OperationCall<re::ExecuteRequest>::Method execute_ =
+      OperationMethod<re::ExecuteRequest>(services::ExecutionService::kExecute);
+  const OperationCall<re::WaitExecutionRequest>::Method wait_execution_ =
+      OperationMethod<re::WaitExecutionRequest>(services::ExecutionService::kWaitExecution);
   const SyncCall::Method sync_{
       .streams = streams_,
       .request =

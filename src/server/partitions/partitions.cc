@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "reapi/execution/farm.h"
 #include "server/fleets/keeper.h"
 #include "server/partitions/janitor.h"
 #include "server/partitions/rollout_log.h"
@@ -38,7 +39,8 @@ class Partitions::Host final : private engine::Outside {
                  .watchers = watchers_,
                  .outputs = outputs_,
                  .partition = name},
-        keeper_(backend_, owner.keyring_, owner.options_.fleet_paths) {}
+        keeper_(backend_, owner.keyring_, owner.options_.fleet_paths),
+        docket_(owner.farm_.yard(), name, *store_, engine_) {}
 
   ~Host() override {
     janitor_.reset();
@@ -49,18 +51,21 @@ class Partitions::Host final : private engine::Outside {
   Result<> Start(Duration keep) {
     MUSTER_TRY(keeper_.Load());
     MUSTER_TRY(engine_.Start());
+    MUSTER_TRY(docket_.Load());
     janitor_.emplace(backend_, keep);
     return {};
   }
 
   Backend& backend() { return backend_; }
   Keeper& keeper() { return keeper_; }
+  reapi::Docket& docket() { return docket_; }
   [[nodiscard]] bool is_failing() const { return is_failing_; }
 
  private:
   void Dispatch(const store::Writes& writes) override { switchboard_.Dispatch(writes); }
   void Publish(const store::Writes& writes) override {
     watchers_.Publish(writes.changes.jobs);
+    docket_.Note(writes.changes);
     switchboard_.Acknowledge();
     worker_log_.Note(writes.changes);
     rollout_log_.Note(writes.changes);
@@ -82,6 +87,7 @@ class Partitions::Host final : private engine::Outside {
     if (outcome) {
       Log("the state is reloaded (partition {})", backend_.partition);
       keeper_.Reloaded();
+      docket_.MarkStale();
     } else if (std::exchange(last_fault_, outcome.error().message) != outcome.error().message) {
       Log("cannot reload yet (partition {}): {}", backend_.partition, last_fault_);
     }
@@ -96,16 +102,21 @@ class Partitions::Host final : private engine::Outside {
   engine::Engine engine_;
   Backend backend_;
   Keeper keeper_;
+  reapi::Docket docket_;
   std::atomic<bool> is_failing_ = false;
   std::string last_fault_;
   std::optional<Janitor> janitor_;
 };
 
 Partitions::Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Keyring& keyring,
-                       Options options)
-    : catalog_(catalog), blobs_(blobs), keyring_(keyring), options_(std::move(options)) {}
+                       reapi::Farm& farm, Options options)
+    : catalog_(catalog),
+      blobs_(blobs),
+      keyring_(keyring),
+      farm_(farm),
+      options_(std::move(options)) {}
 
-Partitions::~Partitions() = default;
+Partitions::~Partitions() { farm_.Stop(); }
 
 Result<> Partitions::StartStored() {
   MUSTER_TRY(Start(store::kDefaultPartition));
@@ -122,6 +133,7 @@ Result<> Partitions::Start(const std::string& name) {
   MUSTER_TRY(MakeDirectories(spool));
   auto host = std::make_unique<Host>(*this, name, spool);
   MUSTER_TRY(host->Start(options_.keep));
+  farm_.Add(host->docket());
   const std::scoped_lock lock(hosts_mutex_);
   if (directions_) host->keeper().Open(*directions_);
   hosts_.emplace(name, std::move(host));

@@ -28,7 +28,8 @@ class Partitions {
     providers::ProcessPaths fleet_paths;
   };
 
-  Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Keyring& keyring, Options options);
+  Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Keyring& keyring, reapi::Farm& farm,
+             Options options);
   ~Partitions();
 
   // These two are for one thread at a time. The first starts the default partition too.
@@ -51,6 +52,7 @@ class Partitions {
   store::Catalog& catalog_;
   blobs::BlobStore& blobs_;
   Keyring& keyring_;
+  reapi::Farm& farm_;
   const Options options_;
   std::shared_mutex blob_removal_;
   mutable std::shared_mutex hosts_mutex_;
