@@ -52,7 +52,7 @@ struct PackedOutputs {
 // that is missing, or lies behind a link, is left out.
 Result<PackedOutputs> PackOutputs(const Root& root, const re::Command& command,
                                   const PackOptions& options, const Watch& watch);
-// What globs match, as glob.h has them. A directory comes whole.
+// What globs match, as client/glob.h has them. A directory comes whole.
 Result<PackedOutputs> PackMatches(const Root& root, std::span<const std::string> globs,
                                   const PackOptions& options, const Watch& watch);
 

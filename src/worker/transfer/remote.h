@@ -42,6 +42,8 @@ class Remote {
 
 // Blobs up to this size travel in batches.
 constexpr std::int64_t kSmallBlobBytes = std::int64_t{1} << 20;
+// Each takes about 80 bytes of framing, which must fit beside kMaxBatchBytes.
+constexpr std::size_t kMaxBatchBlobs = 4000;
 
 // Those that the server lacks, as indexes into `sources`. It renews the others.
 Result<std::vector<std::size_t>> FindMissing(Remote& remote, std::span<const Source> sources,
