@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <functional>
+#include <mutex>
 
 #include "base/log.h"
 #include "client/target.h"
@@ -11,7 +12,9 @@
 #include "client/worker/fleet.h"
 #include "worker/account.h"
 #include "worker/launch.h"
+#include "worker/sandbox/sandbox.h"
 #include "worker/shipper.h"
+#include "worker/staging/stager.h"
 
 namespace muster::worker {
 namespace {
@@ -49,6 +52,8 @@ v1::Report ReportOf(AttemptId attempt, const process::Exit& exit) {
 struct Surroundings {
   Environment environment;
   std::optional<process::Identity> identity;
+  std::optional<Sandbox> sandbox;
+  std::optional<staging::WorkDirectory> work_directory;  // Only a sandbox needs it from the start.
 };
 
 Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::string& run_as) {
@@ -67,28 +72,82 @@ Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::str
                       .identity = std::move(account.identity)};
 }
 
+Result<> AddSandbox(const CommandOptions& commands, process::Runner& runner,
+                    Surroundings& surroundings) {
+  MUSTER_ASSIGN(surroundings.work_directory, staging::WorkDirectory::Open(commands.work_directory));
+  const std::filesystem::path& own = surroundings.work_directory->path;
+  std::vector<std::filesystem::path> hidden = commands.secrets;
+  hidden.insert(hidden.end(), {HomeDirectory(), own.parent_path()});
+  MUSTER_ASSIGN(surroundings.sandbox, Sandbox::Create({.mounts = commands.sandbox_mounts,
+                                                       .hidden = std::move(hidden),
+                                                       .work_directory = own,
+                                                       .identity = surroundings.identity},
+                                                      runner));
+  surroundings.identity = surroundings.sandbox->identity();
+  surroundings.sandbox->Adjust(surroundings.environment);
+  return {};
+}
+
+// A task's streams and its files travel side by side, and each brings a part of its report.
+class JointReport {
+ public:
+  explicit JointReport(client::Executor::Deliver deliver) : deliver_(std::move(deliver)) {}
+
+  void AddStreams(v1::Report report) { Add(streams_, std::move(report)); }
+  void AddFiles(v1::Report report) { Add(files_, std::move(report)); }
+
+ private:
+  void Add(std::optional<v1::Report>& part, v1::Report report) {
+    {
+      const std::scoped_lock lock(mutex_);
+      part = std::move(report);
+      if (!streams_ || !files_) return;
+    }
+    v1::Outcome& outcome = *files_->mutable_outcome();
+    outcome.set_stdout_digest(streams_->outcome().stdout_digest());
+    outcome.set_stderr_digest(streams_->outcome().stderr_digest());
+    if (outcome.message().empty()) outcome.set_message(streams_->outcome().message());
+    deliver_(*std::move(files_));
+  }
+
+  const client::Executor::Deliver deliver_;
+  std::mutex mutex_;
+  std::optional<v1::Report> streams_;
+  std::optional<v1::Report> files_;
+};
+
 class CommandExecutor final : public client::Executor {
  public:
-  CommandExecutor(const WorkerOptions& options, std::unique_ptr<process::Runner> runner,
-                  Surroundings surroundings, bool takes_users)
+  CommandExecutor(const WorkerOptions& options, const CommandOptions& commands,
+                  std::unique_ptr<process::Runner> runner, Surroundings surroundings)
       : runner_(std::move(runner)),
         surroundings_(std::move(surroundings)),
-        takes_users_(takes_users),
+        takes_users_(commands.trust_users || surroundings_.identity || surroundings_.sandbox),
         offers_gpus_(options.gpus > 0U),
+        stager_({.worker = options.name,
+                 .base = commands.work_directory,
+                 .max_cache_bytes = commands.max_cache_bytes,
+                 .stall = commands.stall,
+                 .fetch_width = options.fetch_width,
+                 .report_width = options.report_width,
+                 .identity = surroundings_.identity},
+                transfer::Remote::Open(options.endpoint), std::move(surroundings_.work_directory)),
         shipper_(options.endpoint, options.report_width) {}
 
   void Describe(v1::Hello& hello) const override {
     hello.set_runs_commands(true);
     hello.set_takes_users(takes_users_);
     hello.set_memory_enforcement(std::string(runner_->MemoryEnforcement()));
+    if (surroundings_.sandbox) (*hello.mutable_labels())["sandbox"] = "true";
   }
 
-  [[nodiscard]] bool NeedsFetch() const override { return true; }
-  void Fetch(client::Task& task) override {
-    process::Launch launch = PrepareLaunch(task, surroundings_.environment, offers_gpus_);
-    launch.identity = surroundings_.identity;
-    task.fetched = std::move(launch);
+  [[nodiscard]] bool NeedsFetch(const v1::TaskSpec& spec) const override {
+    return surroundings_.sandbox || staging::HasFiles(spec);
   }
+  void Fetch(const client::TaskPtr& task, const Fetched& fetched) override {
+    stager_.Fetch(task, fetched);
+  }
+  void OnContact(const client::Contact& contact) override { stager_.OnContact(contact); }
 
   std::optional<v1::Report> Run(const client::TaskPtr& task, const Deliver& deliver) override {
     Shipper::ShipmentPtr shipment;  // A task that prints nothing has none.
@@ -96,22 +155,53 @@ class CommandExecutor final : public client::Executor {
       if (!shipment) shipment = shipper_.Open(task);
       shipper_.Append(shipment, stream, data);
     };
-    const process::Exit exit = runner_->Run(std::any_cast<const process::Launch&>(task->fetched),
-                                            {.on_output = on_output,
-                                             .stop = task->stop.get_token(),
-                                             .kill = task->abandon.get_token()});
+    const process::Exit exit = runner_->Run(LaunchOf(*task), {.on_output = on_output,
+                                                              .stop = task->stop.get_token(),
+                                                              .kill = task->abandon.get_token()});
     v1::Report report = ReportOf(task->attempt, exit);
-    if (!shipment) return report;
-    shipper_.Close(shipment, std::move(report), deliver);
+    const bool has_files = staging::Stager::HasOutputs(*task, report);
+    if (!shipment && !has_files) return report;
+    if (!has_files) {
+      shipper_.Close(shipment, std::move(report), deliver);
+    } else if (!shipment) {
+      stager_.Report(task, std::move(report), deliver);
+    } else {
+      const auto joint = std::make_shared<JointReport>(deliver);
+      shipper_.Close(shipment, report, std::bind_front(&JointReport::AddStreams, joint));
+      stager_.Report(task, std::move(report), std::bind_front(&JointReport::AddFiles, joint));
+    }
     return std::nullopt;
   }
 
  private:
+  [[nodiscard]] process::Launch LaunchOf(const client::Task& task) const {
+    const v1::TaskSpec& spec = task.kind->spec;
+    const staging::Staged* staged = staging::StagedOf(task);
+    const bool has_files = staging::HasFiles(spec);
+    const std::string directory = staged == nullptr ? "" : staged->directory->path();
+    process::Launch launch = spec.has_actions()
+                                 ? PrepareAction(task, *staged->action, staged->command,
+                                                 surroundings_.environment, directory)
+                                 : PrepareLaunch(task, surroundings_.environment, offers_gpus_,
+                                                 has_files ? directory : "");
+    launch.identity = surroundings_.identity;
+    if (!surroundings_.sandbox) return launch;
+    const bool asks_network =
+        spec.has_actions() ? staged->action->network() : spec.command().network();
+    surroundings_.sandbox->Wrap(launch,
+                                {.directory = directory,
+                                 .staged = has_files,
+                                 .network = asks_network || !task.kind->gang.peers().empty(),
+                                 .gpus = !task.cards.empty()});
+    return launch;
+  }
+
   const std::unique_ptr<process::Runner> runner_;
-  const Surroundings surroundings_;
+  Surroundings surroundings_;
   const bool takes_users_;
   const bool offers_gpus_;
-  Shipper shipper_;
+  staging::Stager stager_;
+  Shipper shipper_;  // Destroyed first, since a report that it delivers may begin a fetch.
 };
 
 Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOptions& options,
@@ -124,10 +214,12 @@ Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOption
     Log("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",
         options.name);
   }
-  const bool takes_users = commands.trust_users || surroundings.identity;
-  return client::MakeWorker(
-      options, std::make_unique<CommandExecutor>(options, std::move(runner),
-                                                 std::move(surroundings), takes_users));
+  if (commands.sandbox || made_from.sandbox()) {
+    MUSTER_TRY(AddSandbox(commands, *runner, surroundings));
+  }
+  return client::MakeWorker(options,
+                            std::make_unique<CommandExecutor>(options, commands, std::move(runner),
+                                                              std::move(surroundings)));
 }
 
 }  // namespace

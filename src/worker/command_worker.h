@@ -18,6 +18,7 @@ struct CommandOptions {
   bool trust_users = false;
   bool sandbox = false;
   std::vector<std::filesystem::path> sandbox_mounts;  // More that a sandbox can read.
+  std::vector<std::filesystem::path> secrets;         // What it may not, besides MUSTER_HOME.
 
   // For tasks' directories and the cache of their files. Empty for the default.
   std::filesystem::path work_directory;

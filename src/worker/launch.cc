@@ -29,6 +29,20 @@ std::string DevicesOf(const client::Task& task, const Environment& inherited) {
   });
 }
 
+void DefineDevices(Environment& environment, std::string devices) {
+  environment[client::kVisibleDevices] = std::move(devices);
+  // By default CUDA counts the fastest card first, and nvidia-smi never does.
+  environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+}
+
+std::vector<std::string> Entries(const Environment& environment) {
+  std::vector<std::string> entries;
+  entries.reserve(environment.size());
+  for (const auto& [name, value] : environment)
+    entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
 void DefineGang(Environment& environment, const client::Task& task) {
   const v1::Rendezvous& gang = task.kind->gang;
   environment["MUSTER_RANK"] = std::to_string(task.rank);
@@ -59,11 +73,12 @@ Environment InheritedEnvironment(const char* const* variables, std::span<const s
   return environment;
 }
 
-process::Launch PrepareLaunch(const client::Task& task, Environment environment, bool offers_gpus) {
+process::Launch PrepareLaunch(const client::Task& task, Environment environment, bool offers_gpus,
+                              const std::string& directory) {
   const v1::TaskSpec& spec = task.kind->spec;
   const v1::Command& command = spec.command();
   process::Launch launch{.argv = {command.argv().begin(), command.argv().end()},
-                         .cwd = command.cwd(),
+                         .cwd = directory.empty() ? command.cwd() : directory,
                          .memory_limit = spec.resources().memory_bytes(),
                          .time_limit = FromMillis(spec.time_limit_ms()),
                          .grace = FromMillis(spec.grace_ms())};
@@ -83,16 +98,27 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment,
   environment["MUSTER_ATTEMPT"] = std::to_string(task.start);
   environment["MUSTER_GRANT"] = std::to_string(Number(task.attempt));
   if (task.input) environment["MUSTER_LINE"] = *task.input;
-  if (offers_gpus) {
-    environment[client::kVisibleDevices] = std::move(devices);
-    // By default CUDA counts the fastest card first, and nvidia-smi never does.
-    environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-  }
+  if (offers_gpus) DefineDevices(environment, std::move(devices));
   if (!task.kind->gang.peers().empty()) DefineGang(environment, task);
-  launch.env.reserve(environment.size());
-  for (const auto& [name, value] : environment)
-    launch.env.push_back(fmt::format("{}={}", name, value));
+  launch.env = Entries(environment);
   return launch;
+}
+
+process::Launch PrepareAction(const client::Task& task, const v1::Action& action,
+                              const re::Command& command, const Environment& inherited,
+                              const std::string& input_root) {
+  Environment environment;
+  for (const auto& variable : command.environment_variables())
+    environment[variable.name()] = variable.value();
+  for (const std::string& entry : action.env()) Define(environment, entry);
+  if (!task.cards.empty()) DefineDevices(environment, DevicesOf(task, inherited));
+  const std::string& below = command.working_directory();
+  return {.argv = {command.arguments().begin(), command.arguments().end()},
+          .env = Entries(environment),
+          .cwd = below.empty() || below == "." ? input_root : input_root + '/' + below,
+          .memory_limit = action.memory_limit_bytes(),
+          .time_limit = FromMillis(task.kind->spec.time_limit_ms()),
+          .grace = FromMillis(task.kind->spec.grace_ms())};
 }
 
 }  // namespace muster::worker

@@ -28,7 +28,7 @@ struct Shipper::Shipment {
   std::mutex mutex;
   bool unwanted = false;
   std::optional<v1::Report> report;
-  const client::Executor::Deliver* deliver = nullptr;
+  client::Executor::Deliver deliver;
 
   // Under the shipper's mutex.
   std::optional<std::multimap<MonoTime, ShipmentPtr>::iterator> due;
@@ -102,7 +102,7 @@ std::optional<Duration> Advance(client::Link& link, Shipment& shipment) {
     report->mutable_outcome()->set_stdout_digest(shipment.streams[0].digest);
     report->mutable_outcome()->set_stderr_digest(shipment.streams[1].digest);
     lock.unlock();
-    (*shipment.deliver)(*std::move(report));
+    shipment.deliver(*std::move(report));
   }
   return std::nullopt;
 }
@@ -122,7 +122,9 @@ Shipper::Shipper(Endpoint endpoint, unsigned width)
 }
 
 Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) const {
-  const std::int64_t cap = task->kind->spec.command().max_output_bytes();
+  const v1::TaskSpec& spec = task->kind->spec;
+  const std::int64_t cap =
+      spec.has_actions() ? kDefaultOutputBytes : spec.command().max_output_bytes();
   return std::make_shared<Shipment>(
       std::move(task),
       std::array<Shipment::Stream, 2>{{{Capture(cap, scratch_)}, {Capture(cap, scratch_)}}});
@@ -153,7 +155,7 @@ void Shipper::Close(const ShipmentPtr& shipment, v1::Report report,
     const std::scoped_lock lock(shipment->mutex);
     for (Shipment::Stream& stream : shipment->streams) stream.capture.Close();
     shipment->report = std::move(report);
-    shipment->deliver = &deliver;
+    shipment->deliver = deliver;
   }
   Schedule(shipment, Duration(0));
 }

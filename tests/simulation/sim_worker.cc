@@ -22,7 +22,7 @@ SimWorker::SimWorker(Stage& stage, const Birth& birth) : stage_(stage) {
   capacity.Set("licence", is_big ? 1 : dice.Below(2));
   client::ToWire(capacity, *hello_.mutable_capacity());
   if (dice.OneIn(2)) settings_.fixed_prefetch = dice.OneOf({0U, 2U, 16U});
-  settings_.needs_fetch = dice.OneIn(2);
+  if (dice.OneIn(2)) settings_.needs_fetch = [](const v1::TaskSpec&) { return true; };
   settings_.most_reporting = dice.Between(1, 4);
   Boot();
 }
@@ -97,7 +97,7 @@ void SimWorker::Work() {
     entry = Advance(entry->second) ? processes_.erase(entry) : std::next(entry);
   }
   while (holdings_->CanFetch() && !dice.OneIn(4))
-    holdings_->OnFetched(holdings_->BeginFetch()->attempt);
+    holdings_->OnFetched(*holdings_->BeginFetch(), std::nullopt, now);
   while (holdings_->CanStart(now)) {
     const client::TaskPtr task = holdings_->Start(now);
 

@@ -107,5 +107,108 @@ TEST_F(HoldingsTest, ASlowReportStageHoldsBackTheRunStage) {
   EXPECT_TRUE(holdings_.CanStart(now_));
 }
 
+TEST_F(HoldingsTest, ContactBeginsAnewWithEachStreamAndAfterALapse) {
+  Acknowledge(*holdings_.TakeMessage(now_ + 5s));
+  EXPECT_EQ(holdings_.contact().since, now_);
+  EXPECT_EQ(holdings_.contact().until, now_ + 5s);
+  Acknowledge(*holdings_.TakeMessage(now_ + 16s));
+  EXPECT_EQ(holdings_.contact().since, now_ + 16s);
+  holdings_.OnDisconnected();
+  holdings_.OnConnected();
+  Acknowledge(*holdings_.TakeMessage(now_ + 17s));
+  EXPECT_EQ(holdings_.contact().since, now_ + 17s);
+}
+
+// A worker of eight CPUs, whose actions must be fetched two at a time.
+class FetchingTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    holdings_.OnConnected();
+    v1::ServerMessage message;
+    message.set_acknowledged(holdings_.TakeMessage(now_)->sequence());
+    message.set_lease_ms(10'000);
+    holdings_.Receive(message);
+  }
+
+  static v1::Hello Hello() {
+    v1::Hello hello;
+    hello.mutable_capacity()->set_cpu_millis(8000);
+    return hello;
+  }
+
+  void Grant(int attempt, int cpus, bool is_prefetched = false) {
+    v1::ServerMessage message;
+    v1::Assignment& assignment = *message.add_assignments();
+    assignment.mutable_spec()->mutable_actions();
+    assignment.mutable_spec()->mutable_resources()->set_cpu_millis(1000 * cpus);
+    assignment.set_prefetched(is_prefetched);
+    assignment.add_grants()->set_attempt(attempt);
+    holdings_.Receive(message);
+  }
+
+  void Recall(int attempt) {
+    v1::ServerMessage message;
+    message.add_recall(attempt);
+    holdings_.Receive(message);
+  }
+
+  void FetchOne() { holdings_.OnFetched(*holdings_.BeginFetch(), std::nullopt, now_); }
+
+  MonoTime now_{1h};
+  Holdings holdings_{Hello(), {.needs_fetch = &v1::TaskSpec::has_actions, .most_fetching = 2}};
+};
+
+TEST_F(FetchingTest, ThoseWithRoomAreFetchedFirstAndOnlySoManyAtOnce) {
+  Grant(1, 1, true);
+  Grant(2, 1);
+  Grant(3, 1);
+  EXPECT_EQ(holdings_.BeginFetch()->attempt, AttemptId{2});
+  EXPECT_EQ(holdings_.BeginFetch()->attempt, AttemptId{3});
+  EXPECT_FALSE(holdings_.CanFetch());
+}
+
+TEST_F(FetchingTest, ASlowFetchIsPassedButKeepsItsRoom) {
+  Grant(1, 4);
+  holdings_.BeginFetch();
+  for (const int attempt : {2, 3, 4}) {
+    Grant(attempt, 2, attempt > 2);
+    FetchOne();
+  }
+  for (const unsigned attempt : {2, 3}) {
+    ASSERT_TRUE(holdings_.CanStart(now_));
+    EXPECT_EQ(holdings_.Start(now_)->attempt, AttemptId{attempt});
+  }
+  EXPECT_FALSE(holdings_.CanStart(now_));
+}
+
+TEST_F(FetchingTest, ARecallEndsAFetchWhichThenCountsForNothing) {
+  Grant(1, 1, true);
+  const TaskPtr recalled = holdings_.BeginFetch();
+  Recall(1);
+  EXPECT_TRUE(recalled->stop.stop_requested());
+  EXPECT_EQ(holdings_.TakeMessage(now_)->given_back_size(), 1);
+  Grant(1, 1);
+  holdings_.OnFetched(*recalled, std::nullopt, now_);
+  EXPECT_FALSE(holdings_.CanStart(now_));
+}
+
+TEST_F(FetchingTest, AFailedFetchIsReportedAndNeverStarts) {
+  Grant(1, 1);
+  v1::Outcome failure;
+  failure.set_reason(v1::REASON_WORKER_LOST);
+  holdings_.OnFetched(*holdings_.BeginFetch(), failure, now_);
+  EXPECT_FALSE(holdings_.CanStart(now_));
+  EXPECT_EQ(holdings_.NextMessageAt(now_), now_);
+  EXPECT_EQ(holdings_.TakeMessage(now_)->finished(0).outcome().reason(), v1::REASON_WORKER_LOST);
+}
+
+TEST_F(FetchingTest, AQuarterOfTheSlotsAreHeldAheadWhileTasksHaveInputs) {
+  Grant(1, 1);
+  EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 2);
+  EXPECT_GT(holdings_.NextMessageAt(now_), now_ + 1s);
+  Recall(1);
+  EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 0);
+}
+
 }  // namespace
 }  // namespace muster::client

@@ -124,7 +124,7 @@ class Agent final : public Worker {
     if (!message.abandon().empty()) {
       Log("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
     }
-    pipeline_.With([&](Holdings& holdings) { holdings.Receive(message); });
+    pipeline_.Receive(message);
   }
 
   const Endpoint endpoint_;

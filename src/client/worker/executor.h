@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "client/worker/contact.h"
 #include "client/worker/task.h"
 #include "muster/worker.h"
 
@@ -13,15 +14,19 @@ namespace muster::client {
 class Executor {
  public:
   using Deliver = std::function<void(v1::Report)>;
+  using Fetched = std::function<void(std::optional<v1::Outcome> failure)>;
 
   virtual ~Executor() = default;
 
   // Says what it can run.
   virtual void Describe(v1::Hello& hello) const = 0;
 
-  // Gets a task ready, while others run.
-  [[nodiscard]] virtual bool NeedsFetch() const { return false; }
-  virtual void Fetch(Task& /*task*/) {}
+  [[nodiscard]] virtual bool NeedsFetch(const v1::TaskSpec& /*spec*/) const { return false; }
+  // Gets a task ready while others run. It returns at once, and later calls `fetched` once, also
+  // if the task is stopped.
+  virtual void Fetch(const TaskPtr& /*task*/, const Fetched& /*fetched*/) {}
+  // After each of the server's messages.
+  virtual void OnContact(const Contact& /*contact*/) {}
 
   // Returns once the task's resources are free. If the report is not ready by then, it returns
   // nothing and gives the report to `deliver` later; that may be called until this is destroyed.

@@ -19,6 +19,15 @@ constexpr Duration kLongestHeartbeat = 5s;
 constexpr Duration kLeastPatience = 2s;
 constexpr std::size_t kReportOverhead = 256;
 
+bool HasInputs(const v1::TaskSpec& spec) {
+  return spec.has_actions() || !spec.command().upload().empty();
+}
+
+std::uint32_t QuarterOfSlots(const Resources& capacity, const Resources& task) {
+  const std::int64_t slots = capacity.cpu_millis / std::max<std::int64_t>(task.cpu_millis, 1);
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(slots / 4, 1, kMaxPrefetch));
+}
+
 }  // namespace
 
 Holdings::Holdings(v1::Hello hello, const Settings& settings)
@@ -44,7 +53,10 @@ void Holdings::Receive(v1::ServerMessage& message) {
   // Counted from the sending, the lease ends here no later than it does at the server.
   while (!unacknowledged_.empty() &&
          unacknowledged_.front().message->sequence() <= message.acknowledged()) {
-    lease_ends_at_ = unacknowledged_.front().at + lease_;
+    const Sent& sent = unacknowledged_.front();
+    if (sent.message->has_hello() || sent.at > lease_ends_at_) contact_.since = sent.at;
+    contact_.until = sent.at;
+    lease_ends_at_ = sent.at + lease_;
     unacknowledged_.pop_front();
   }
   for (v1::Assignment& assignment : *message.mutable_assignments()) Accept(assignment);
@@ -64,6 +76,8 @@ void Holdings::Accept(v1::Assignment& assignment) {
   const auto kind =
       std::make_shared<const TaskKind>(assignment.job(), std::move(*assignment.mutable_spec()),
                                        std::move(resources), assignment.gang());
+  const bool needs_fetch = settings_.needs_fetch && settings_.needs_fetch(kind->spec);
+  Line& line = assignment.prefetched() ? prefetched_ : with_room_;
   for (v1::Grant& grant : *assignment.mutable_grants()) {
     const AttemptId id{grant.attempt()};
     if (leaving_) {
@@ -74,19 +88,39 @@ void Holdings::Accept(v1::Assignment& assignment) {
     if (grant.has_input()) task->input = std::move(*grant.mutable_input());
     task->cards.assign(grant.cards().begin(), grant.cards().end());
     task->rank = grant.rank();
-    held_.emplace_hint(
-        held_.end(), id,
-        Held{std::move(task), settings_.needs_fetch ? Stage::kFetching : Stage::kFetched});
-    auto& line = assignment.prefetched() ? prefetched_ : with_room_;
-    line.insert(line.end(), id);
-    if (settings_.needs_fetch) to_fetch_.insert(id);
+    held_.emplace_hint(held_.end(), id,
+                       Held{std::move(task), needs_fetch ? Stage::kFetching : Stage::kFetched});
+    line.all.insert(line.all.end(), id);
+    auto& next = needs_fetch ? line.to_fetch : line.fetched;
+    next.insert(next.end(), id);
+    if (!assignment.prefetched()) promised_ += kind->resources;
+    if (HasInputs(kind->spec)) {
+      ++with_inputs_;
+      ahead_ = QuarterOfSlots(capacity_, kind->resources);
+    }
   }
 }
 
+bool Holdings::LeaveLine(const Task& task) {
+  for (Line* line : {&with_room_, &prefetched_}) {
+    if (line->all.erase(task.attempt) == 0) continue;
+    if (line->fetched.erase(task.attempt) == 0) line->to_fetch.erase(task.attempt);
+    if (line == &with_room_) promised_ -= task.kind->resources;
+    return true;
+  }
+  return false;
+}
+
+TaskPtr Holdings::Release(AttemptId id) {
+  TaskPtr task = std::move(held_.extract(id).mapped().task);
+  if (HasInputs(task->kind->spec) && --with_inputs_ == 0) ahead_ = 0;
+  return task;
+}
+
 bool Holdings::DropIfWaiting(AttemptId id) {
-  if (with_room_.erase(id) + prefetched_.erase(id) == 0) return false;
-  to_fetch_.erase(id);
-  held_.erase(id);
+  const auto held = held_.find(id);
+  if (held == held_.end() || !LeaveLine(*held->second.task)) return false;
+  Release(id)->stop.request_stop();  // Which ends its fetch.
   return true;
 }
 
@@ -99,7 +133,7 @@ void Holdings::Abandon(AttemptId id) {
 }
 
 std::uint32_t Holdings::Depth(MonoTime now) const {
-  return settings_.fixed_prefetch.value_or(depth_.At(now));
+  return settings_.fixed_prefetch.value_or(std::max(depth_.At(now), ahead_));
 }
 
 MonoTime Holdings::NextMessageAt(MonoTime now) const {
@@ -109,14 +143,15 @@ MonoTime Holdings::NextMessageAt(MonoTime now) const {
       last_sent_at_ + (lease_ > 0s ? std::min(lease_ / 4, kLongestHeartbeat) : kLongestHeartbeat);
   if (unacknowledged_.size() >= kMessagesInFlight) return heartbeat;
 
-  const bool running_low = prefetched_.size() <= Depth(now) / 2;
+  const bool running_low = prefetched_.all.size() <= Depth(now) / 2;
   if (!given_back_.empty() || leaving_ != last_sent_leaving_ || (!finished_.empty() && running_low))
     return now;
   MonoTime next = heartbeat;
   if (!finished_.empty() || !started_.empty())
     next = std::min(next, std::min(news_since_, now) + kLinger);
   // Tasks have turned slow, and the server should recall what waits behind them.
-  if (!settings_.fixed_prefetch && last_sent_depth_ > 0) next = std::min(next, depth_.lapses_at());
+  if (!settings_.fixed_prefetch && last_sent_depth_ > ahead_)
+    next = std::min(next, depth_.lapses_at());
   return next;
 }
 
@@ -157,31 +192,58 @@ void Holdings::WriteHello(v1::WorkerMessage& message) {
   }
 }
 
+bool Holdings::CanFetch() const {
+  return fetching_ < settings_.most_fetching &&
+         !(with_room_.to_fetch.empty() && prefetched_.to_fetch.empty());
+}
+
 TaskPtr Holdings::BeginFetch() {
-  return held_.at(to_fetch_.extract(to_fetch_.begin()).value()).task;
+  auto& waiting = with_room_.to_fetch.empty() ? prefetched_.to_fetch : with_room_.to_fetch;
+  ++fetching_;
+  return held_.at(waiting.extract(waiting.begin()).value()).task;
 }
 
-void Holdings::OnFetched(AttemptId id) {
-  if (const auto held = held_.find(id); held != held_.end()) held->second.stage = Stage::kFetched;
+void Holdings::OnFetched(const Task& task, std::optional<v1::Outcome> failure, MonoTime now) {
+  --fetching_;
+  const AttemptId id = task.attempt;
+  const auto held = held_.find(id);
+  // A gang's member may have been dropped, and granted again under the same id.
+  if (held == held_.end() || held->second.task.get() != &task) return;
+  if (!failure) {
+    held->second.stage = Stage::kFetched;
+    (with_room_.all.contains(id) ? with_room_ : prefetched_).fetched.insert(id);
+    return;
+  }
+  DropIfWaiting(id);
+  v1::Report& report = finished_.emplace_back();
+  report.set_attempt(Number(id));
+  *report.mutable_outcome() = *std::move(failure);
+  news_since_ = std::min(news_since_, now);
 }
 
+// A task may pass those that are still fetching, but a prefetched one must leave them their room.
 const Holdings::Held* Holdings::NextInLine() const {
-  const auto& line = with_room_.empty() ? prefetched_ : with_room_;
-  return line.empty() ? nullptr : &held_.at(*line.begin());
+  if (!with_room_.fetched.empty()) return &held_.at(*with_room_.fetched.begin());
+  if (prefetched_.fetched.empty()) return nullptr;
+  const Held& next = held_.at(*prefetched_.fetched.begin());
+  if (with_room_.all.empty()) return &next;
+  Resources needed = promised_;
+  needed += next.task->kind->resources;
+  return free_.Covers(needed) ? &next : nullptr;
 }
 
 // Without a lease, the task may have gone to another worker. What is running goes on, since it
 // may be only the server that is away.
 bool Holdings::CanStart(MonoTime now) const {
   const Held* next = NextInLine();
-  return next != nullptr && next->stage == Stage::kFetched && now < lease_ends_at_ &&
-         reporting_ < settings_.most_reporting && free_.Covers(next->task->kind->resources);
+  return next != nullptr && now < lease_ends_at_ && reporting_ < settings_.most_reporting &&
+         free_.Covers(next->task->kind->resources);
 }
 
 TaskPtr Holdings::Start(MonoTime now) {
-  auto& line = with_room_.empty() ? prefetched_ : with_room_;
-  const AttemptId id = line.extract(line.begin()).value();
+  const AttemptId id = *(with_room_.fetched.empty() ? prefetched_ : with_room_).fetched.begin();
   Held& held = held_.at(id);
+  LeaveLine(*held.task);
   held.stage = Stage::kRunning;
   held.started_at = now;
   free_ -= held.task->kind->resources;
@@ -205,16 +267,18 @@ void Holdings::OnFinished(v1::Report report, MonoTime now) {
   OnExited(id, now);
   --reporting_;
   started_.erase(id);
-  if (held_.extract(id).mapped().task->abandon.stop_requested()) return;
+  if (Release(id)->abandon.stop_requested()) return;
   finished_.push_back(std::move(report));
   news_since_ = std::min(news_since_, now);
 }
 
 void Holdings::Leave() {
   leaving_ = true;
-  while (const Held* next = NextInLine()) {
-    given_back_.push_back(next->task->attempt);
-    DropIfWaiting(given_back_.back());
+  for (const Line* line : {&with_room_, &prefetched_}) {
+    while (!line->all.empty()) {
+      given_back_.push_back(*line->all.begin());
+      DropIfWaiting(given_back_.back());
+    }
   }
 }
 

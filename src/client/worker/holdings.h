@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -9,6 +10,7 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
+#include "client/worker/contact.h"
 #include "client/worker/prefetch_depth.h"
 #include "client/worker/task.h"
 
@@ -22,7 +24,8 @@ class Holdings {
  public:
   struct Settings {
     std::optional<std::uint32_t> fixed_prefetch;
-    bool needs_fetch = false;
+    std::function<bool(const v1::TaskSpec&)> needs_fetch;  // Empty if no task does.
+    std::size_t most_fetching = 1;
     // Nothing starts while this many tasks are reporting, so a slow stage holds back the rest.
     std::size_t most_reporting = 1;
   };
@@ -37,9 +40,10 @@ class Holdings {
   [[nodiscard]] MonoTime NextMessageAt(MonoTime now) const;
   std::shared_ptr<const v1::WorkerMessage> TakeMessage(MonoTime now);
 
-  [[nodiscard]] bool CanFetch() const { return !to_fetch_.empty(); }
+  [[nodiscard]] bool CanFetch() const;
   TaskPtr BeginFetch();
-  void OnFetched(AttemptId id);
+  // Once for each BeginFetch, even if the task has gone since. With a failure, it never starts.
+  void OnFetched(const Task& task, std::optional<v1::Outcome> failure, MonoTime now);
   [[nodiscard]] bool CanStart(MonoTime now) const;
   TaskPtr Start(MonoTime now);
   // Its processes are gone, so its resources are free, though its output may still be on its way.
@@ -55,6 +59,7 @@ class Holdings {
   [[nodiscard]] bool is_running_any() const { return free_ != capacity_; }
   [[nodiscard]] bool is_reporting_any() const { return reporting_ > 0; }
   [[nodiscard]] MonoTime lease_ends_at() const { return lease_ends_at_; }
+  [[nodiscard]] const Contact& contact() const { return contact_; }
   // When a stream that has not answered counts as dead, while there is still lease left to replace
   // it.
   [[nodiscard]] MonoTime StreamOverdueAt() const;
@@ -70,6 +75,12 @@ class Holdings {
     Stage stage = Stage::kFetching;
     MonoTime started_at;
   };
+  // Tasks that have not started, in order of grant.
+  struct Line {
+    absl::btree_set<AttemptId> all;
+    absl::btree_set<AttemptId> to_fetch;
+    absl::btree_set<AttemptId> fetched;
+  };
   struct Sent {
     std::shared_ptr<const v1::WorkerMessage> message;
     MonoTime at;
@@ -78,6 +89,8 @@ class Holdings {
   void Accept(v1::Assignment& assignment);
   // Returns false if it has started.
   bool DropIfWaiting(AttemptId id);
+  bool LeaveLine(const Task& task);
+  TaskPtr Release(AttemptId id);
   void Abandon(AttemptId id);
   void WriteHello(v1::WorkerMessage& message);
   [[nodiscard]] const Held* NextInLine() const;
@@ -89,12 +102,15 @@ class Holdings {
   Resources free_;
 
   absl::btree_map<AttemptId, Held> held_;
-  // Those that have not started, in order of grant. The first set starts first.
-  absl::btree_set<AttemptId> with_room_;
-  absl::btree_set<AttemptId> prefetched_;
-  absl::btree_set<AttemptId> to_fetch_;
+  Line with_room_;  // These go first.
+  Line prefetched_;
+  Resources promised_;  // To those with room.
+  std::size_t fetching_ = 0;
   std::size_t reporting_ = 0;
   PrefetchDepth depth_;
+  // While it holds tasks with inputs it wants a few more, however slow, to fetch as those run.
+  std::size_t with_inputs_ = 0;
+  std::uint32_t ahead_ = 0;
   bool leaving_ = false;
 
   // News for the server.
@@ -112,6 +128,7 @@ class Holdings {
   bool last_sent_leaving_ = false;
   Duration lease_{0};
   MonoTime lease_ends_at_;
+  Contact contact_;
 };
 
 }  // namespace muster::client

@@ -36,27 +36,35 @@ v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
 }  // namespace
 
 Pipeline::Pipeline(const WorkerOptions& options, std::unique_ptr<Executor> executor)
-    : executor_(std::move(executor)),
+    : owned_executor_(std::move(executor)),
+      executor_(*owned_executor_),
       deliver_([this](v1::Report report) {
         With([&](Holdings& holdings) { holdings.OnFinished(std::move(report), MonoNow()); });
       }),
-      holdings_(Introduce(options, *executor_), {.fixed_prefetch = options.prefetch,
-                                                 .needs_fetch = executor_->NeedsFetch(),
-                                                 .most_reporting = 2 * options.report_width}) {
-  for (unsigned i = 0; executor_->NeedsFetch() && i < options.fetch_width; ++i) {
-    threads_.emplace_back([this] { RunFetches(); });
-  }
-}
+      holdings_(Introduce(options, executor_),
+                {.fixed_prefetch = options.prefetch,
+                 .needs_fetch = std::bind_front(&Executor::NeedsFetch, &executor_),
+                 .most_fetching = options.fetch_width,
+                 .most_reporting = 2 * options.report_width}) {}
 
 Pipeline::~Pipeline() {
   With([&](Holdings& holdings) {
     holdings.AbandonAll();
     closing_ = true;
   });
-  can_fetch_.notify_all();
   can_run_.notify_all();
   for (std::thread& thread : threads_) thread.join();
-  executor_.reset();
+  // A thread of the executor's may be about to hand it a task, and so reads `executor_` meanwhile.
+  owned_executor_.reset();
+}
+
+void Pipeline::Receive(v1::ServerMessage& message) {
+  Contact contact;
+  With([&](Holdings& holdings) {
+    holdings.Receive(message);
+    contact = holdings.contact();
+  });
+  executor_.OnContact(contact);
 }
 
 void Pipeline::Drain() {
@@ -94,28 +102,22 @@ void Pipeline::WakeAndUnlock(std::unique_lock<std::mutex>& lock) {
                       ? std::max(soon, holdings_.lease_ends_at())
                       : std::min(soon, give_up_at_);
   }
-  const bool fetch = holdings_.CanFetch();
+  std::vector<TaskPtr> to_fetch;
+  while (holdings_.CanFetch()) to_fetch.push_back(holdings_.BeginFetch());
   const bool run = ClaimRunner(now);
   const bool send = sender_wakes_at_ > now && (holdings_.NextMessageAt(now) < sender_wakes_at_ ||
                                                !holdings_.connected() || holdings_.leaving());
   if (send) sender_wakes_at_ = MonoTime::min();
   lock.unlock();
-  if (fetch) can_fetch_.notify_one();
   if (run) can_run_.notify_one();
   if (send) can_send_.notify_one();
+  for (const TaskPtr& task : to_fetch) Fetch(task);
 }
 
-void Pipeline::RunFetches() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    can_fetch_.wait(lock, [&] { return closing_ || holdings_.CanFetch(); });
-    if (closing_) return;
-    const TaskPtr task = holdings_.BeginFetch();
-    WakeAndUnlock(lock);
-    executor_->Fetch(*task);
-    With([&](Holdings& holdings) { holdings.OnFetched(task->attempt); });
-    lock.lock();
-  }
+void Pipeline::Fetch(const TaskPtr& task) {
+  executor_.Fetch(task, [this, task](std::optional<v1::Outcome> failure) {
+    With([&](Holdings& holdings) { holdings.OnFetched(*task, std::move(failure), MonoNow()); });
+  });
 }
 
 void Pipeline::RunTasks() {
@@ -135,7 +137,7 @@ void Pipeline::RunTasks() {
     }
     const TaskPtr task = holdings_.Start(now);
     WakeAndUnlock(lock);
-    std::optional<v1::Report> report = executor_->Run(task, deliver_);
+    std::optional<v1::Report> report = executor_.Run(task, deliver_);
     lock.lock();
     if (report) {
       holdings_.OnFinished(*std::move(report), MonoNow());

@@ -27,6 +27,7 @@ class Pipeline {
     WakeAndUnlock(lock);
   }
 
+  void Receive(v1::ServerMessage& message);
   // For the one thread that sends. Returns null once the stream is down or silent, or it is time to
   // give up.
   std::shared_ptr<const v1::WorkerMessage> AwaitMessage();
@@ -37,13 +38,14 @@ class Pipeline {
   void Stop();
 
  private:
-  void RunFetches();
+  void Fetch(const TaskPtr& task);
   void RunTasks();
   void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
   bool ClaimRunner(MonoTime now);
   void SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until);
 
-  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<Executor> owned_executor_;
+  Executor& executor_;
   const Executor::Deliver deliver_;
 
   std::mutex mutex_;
@@ -52,7 +54,6 @@ class Pipeline {
   bool stopping_ = false;
   MonoTime give_up_at_ = MonoTime::max();  // On a server that is away, once all has been stopped.
 
-  std::condition_variable can_fetch_;
   std::condition_variable can_run_;
   std::condition_variable can_send_;
   MonoTime sender_wakes_at_ = MonoTime::min();
