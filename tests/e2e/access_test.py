@@ -6,7 +6,7 @@ import unittest
 
 from fleet_harness import FleetTest
 from harness import FREE_PORTS, PoolTest
-from rpc import METHODS, Api, grpc, shell
+from rpc import METHODS, REMOTE_METHODS, Api, grpc, shell
 
 
 class Tokens(PoolTest):
@@ -24,7 +24,7 @@ class Tokens(PoolTest):
         api.call("ListJobs", {})
         wrong = ["", "Bearer ", f"Bearer {self.token[:-1]}", f"Bearer {self.token}0", self.token]
         for api.metadata in [[], *([("authorization", value)] for value in wrong)]:
-            for name in METHODS:
+            for name in METHODS | REMOTE_METHODS:
                 with self.subTest(name, metadata=api.metadata):
                     request = {"spec": shell("true")} if name == "Submit" else {}
                     code = api.refusal(name, request).code()

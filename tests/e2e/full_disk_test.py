@@ -9,6 +9,7 @@ import tempfile
 import unittest
 
 from harness import PoolTest, gate, pick
+from reapi_harness import Code, Remote, digest_of, write_name, write_requests
 
 SKIPPED = 77
 IN_NAMESPACE = "MUSTER_TEST_IN_NAMESPACE"
@@ -47,6 +48,19 @@ class FullDisk(PoolTest):
     def assert_takes_work_again(self):
         self.assertEqual(self.muster("run", sh="echo again").out, "again\n")
         self.assertEqual(self.http_get("/readyz")[0], 200)
+
+    def test_blobs_are_evicted_and_then_refused_while_jobs_are_still_taken(self):
+        remote, chance = Remote(self), random.Random(1)
+        for size in (100_000, 1_000_000):
+            digests = [remote.put(chance.randbytes(size)) for _ in range(40_000_000 // size)]
+            self.assertEqual(remote.missing(digests[0], digests[-1]), [digests[0]])
+        data = chance.randbytes(30_000_000)
+        error = remote.refusal("Write", *write_requests(write_name(digest_of(data)), data))
+        self.assertEqual(error.code(), Code.RESOURCE_EXHAUSTED)
+        self.assertIn("disk is nearly full", error.details())
+        self.open_gate()
+        self.assert_nothing_was_lost()
+        self.assert_takes_work_again()
 
     def test_submissions_stop_while_there_is_still_room_for_results(self):
         self.filler.write_bytes(bytes(16 << 20))

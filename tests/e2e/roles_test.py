@@ -6,7 +6,7 @@ import signal
 import unittest
 
 from harness import FREE_PORTS, PoolTest, until
-from rpc import METHODS, Api, grpc, shell
+from rpc import METHODS, REMOTE_METHODS, Api, grpc, shell
 
 Code = grpc.StatusCode
 
@@ -20,6 +20,11 @@ ROLE_OF = {
     **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues", "ChangeRollout"], "admin"),
     **dict.fromkeys(["ApplyFleet", "ScaleFleet", "DeleteFleet"], "admin"),
     **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
+    **dict.fromkeys(["GetCapabilities", "FindMissingBlobs", "GetTree"], "any"),
+    **dict.fromkeys(["BatchUpdateBlobs", "BatchReadBlobs"], "any"),
+    **dict.fromkeys(["Read", "Write", "QueryWriteStatus"], "any"),
+    **dict.fromkeys(["GetActionResult", "Execute", "WaitExecution"], "user"),
+    "UpdateActionResult": "admin",
 }
 
 
@@ -67,8 +72,8 @@ class RolesTest(PoolTest):
 
 
 class Roles(RolesTest):
-    def test_every_call_is_for_one_role_and_for_administrators(self):
-        self.assertEqual(set(ROLE_OF), set(METHODS))
+    def test_every_call_is_for_its_roles_and_for_administrators(self):
+        self.assertEqual(set(ROLE_OF), set(METHODS | REMOTE_METHODS))
         callers = {role: self.api("ann", role) for role in ("user", "worker", "admin")}
         callers[None] = Api(self)
         callers[None].metadata = []
@@ -81,7 +86,7 @@ class Roles(RolesTest):
                     except grpc.RpcError as error:
                         code = error.code()
                     self.assertEqual(code == Code.UNAUTHENTICATED, role is None)
-                    is_wrong = role not in (None, wanted, "admin")
+                    is_wrong = wanted != "any" and role not in (None, wanted, "admin")
                     self.assertEqual(code == Code.PERMISSION_DENIED, is_wrong)
 
     def test_a_job_is_for_its_owner_and_its_queues_admins(self):

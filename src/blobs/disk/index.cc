@@ -33,6 +33,9 @@ constexpr std::int64_t kInlineBytesInStep = 4 * kMiB;
 constexpr auto kSaveUsesEvery = std::chrono::seconds(10);
 constexpr std::size_t kManyUses = 100'000;
 
+// A mutex is not fair, so work that comes in steps would otherwise keep it to the end.
+void LetOthersIn() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
+
 Error Explain(const Failure& failure, const std::filesystem::path& directory) {
   if (failure.kind() == Failure::Kind::kFull) return DiskFull(directory);
   if (failure.kind() == Failure::Kind::kOther) {
@@ -141,6 +144,7 @@ Result<std::vector<bool>> Index::Contains(std::span<const Item> items) {
   while (found.size() < items.size()) {
     const auto step =
         items.subspan(found.size(), std::min(kRowsInStep, items.size() - found.size()));
+    if (!found.empty()) LetOthersIn();
     const std::scoped_lock lock(read_mutex_);
     MUSTER_TRY(Guarded(reader_, [&] {
       reader_.Run("BEGIN");
@@ -233,6 +237,7 @@ Result<bool> Index::Remove(const Item& item) {
 }
 
 Result<> Index::Advance(Sweep& sweep) {
+  LetOthersIn();
   // Lookups wait, or one could promise a blob that this step is about to forget.
   const std::scoped_lock lock(write_mutex_, read_mutex_);
   return Commit([&] {
@@ -283,6 +288,7 @@ Result<> Index::SaveUses() {
   const std::size_t count = uses_.size();
   lock.unlock();
   for (std::size_t saved = 0; saved < count; saved += kRowsInStep) {
+    LetOthersIn();
     MUSTER_TRY(SaveSomeUses());
   }
   return {};

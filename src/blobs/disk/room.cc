@@ -12,6 +12,8 @@ namespace {
 
 // A round frees a tenth more than it must, so that rounds are rare.
 constexpr std::int64_t kSlack = 10;
+// A tenth could be millions of tiny blobs, and an upload is waiting. So this many steps will do.
+constexpr int kEnoughSteps = 50;
 // Rounds that find too little take at most about a tenth of the time.
 constexpr int kRestPerRound = 10;
 constexpr Duration kLongestRest = std::chrono::seconds(30);
@@ -78,10 +80,9 @@ Error Room::Refusal(std::string message) const {
 }
 
 Result<> Room::Make(std::int64_t bytes) {
-  const auto fits = [&] { return OverCapacity() <= 0 && OverDisk(bytes) <= 0; };
-  if (fits()) return {};
+  if (Fits(bytes)) return {};
   const std::scoped_lock lock(round_mutex_);
-  if (keeper_ && !fits() && MonoNow() >= rests_until_) {
+  if (keeper_ && !Fits(bytes) && MonoNow() >= rests_until_) {
     MUSTER_TRY(RunRound(bytes));
   }
   if (OverDisk(bytes) > 0) {
@@ -123,23 +124,27 @@ Result<> Room::RunRound(std::int64_t bytes) {
   const std::int64_t over_disk = OverDisk(bytes);
   sweep.wanted = OverCapacity() + capacity_ / kSlack;
   if (over_disk > 0) sweep.wanted = std::max(sweep.wanted, over_disk + index_.size() / kSlack);
-  Result<> evicted = Evict(sweep);
+  const std::int64_t wanted = sweep.wanted;
+  Result<> evicted = Evict(sweep, bytes);
   if (evicted && over_disk > 0) evicted = index_.Shrink();
-  // With less pinned than this, it fell short because of uploads, which soon become evictable.
-  if (!evicted || (sweep.wanted > 0 && (over_disk > 0 || pinned > capacity_ / 2))) rest();
+  const bool found_little = sweep.wanted > 0 && wanted - sweep.wanted < capacity_ / kSlack / 2;
+  // With less pinned than this, the cause is uploads under way, which soon become evictable.
+  if (!evicted || (found_little && (over_disk > 0 || pinned > capacity_ / 2))) rest();
   return evicted;
 }
 
-Result<> Room::Evict(Index::Sweep& sweep) {
+Result<> Room::Evict(Index::Sweep& sweep, std::int64_t bytes) {
   std::vector<Item> condemned;
   sweep.condemn = [&](const Item& item) {
     files_.MoveToLimbo(item);
     condemned.push_back(item);
   };
   Result<> advanced;
-  while (advanced && !sweep.IsOver()) {
+  for (int steps = 0; advanced && !sweep.IsOver();) {
+    const std::int64_t wanted = sweep.wanted;
     advanced = index_.Advance(sweep);
     for (const Item& item : std::exchange(condemned, {})) files_.Settle(item);
+    if (sweep.wanted < wanted && ++steps >= kEnoughSteps && Fits(bytes)) sweep.wanted = 0;
   }
   sweep.condemn = nullptr;
   return advanced;

@@ -40,10 +40,13 @@ class Room {
   // Each is positive if that limit is passed.
   [[nodiscard]] std::int64_t OverCapacity() const { return index_.size() + claimed_ - capacity_; }
   [[nodiscard]] std::int64_t OverDisk(std::int64_t bytes) const;
-  // For bytes that `claimed_` already counts.
+  // These are for bytes that `claimed_` already counts.
+  [[nodiscard]] bool Fits(std::int64_t bytes) const {
+    return OverCapacity() <= 0 && OverDisk(bytes) <= 0;
+  }
   Result<> Make(std::int64_t bytes);
   Result<> RunRound(std::int64_t bytes);
-  Result<> Evict(Index::Sweep& sweep);
+  Result<> Evict(Index::Sweep& sweep, std::int64_t bytes);
   [[nodiscard]] Error Refusal(std::string message) const;
 
   const std::filesystem::path directory_;
