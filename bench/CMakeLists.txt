@@ -1,4 +1,4 @@
 muster_program(muster-bench
-  SOURCES main.cc core_load.cc fleet_day.cc ramp_load.cc retire_load.cc tree_load.cc
+  SOURCES main.cc blob_load.cc core_load.cc fleet_day.cc ramp_load.cc retire_load.cc tree_load.cc
     scratch_pool.cc workloads.cc
-  LINK muster_client muster_core)
+  LINK muster_client muster_core muster_blobs remote_services)

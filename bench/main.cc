@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "blob_load.h"
 #include "core_load.h"
 #include "fleet_load.h"
 #include "ramp_load.h"
@@ -16,7 +17,7 @@
 namespace muster::bench {
 namespace {
 
-constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn [N]
+constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn|blob|writes [N]
        muster-bench core WORKERS TASKS
        muster-bench grant LEAVES
        muster-bench move TASKS
@@ -28,6 +29,8 @@ Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
   latency  N handler tasks, one at a time (1,000)
   spawn    N runs of /bin/true on two slots (3,000)
+  blob     N MiB up and down through ByteStream, plain and in zstd (1,024)
+  writes   N tiny blobs, each in a Write of its own (20,000)
   core     the scheduler alone, in virtual time
   grant    the cost of one grant among that many busy queues
   move     how long moving a queue of that many tasks holds up the scheduler
@@ -42,13 +45,17 @@ struct Workload {
   std::string_view name;
   std::uint32_t default_tasks;
   CommandLine worker;
+  // It has one of these two.
   Result<std::string> (*measure)(Session&, std::uint32_t);
+  Result<std::string> (*measure_server)(const ScratchPool&, std::uint32_t);
 };
 
 const std::vector<Workload> kWorkloads = {
     {"queue", 50'000, {"muster-bench", kServe}, MeasureQueue},
     {"latency", 1000, {"muster-bench", kServe}, MeasureLatency},
     {"spawn", 3000, {"muster", "worker", "--cpu", "2"}, MeasureSpawn},
+    {"blob", 1024, {"muster-bench", kServe}, nullptr, MeasureBlob},
+    {"writes", 20'000, {"muster-bench", kServe}, nullptr, MeasureWrites},
 };
 
 void PrintLine(std::string_view workload, std::uint32_t tasks, bool durable,
@@ -68,6 +75,7 @@ Result<> ReportOnCore(std::string_view workload, std::uint32_t count,
 
 Result<std::string> Measure(ScratchPool& pool, const Workload& workload, std::uint32_t tasks) {
   MUSTER_ASSIGN(const Client client, pool.Start(workload.worker));
+  if (workload.measure_server != nullptr) return workload.measure_server(pool, tasks);
   Session session(client);
   return workload.measure(session, tasks);
 }

@@ -28,6 +28,7 @@ class ScratchPool {
   // Returns once the worker has joined. The client's calls fail on a stop signal, or if either
   // process ends.
   Result<Client> Start(const CommandLine& worker);
+  [[nodiscard]] pid_t server() const { return children_.front(); }
   // What the two processes have printed.
   [[nodiscard]] std::string ReadLog() const;
 

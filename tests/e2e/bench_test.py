@@ -40,6 +40,10 @@ class Bench(PoolTest):
         line = self.measure("latency", 20)
         self.assertTrue(0 < line["p50_ms"] <= line["p99_ms"])
 
+    def test_blobs(self):
+        self.assertGreater(self.measure("blob", 3)["zstd_down_mib_per_s"], 0)
+        self.assertGreater(self.measure("writes", 100)["writes_per_s"], 0)
+
     def test_core(self):
         line = self.measure("core", 20, 10_050)
         self.assertGreater(line["placements_per_s"], 0)
