@@ -3,6 +3,7 @@
 To run one file: /usr/bin/python3 tests/e2e/drain_test.py [-k PATTERN]
 """
 
+import contextlib
 import http.client
 import itertools
 import json
@@ -54,6 +55,17 @@ def proc_status(pid):
 
 def is_alive(pid):
     return proc_status(pid).get("State", "Z")[0] not in "ZX"
+
+
+def processes_with(variable):
+    """The command lines, by pid, of the live processes whose environment holds "NAME=value"."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if variable.encode() in (process / "environ").read_bytes().split(b"\0"):
+                words = (process / "cmdline").read_bytes().decode(errors="replace").split("\0")
+                found[int(process.name)] = " ".join(words).strip()
+    return found
 
 
 def pick(record, *fields):

@@ -93,7 +93,9 @@ void AddGpus(Words& words) {
 void AddResolver(Words& words, const View& view) {
   std::error_code error;
   const fs::path target = Normal("/etc" / fs::read_symlink(kResolver, error));
-  if (!error && !view.Shows(target)) Add(words, {"--ro-bind-try", kResolver, target});
+  if (error || view.Shows(target)) return;
+  AddParentsOf(target, words);
+  Add(words, {"--ro-bind-try", kResolver, target});
 }
 
 struct Places {
@@ -167,6 +169,7 @@ void Sandbox::Wrap(process::Launch& launch, const Room& room) const {
   const Places places = PlacesFor(launch.cwd, room, view_);
   Words words = common_;
   if (room.gpus) AddGpus(words);
+  AddParentsOf(places.directory, words);
   // Before the view, of which a part may lie below it.
   if (room.directory.empty()) {
     Add(words, {"--perms", "0777", "--tmpfs", places.directory});

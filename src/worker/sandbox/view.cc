@@ -60,6 +60,10 @@ fs::path Normal(const fs::path& path) {
   return "/" / (normal.has_filename() ? normal : normal.parent_path()).relative_path();
 }
 
+void AddParentsOf(const fs::path& path, std::vector<std::string>& options) {
+  if (path.parent_path() != "/") options.insert(options.end(), {"--dir", path.parent_path()});
+}
+
 Result<View> View::Create(const std::vector<fs::path>& mounts,
                           const std::vector<fs::path>& hidden) {
   View view;
@@ -97,8 +101,12 @@ bool View::Shows(const fs::path& path) const {
 }
 
 void View::Describe(std::vector<std::string>& options) const {
-  for (const fs::path& mount : mounts_) options.insert(options.end(), {"--ro-bind", mount, mount});
+  for (const fs::path& mount : mounts_) {
+    AddParentsOf(mount, options);
+    options.insert(options.end(), {"--ro-bind", mount, mount});
+  }
   for (const auto& [path, target] : links_) {
+    AddParentsOf(path, options);
     options.insert(options.end(), {"--symlink", target, path});
   }
   for (const fs::path& path : hidden_) {

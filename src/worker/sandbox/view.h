@@ -12,6 +12,8 @@ namespace muster::worker {
 bool IsWithin(const std::filesystem::path& path, const std::filesystem::path& directory);
 // Absolute, with no "." or ".." and no slash at its end.
 std::filesystem::path Normal(const std::filesystem::path& path);
+// Those that bubblewrap makes unasked are closed to every account but the worker's.
+void AddParentsOf(const std::filesystem::path& path, std::vector<std::string>& options);
 
 // The part of the host's files that a sandbox can read, each at its usual path.
 class View {
