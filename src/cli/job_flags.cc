@@ -13,7 +13,9 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "cli/console.h"
+#include "cli/files/upload.h"
 #include "cli/formats/line_reader.h"
+#include "client/glob.h"
 
 namespace muster::cli {
 namespace {
@@ -50,6 +52,11 @@ Result<bool> ParseSpread(std::string_view text) {
   return Fail(Code::kInvalid, "a gang cannot be spread by '{}'; write node", text);
 }
 
+Result<std::string> ParseGlob(std::string_view text) {
+  MUSTER_TRY(CheckGlob(text));
+  return std::string(text);
+}
+
 void DeclareWork(Command& command, JobFlags& flags) {
   command.words = &flags.argv;
   command.Option("--array", "A-B", "One task for each number, which replaces {task}",
@@ -66,6 +73,15 @@ void DeclareWork(Command& command, JobFlags& flags) {
                  Into(*flags.command.mutable_cwd(), ParseRaw));
   command.Option("--max-output", "BYTES", "How much of each of stdout and stderr to keep (64Mi)",
                  Into(flags.command, &v1::Command::set_max_output_bytes, ParseOutputCap));
+}
+
+void DeclareFiles(Command& command, JobFlags& flags) {
+  command.Option("--upload", "PATH", "Run in a scratch directory with a copy of this; repeatable",
+                 Parsed(ParsePath, [&](const auto& path) { flags.uploads.push_back(path); }));
+  command.Option("--fetch", "GLOB", "Run in a scratch directory, and bring these back; repeatable",
+                 Parsed(ParseGlob, [&](const auto& glob) { flags.command.add_fetch(glob); }));
+  command.Switch("--network", "Allow it the network on a worker that has --sandbox",
+                 [&] { flags.command.set_network(true); });
 }
 
 void DeclareScheduling(Command& command, SubmitRequest& job) {
@@ -149,6 +165,9 @@ void DeclareLimits(Command& command, TaskSpec& spec) {
 }
 
 bool IsSweep(const JobFlags& flags) { return flags.array || flags.each_line; }
+bool IsStaged(const JobFlags& flags) {
+  return !flags.uploads.empty() || !flags.command.fetch().empty();
+}
 
 // Either could be meant, so neither is refused.
 std::optional<std::string> PlaceholderWarning(const JobFlags& flags) {
@@ -186,6 +205,7 @@ Result<v1::Command> CommandOf(const JobFlags& flags) {
   v1::Command command = flags.command;
   command.mutable_argv()->Assign(flags.argv.begin(), flags.argv.end());
   command.set_sweep(IsSweep(flags));
+  if (IsStaged(flags)) return command;
   std::error_code error;
   command.set_cwd(command.cwd().empty() ? std::filesystem::current_path(error).string()
                                         : std::filesystem::absolute(command.cwd(), error).string());
@@ -207,7 +227,8 @@ Result<LineReader> OpenLines(const std::string& path, const JobFlags& flags) {
                      .max_bytes = flags.handler.empty() ? kMaxLineBytes : kMaxPayloadBytes});
 }
 
-Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
+Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags,
+                                const std::optional<Upload>& upload) {
   SubmitRequest job = flags.job;
   if (const char* queue = FromEnvironment("MUSTER_QUEUE");
       queue != nullptr && job.queue().empty()) {
@@ -217,9 +238,13 @@ Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
   if (flags.gang) *job.mutable_gang() = flags.job.gang();
   if (!job.members().empty()) {
     job.clear_spec();
+    for (v1::Members& members : *job.mutable_members()) {
+      if (upload) members.mutable_spec()->mutable_command()->set_upload(upload->tree());
+    }
     return client.Submit(std::move(job));
   }
   MUSTER_ASSIGN(*job.mutable_spec(), SpecOf(flags));
+  if (upload) job.mutable_spec()->mutable_command()->set_upload(upload->tree());
   if (flags.payload) {
     for (std::uint32_t i = 0; i < flags.gang.value_or(1); ++i) job.add_inputs(*flags.payload);
   } else if (flags.gang) {
@@ -242,6 +267,7 @@ Result<v1::SubmitResponse> Send(Client& client, const JobFlags& flags) {
 
 void DeclareJobFlags(Command& command, JobFlags& flags) {
   DeclareWork(command, flags);
+  DeclareFiles(command, flags);
   DeclareScheduling(command, flags.job);
   DeclareLimits(command, *flags.job.mutable_spec());
   DeclarePlacement(command, flags);
@@ -255,6 +281,10 @@ Result<> CheckTogether(const JobFlags& flags) {
       {!is_handler && flags.argv.empty() && flags.job.members().empty(),
        "give a command after --, or --handler"},
       {is_handler && !flags.argv.empty(), "give a command or --handler, not both"},
+      {is_handler && (IsStaged(flags) || flags.command.network()),
+       "--upload, --fetch and --network are for commands, not for --handler"},
+      {IsStaged(flags) && !flags.command.cwd().empty(),
+       "with --upload or --fetch the command runs in a scratch directory, so leave out --cwd"},
       {is_handler && flags.command.ByteSizeLong() > 0,
        "--env, --cwd and --max-output are for commands, not for --handler"},
       {flags.payload && !is_handler, "--payload needs --handler"},
@@ -286,8 +316,17 @@ Result<TaskSpec> SpecOf(const JobFlags& flags) {
   return spec;
 }
 
-Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags) {
-  MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags));
+Result<v1::SubmitResponse> SubmitJob(Client& client, Courier& courier, const JobFlags& flags) {
+  std::optional<Upload> upload;
+  if (!flags.uploads.empty()) {
+    MUSTER_ASSIGN(upload, Upload::Send(courier, flags.uploads));
+  }
+  MUSTER_ASSIGN(v1::SubmitResponse response, Send(client, flags, upload));
+  // There is a job now, so whatever goes wrong, the caller must learn its id.
+  const Result<> kept = upload && !response.existing() ? upload->SendMissing(courier) : Result<>();
+  if (!kept && kept.error().code != Code::kCancelled) {
+    response.add_warnings("the server may lack some of the job's files: " + kept.error().message);
+  }
   if (const auto warning = PlaceholderWarning(flags)) response.add_warnings(*warning);
   if (const auto warning = RouteWarning(flags)) response.add_warnings(*warning);
   for (const std::string& warning : response.warnings()) Remark("warning: {}", warning);

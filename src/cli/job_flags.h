@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "cli/command.h"
+#include "cli/files/courier.h"
 #include "cli/formats/values.h"
 #include "muster/client.h"
 
@@ -15,7 +16,8 @@ namespace muster::cli {
 struct JobFlags {
   v1::SubmitRequest job;  // Less its work and its inputs, which the rest describe.
   std::vector<std::string> argv;
-  v1::Command command;  // Less its argv.
+  v1::Command command;  // Less its argv and its upload.
+  std::vector<std::string> uploads;
   std::string handler;
   std::optional<std::string> payload;
   std::optional<TaskRange> array;
@@ -31,7 +33,7 @@ Result<> CheckTogether(const JobFlags& flags);
 // With its command, or its handler.
 Result<v1::TaskSpec> SpecOf(const JobFlags& flags);
 
-// Passes on the server's warnings, and adds its own.
-Result<v1::SubmitResponse> SubmitJob(Client& client, const JobFlags& flags);
+// Uploads its files first. Passes on the server's warnings, and adds its own.
+Result<v1::SubmitResponse> SubmitJob(Client& client, Courier& courier, const JobFlags& flags);
 
 }  // namespace muster::cli

@@ -44,7 +44,7 @@ muster run --help                           every command has examples)"};
 
   AddUnder("Work", root,
            {RunCommand, SubmitCommand, WaitCommand, JobsCommand, TasksCommand, ResultsCommand,
-            LogsCommand, WhyCommand, CancelCommand, RetryCommand});
+            LogsCommand, FetchCommand, WhyCommand, CancelCommand, RetryCommand});
   AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, FleetCommand, RolloutCommand,

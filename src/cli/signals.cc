@@ -74,8 +74,12 @@ Spectator::Spectator()
       }) {}
 
 void Spectator::Watch(std::string_view subject, std::string_view command) {
+  SetFarewell(fmt::format("stopped watching; {} goes on. To return: {}", subject, command));
+}
+
+void Spectator::SetFarewell(std::string farewell) {
   const std::scoped_lock lock(mutex_);
-  farewell_ = fmt::format("stopped watching; {} goes on. To return: {}", subject, command);
+  farewell_ = std::move(farewell);
 }
 
 }  // namespace muster::cli

@@ -39,6 +39,7 @@ class Spectator {
 
   // Has the signal say that `subject` goes on, and that `command` returns to it.
   void Watch(std::string_view subject, std::string_view command);
+  void SetFarewell(std::string farewell);
 
  private:
   std::mutex mutex_;

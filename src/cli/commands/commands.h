@@ -11,6 +11,7 @@ Command JobsCommand();
 Command TasksCommand();
 Command ResultsCommand();
 Command LogsCommand();
+Command FetchCommand();
 Command CancelCommand();
 Command RetryCommand();
 Command WhyCommand();

@@ -7,6 +7,7 @@
 #include "cli/alarm.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/files/fetch.h"
 #include "cli/formats/job_view.h"
 #include "cli/formats/task_view.h"
 #include "cli/job_file.h"
@@ -45,6 +46,9 @@ class CancelOnSignal {
     return signal_;
   }
 
+  // For the moving of files, which the first signal ends.
+  [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
+
  private:
   void OnSignal(int signal) {
     const std::scoped_lock lock(mutex_);
@@ -54,6 +58,7 @@ class CancelOnSignal {
     }
     Remark("cancelling; a second Ctrl-C leaves at once");
     signal_ = signal;
+    stop_.request_stop();
     CancelIfDue();
   }
 
@@ -66,6 +71,7 @@ class CancelOnSignal {
   mutable std::mutex mutex_;
   std::optional<std::uint64_t> job_;
   std::optional<int> signal_;
+  std::stop_source stop_;
   SignalWatcher watcher_;
 };
 
@@ -136,7 +142,11 @@ Result<int> Conclude(const Context& context, Client& client, const v1::Job& job)
 Result<int> Run(const Context& context, const JobFlags& flags) {
   Client client = ConnectToWatch(context);
   CancelOnSignal canceller(client);
-  MUSTER_ASSIGN(const v1::SubmitResponse accepted, SubmitJob(client, flags));
+  Courier courier(context, Courier::Patience::kForever, canceller.stop());
+  Result<v1::SubmitResponse> submitted = SubmitJob(client, courier, flags);
+  if (!submitted && submitted.error().code == Code::kCancelled && canceller.signal())
+    return ExitCodeForSignal(*canceller.signal());
+  MUSTER_ASSIGN(const v1::SubmitResponse accepted, std::move(submitted));
   canceller.SetJob(accepted.job());
 
   const Result<v1::Job> job = Follow(context, client, accepted.job(), flags);
@@ -147,7 +157,10 @@ Result<int> Run(const Context& context, const JobFlags& flags) {
   }
   MUSTER_ASSIGN(const int code, Conclude(context, client, *job));
   const std::optional<int> signal = canceller.signal();
-  return signal && job->state() == v1::TASK_STATE_CANCELLED ? ExitCodeForSignal(*signal) : code;
+  if (signal && job->state() == v1::TASK_STATE_CANCELLED) return ExitCodeForSignal(*signal);
+  if (flags.command.fetch().empty()) return code;
+  const int last = FetchAfterWaiting(context, client, *job, code, kExitOwnError, canceller.stop());
+  return last != code && canceller.signal() ? ExitCodeForSignal(*canceller.signal()) : last;
 }
 
 }  // namespace
@@ -158,6 +171,7 @@ Command RunCommand() {
                   .examples = R"(muster run -- make test
 muster run --cpu 4 --mem 8G --time 1h -- ./simulate --seed 7
 muster run --env HOME --env MODE=fast -- sh -c 'echo $MODE on $MUSTER_WORKER'
+muster run --upload . --fetch junit.xml -- make test     needs no shared file system
 muster run --each-line files.txt -- sha256sum {line}     output comes in the file's order
 muster run --gang 4 --gpu 1 -- ./train.sh                each line is labelled by rank
 muster run --handler factorize --payload 1001            prints the handler's result)",

@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/files/fetch.h"
 #include "cli/job_file.h"
 #include "cli/queries.h"
 #include "cli/signals.h"
@@ -18,7 +19,9 @@ struct Arguments {
 Result<int> Submit(const Context& context, const Arguments& arguments) {
   Spectator spectator;
   Client client = arguments.wait ? ConnectToWatch(context) : Connect(context);
-  MUSTER_ASSIGN(const v1::SubmitResponse accepted, SubmitJob(client, arguments.job));
+  Courier courier(context,
+                  arguments.wait ? Courier::Patience::kForever : Courier::Patience::kMinute);
+  MUSTER_ASSIGN(const v1::SubmitResponse accepted, SubmitJob(client, courier, arguments.job));
   const std::string id = std::to_string(accepted.job());
   if (!arguments.wait) {
     return context.Answer(
@@ -32,7 +35,10 @@ Result<int> Submit(const Context& context, const Arguments& arguments) {
   // With --json the one object is the finished job, which has the id too.
   if (!context.json) MUSTER_TRY(Print(id + '\n'));
   MUSTER_ASSIGN(const v1::Job job, WatchJob(client, spectator, id));
-  return Summarize(context, client, job);
+  MUSTER_ASSIGN(const int code, Summarize(context, client, job));
+  if (arguments.job.command.fetch().empty()) return code;
+  spectator.SetFarewell(fmt::format("stopped fetching; `muster fetch {}` gets the rest", id));
+  return FetchAfterWaiting(context, client, job, code, kExitFailed);
 }
 
 }  // namespace
@@ -47,10 +53,13 @@ find . -name '*.log' -print0 | muster submit --each-line - -0 -- gzip {line}
 muster submit --after build --key "$SHA-package" -- ./package.sh
 muster submit --gang 4 --spread node --gpu 8 --where gpu.model=H100 -- ./train.sh
 muster submit --deployment ci --each-line tenants.txt --route {line} -- ./report {line}
+muster submit -n fit --upload src --upload data.csv --fetch 'out/*.json' -- src/fit
 muster submit -f train.yaml --priority 5
 muster submit --handler factorize --each-line numbers.txt)"};
   Arguments& arguments = command.Runs(Submit);
-  command.Switch("--wait", "Then wait for the job, as `muster wait` does", arguments.wait);
+  command.Switch("--wait",
+                 "Then wait for the job, as `muster wait` does, and get what --fetch names",
+                 arguments.wait);
   DeclareJobFlagsAndFile(command, arguments.job);
   return command;
 }

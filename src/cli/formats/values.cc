@@ -40,6 +40,12 @@ bool IsAllDigits(std::string_view text) { return std::ranges::all_of(text, absl:
 
 Result<std::string> ParseRaw(std::string_view text) { return std::string(text); }
 
+Result<std::string> ParsePath(std::string_view text) {
+  if (text.empty()) return Fail(Code::kInvalid, "the path is empty; write . for this directory");
+  if (text.contains('\0')) return Fail(Code::kInvalid, "the path has a NUL byte");
+  return std::string(text);
+}
+
 Result<std::string> ParseName(std::string_view text) {
   if (text.empty()) return Fail(Code::kInvalid, "it is empty");
   if (!IsUtf8(text)) return Fail(Code::kInvalid, "'{}' is not UTF-8", Printable(text));

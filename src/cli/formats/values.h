@@ -15,6 +15,8 @@ namespace muster::cli {
 
 // Anything, as for a path.
 Result<std::string> ParseRaw(std::string_view text);
+// Refuses an empty one, as from a variable that is not set, which would mean "here".
+Result<std::string> ParsePath(std::string_view text);
 // UTF-8 and not empty.
 Result<std::string> ParseName(std::string_view text);
 // A name for the server to keep: also short, and with no control characters.

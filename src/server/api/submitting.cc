@@ -4,6 +4,8 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "blobs/blob_id.h"
+#include "client/glob.h"
 #include "server/api/constraints.h"
 #include "server/api/validate.h"
 
@@ -24,6 +26,25 @@ Result<> CheckArgument(std::string_view what, std::string_view text) {
   if (text.contains('\0')) {
     return Fail(Code::kInvalid, "{} has a NUL byte, which no command can be given", what);
   }
+  return {};
+}
+
+// In the one way that an id is written, or empty for none.
+Result<std::string> ReadUpload(const std::string& text) {
+  if (text.empty()) return text;
+  const Result<blobs::BlobId> id = blobs::BlobId::Parse(text);
+  if (!id) return Fail(Code::kInvalid, "`upload` names no Directory: {}", id.error().message);
+  if (id->size <= kMaxRecordBytes) return id->ToString();
+  return Fail(Code::kInvalid, "`upload` names a Directory of {} bytes, and the limit is {}",
+              id->size, kMaxRecordBytes);
+}
+
+Result<> CheckFetch(const v1::Command& command) {
+  if (std::cmp_greater(command.fetch_size(), kMaxGlobs)) {
+    return Fail(Code::kInvalid, "--fetch has {} globs, and the limit is {}; fetch their directory",
+                command.fetch_size(), kMaxGlobs);
+  }
+  for (const std::string& glob : command.fetch()) MUSTER_TRY(CheckGlob(glob));
   return {};
 }
 
@@ -51,14 +72,23 @@ Result<store::Spec> ReadCommand(const v1::Command& command) {
   if (output != 0 && (output < std::int64_t{kKiB} || output > kMaxOutputBytes)) {
     return Fail(Code::kInvalid, "--max-output is {} bytes; it must be from 1Ki to 64Gi", output);
   }
+  MUSTER_ASSIGN(std::string upload, ReadUpload(command.upload()));
+  MUSTER_TRY(CheckFetch(command));
   return store::Spec{.argv = {command.argv().begin(), command.argv().end()},
                      .env = {command.env().begin(), command.env().end()},
                      .cwd = command.cwd(),
                      .sweep = command.sweep(),
-                     .max_output_bytes = output == 0 ? kDefaultOutputBytes : output};
+                     .max_output_bytes = output == 0 ? kDefaultOutputBytes : output,
+                     .upload = std::move(upload),
+                     .fetch = {command.fetch().begin(), command.fetch().end()},
+                     .network = command.network()};
 }
 
 Result<store::Spec> ReadSpec(const v1::TaskSpec& wire) {
+  if (wire.has_actions()) {
+    return Fail(Code::kInvalid,
+                "`actions` cannot be submitted; send each to Execute, of the Remote Execution API");
+  }
   store::Spec spec{};
   if (wire.has_handler()) {
     MUSTER_TRY(CheckName("the handler's name", wire.handler()));
@@ -224,6 +254,9 @@ Result<> AddMembers(const Caller& caller, const v1::SubmitRequest& request,
   std::uint64_t size = 0;
   for (const v1::Members& members : request.members()) {
     MUSTER_TRY(AddGroup(caller, members.spec(), members.count(), submission));
+    // Whoever fetches sees only the first member's globs, and holds every worker to them.
+    if (submission.specs.back().fetch != submission.specs.front().fetch)
+      return Fail(Code::kInvalid, "the members of a gang differ in `fetch`; give all the same");
     size += submission.job.groups.back().count;
   }
   return CheckTaskCount(submission.job, size);
@@ -251,7 +284,7 @@ std::string MisfitWarning(const core::Explanation& misfit, bool is_untrusted) {
   if (is_untrusted && !text.contains("--trust-users")) {
     text +=
         ". The command of a user who is not an administrator needs a worker with "
-        "--run-as USER, or --trust-users";
+        "--run-as USER, --sandbox or --trust-users";
   }
   return text;
 }
@@ -292,6 +325,7 @@ std::size_t Weigh(const engine::Submission& submission) {
   for (const store::Spec& spec : submission.specs) {
     add(spec.argv);
     add(spec.env);
+    add(spec.fetch);
   }
   return bytes;
 }
