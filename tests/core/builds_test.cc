@@ -181,7 +181,7 @@ TEST(Faults, ARestartLiftsThemButNeverAnOperatorsWord) {
     pool.Join("w", 1);
     pool.Submit(1, Needing(1, {.lost_retries = 3}));
     const Pool::Given given = pool.Step().at(0);
-    if (is_disabled) ASSERT_TRUE(pool.core.ChangeWorker("w", {.disabled = true}));
+    ASSERT_TRUE(pool.core.ChangeWorker("w", {.disabled = is_disabled}));
     Fault(pool, given);
     pool.Disconnect("w");
     WorkerProfile reborn = Offering("w", 1);
