@@ -6,7 +6,9 @@ import socket
 import threading
 import unittest
 
+from execution_harness import ExecutionTest
 from harness import PoolTest, gate, pick, until
+from reapi_harness import Code, Program
 
 LARGE = 8 << 20
 # Deadlines are checked at heartbeats, of which a lease has four.
@@ -220,6 +222,48 @@ class Deadlines(Staging):
         self.restart_server()
         self.muster("wait", job)
         self.assertEqual(self.task(job)["attempts"], 1)
+
+
+class Actions(ExecutionTest):
+    def setUp(self):
+        super().setUp()
+        self.start_server()
+
+    def test_it_has_only_its_own_variables_and_finds_a_program_without_a_path(self):
+        self.start_worker()
+        own = {"arguments": [b"env"], "environment_variables": [{"name": b"A", "value": b"1"}]}
+        action = self.action(command=own, platform={"env-var:B": "2"})
+        self.assertEqual(self.printed_by(action), "A=1\nB=2\n")
+        path = [{"name": b"PATH", "value": b"bin"}]
+        action = self.action(
+            inputs={"bin": {"env": Program("#!/bin/sh\necho mine")}},
+            command={"arguments": [b"env"], "environment_variables": path},
+        )
+        self.assertEqual(self.printed_by(action), "mine\n")
+
+    def test_the_older_lists_of_outputs_hold_each_to_its_kind(self):
+        self.start_worker()
+        lists = {"output_files": [b"f/file"], "output_directories": [b"d/tree"]}
+        result = self.result_of(self.execute(self.action(">f/file; mkdir d/tree", command=lists)))
+        made = (result.output_files[0].path, result.output_directories[0].path)
+        self.assertEqual(made, (b"f/file", b"d/tree"))
+        wrong = self.execute(self.action(">d/tree", command=lists))
+        self.assertIn("d/tree", self.failure_of(wrong, Code.FAILED_PRECONDITION))
+
+    def test_no_output_is_read_through_a_parent_that_became_a_link(self):
+        self.start_worker()
+        (self.dir / "secret").write_text("secret")
+        action = self.action(f"rmdir out; ln -s {self.dir} out", outputs=["out/secret"])
+        self.assertEqual(list(self.result_of(self.execute(action)).output_files), [])
+
+    @unittest.skipUnless(os.geteuid() == 0, "--run-as needs root")
+    def test_another_account_can_make_outputs_but_not_alter_inputs(self):
+        self.dir.chmod(0o711)
+        self.start_worker("w1", "--run-as", "nobody")
+        script = "chmod +w d/in; echo more >>d/in; cat d/in >d/out"
+        action = self.action(script, inputs={"d": {"in": "text"}}, outputs=["d/out"])
+        (out,) = self.result_of(self.execute(action)).output_files
+        self.assertEqual(self.remote.get(out.digest), b"text")
 
 
 if __name__ == "__main__":
