@@ -171,7 +171,7 @@ class Cases(ExecutionTest):
         self.start_worker("bad", "--work-dir", self.dir / "file" / "work")
         response = self.execute(self.action()).response()
         self.assertEqual(code_of(response), Code.FAILED_PRECONDITION)
-        self.assertIn("set aside", response.status.message)
+        self.assertRegex(response.status.message, "set aside.*file")
 
     def test_9_one_input_under_more_names_than_a_file_can_have_links(self):
         self.start_server()

@@ -1,5 +1,6 @@
 """The Execution service: actions as tasks, their outcomes, merging, cancelling and restarts."""
 
+import os
 import unittest
 
 from execution_harness import QUEUED, ExecutionTest, code_of, missing_in
@@ -148,8 +149,10 @@ class AsTasks(ExecutionTest):
         self.assertEqual(targets, ["//:a", "//:b"])
 
         self.muster("wait", first["id"])
-        self.assertIn("build", self.muster("retry", first["id"], "--failed", code=1).err)
-        self.assertEqual(self.execute(self.action(salt=b"late"), **asked).job, first["id"])
+        late = self.execute(self.action("false"), **asked)
+        self.result_of(late, exit_code=1)
+        self.assertEqual(late.job, first["id"])
+        self.assertIn("is a build", self.muster("retry", late.job, "--failed", code=1).err)
 
     def test_platform_properties(self):
         self.start_server()
@@ -184,6 +187,26 @@ class AsTasks(ExecutionTest):
         operation = self.execute(self.action(script, platform={"max-mem": "20000000"}))
         self.assertNotEqual(operation.response().result.exit_code, 0)
         self.assertEqual(self.await_task(operation, "failed")["reason"], "out_of_memory")
+
+    def test_a_users_action_needs_a_worker_that_takes_users(self):
+        self.start_server("--action-wait", "1s")
+        self.start_worker()
+        operation = self.execute(self.action(), by=self.remote_as("ann"))
+        self.assertIn("--sandbox", self.failure_of(operation, Code.FAILED_PRECONDITION))
+
+    def test_the_upload_of_an_unfinished_job_is_never_evicted(self):
+        self.start_server("--max-blobs", "4M")
+        (self.dir / "data").write_bytes(data := os.urandom(1 << 20))
+        job = self.submit("--upload", "data", sh="wc -c <data")
+        self.restart_server()
+        for _ in range(12):
+            self.remote.put(os.urandom(1 << 20))
+        self.start_worker()
+        self.muster("wait", job)
+        for _ in range(12):
+            self.remote.put(os.urandom(1 << 20))
+        self.assertEqual(self.remote.missing(digest_of(data)), [digest_of(data)])
+        self.assertEqual(self.muster("logs", job).out, f"{1 << 20}\n")
 
     def test_an_acl_holds(self):
         self.start_server("--queues", self.write_tree(queue("ci", submitacl="ann"), submitacl=""))

@@ -14,7 +14,8 @@ void Referee::CheckFleets(const core::Changes& changes, MonoTime now) {
       const auto worker = workers_.find(event.worker);
       if (worker == workers_.end() || worker->second.profile->fleet.empty()) continue;
       Mark("ran in a fleet");
-      Require(event.outcome.reason != core::Reason::kWorkerLost || dead_.contains(event.worker) ||
+      Require(event.outcome.reason != core::Reason::kWorkerLost ||
+                  event.outcome.message == kFault || dead_.contains(event.worker) ||
                   !HasLease(worker->second.profile->incarnation, now),
               kScalingKillsNothing, "a task was lost with a worker that was alive");
     }

@@ -37,7 +37,8 @@ TEST(Codec, KeepsEveryFieldOfAnEventAndNoticesAnyChangedByte) {
                                                       .message = "m",
                                                       .result = std::string("\0\xff", 2),
                                                       .stdout_digest = "o",
-                                                      .stderr_digest = "e"},
+                                                      .stderr_digest = "e",
+                                                      .files = "f/1"},
                                           .version = "v",
                                           .failed_on_canary = true}};
   ExpectRoundTrip(events);
@@ -159,6 +160,13 @@ TEST(Codec, TellsUnversionedFromNoVersion) {
 TEST(Codec, KeepsAWorkersFleetAndThatItIsRetiring) {
   ExpectRoundTrip(core::WorkerRecord{.profile = core::WorkerProfile{.fleet = "ci"},
                                      .status = {.retiring = true}});
+}
+
+TEST(Codec, KeepsBuildsStagedFilesAndFaults) {
+  ExpectRoundTrip(core::JobRecord{
+      .build = {{.targets = {"//:a"}, .closes_at = WallTime(Duration(1)), .cancelled = true}}});
+  ExpectRoundTrip(Spec{.upload = "u/1", .fetch = {"\xff*"}, .network = true, .is_actions = true});
+  ExpectRoundTrip(core::WorkerRecord{.status = {.faults = 2, .fault = "no disk"}});
 }
 
 TEST(Codec, KeepsEveryFieldOfAFleetAndOfAMember) {

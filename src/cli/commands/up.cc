@@ -26,6 +26,15 @@ Endpoint OwnEndpoint(const Context& context, const server::Server& server,
           .partition = given.partition.empty() ? "default" : given.partition};
 }
 
+// What the server keeps outside its home, which a sandbox must not show either.
+std::vector<std::filesystem::path> SecretsOf(const server::Options& server) {
+  std::vector<std::filesystem::path> secrets = {server.tls_key, server.blobs};
+  if (server.store.empty()) return secrets;
+  const std::string database = server.store.substr(server.store.find(':') + 1);
+  for (const char* suffix : {"", "-wal", "-shm"}) secrets.emplace_back(database + suffix);
+  return secrets;
+}
+
 // `muster disable` outlasts a restart, after which nothing would run, with no word why.
 void RemarkIfDisabled(const std::stop_token& stop, const WorkerOptions& worker) {
   Client client({.endpoint = worker.endpoint, .stop = stop});
@@ -53,7 +62,9 @@ Result<int> Up(const Context& context, const Arguments& arguments) {
   options.endpoint = OwnEndpoint(context, server, arguments.server.tls_cert);
   // A name that lasts lets the next `muster up` take over this worker's place at once.
   if (options.name.empty()) options.name = HostName();
-  MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, arguments.worker.commands));
+  worker::CommandOptions commands = arguments.worker.commands;
+  commands.secrets = SecretsOf(arguments.server);
+  MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, commands));
   Remark(R"(up at {}, with the worker {} and its data in {}
 
 In another terminal, try:

@@ -18,6 +18,8 @@ std::string HowToOpen(const Roster& roster, const Worker& worker) {
   const std::string& name = worker.profile->name;
   if (!worker.session || worker.leaving || worker.status.retiring)
     return fmt::format("Bring worker {} back, or start one like it", name);
+  if (!worker.status.fault.empty())
+    return fmt::format("Mend this, and the worker returns by itself: {}", worker.status.fault);
   const std::optional<Cordon> cordon = roster.Views(name).front().cordon;
   const std::string what =
       cordon ? "--label " + absl::StrJoin(cordon->labels, " --label ", absl::PairFormatter("="))
@@ -82,13 +84,13 @@ std::string FixFor(const Core::Parts& parts, const Routing& routing, const Shape
     case Mismatch::Kind::kWork:
       return task.handler.empty() ? "Start a worker with `muster worker`"
                                   : "Start a worker that serves " + task.handler;
-    case Mismatch::Kind::kTrust: return "Start a worker with --run-as USER, or with --trust-users";
+    case Mismatch::Kind::kTrust:
+      return "Start a worker with --sandbox, --run-as USER or --trust-users";
     case Mismatch::Kind::kSize:
       return "Leave out --size, or start a worker with --size " + task.constraints.size;
     case Mismatch::Kind::kLabel:
-      return fmt::format(
-          "Change what --where says of {0}, or start a worker with a fitting --label {0}=...",
-          nearest->label);
+      return fmt::format("Ask for another {0}, or start a worker with a fitting --label {0}=...",
+                         nearest->label);
     case Mismatch::Kind::kCapacity: break;
   }
   return fmt::format("Ask for less, or start a larger worker: none has more than {}",
@@ -124,7 +126,7 @@ void BlameFleet(const Core::Parts& parts, const Job& job, const Shape& task, Exp
   if (mismatch->kind <= Mismatch::Kind::kVersion) {
     misfit.fix = FixForTarget(parts, job.record.routing, task.target, kind_of(*nearest).target);
   } else if (mismatch->kind == Mismatch::Kind::kTrust) {
-    misfit.fix = "Set run_as or trust_users under `worker` in the fleet's file";
+    misfit.fix = "Set sandbox, run_as or trust_users under `worker` in the fleet's file";
   } else {
     misfit.fix = "Ask for what its workers offer, or change `worker` in the fleet's file";
   }

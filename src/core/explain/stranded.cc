@@ -81,6 +81,7 @@ void Stranded::Review(Job& job, ShapeId shape, Since& still) {
                                     FormatDuration(parts_.config.action_wait), misfit->sentence);
   if (misfit->cause == Explanation::Cause::kNoFit && !parts_.roster.index().classes().empty())
     message += ". On offer: " + OnOffer(parts_.roster, parts_.shapes[shape]);
+  if (!misfit->fix.empty()) message += ". " + misfit->fix;
   for (const TaskIndex task : tasks) {
     parts_.jobs.Close(job, Only(task), TaskState::kFailed,
                       {.reason = Reason::kNotStartedInTime, .message = message});

@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/units.h"
-#include "blobs/blob_id.h"
+#include "blobs/key.h"
 #include "client/glob.h"
 #include "server/api/constraints.h"
 #include "server/api/validate.h"
@@ -236,6 +236,8 @@ Result<> AddGroup(const Caller& caller, const v1::TaskSpec& spec, std::uint32_t 
   group.count = std::max(count, 1U);
   MUSTER_ASSIGN(submission.specs.emplace_back(), ReadSpec(spec));
   MUSTER_ASSIGN(group.policy, ReadPolicy(caller, spec));
+  if (const std::string& upload = submission.specs.back().upload; !upload.empty())
+    submission.job.footprint = {{.key = blobs::KeyOf(*blobs::BlobId::Parse(upload)), .bytes = 1}};
   return {};
 }
 
