@@ -186,6 +186,15 @@ void SimServer::CommitAsDeposed(const SimServer& successor) {
   Require(!gate_.Commit(*batch_), Invariant::kOldEpochsAreFenced, "a deposed server committed");
 }
 
+std::string SimServer::WhyNotDone() {
+  std::string text;
+  for (const JobId id : store_.LiveJobs().value_or(std::vector<JobId>())) {
+    const std::string why = gate_.partition()->Explain(id, std::nullopt).value().sentence;
+    text += fmt::format("\njob {} {}", Number(id), why);
+  }
+  return text;
+}
+
 bool SimServer::HoldsNoWork() {
   return gate_.partition() != nullptr && core::Audit::HoldsNoWork(gate_.partition()->core());
 }

@@ -25,6 +25,8 @@ class SimServer final : private engine::Outside {
   void CommitAsDeposed(const SimServer& successor);
 
   [[nodiscard]] bool HoldsNoWork();
+  // What `muster why` would say of each job that is still live.
+  std::string WhyNotDone();
 
  private:
   void Dispatch(const store::Writes& writes) override { switchboard_.Dispatch(writes); }

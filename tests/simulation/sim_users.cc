@@ -174,7 +174,8 @@ void SimUsers::AddAction(SimServer& server) {
   }
   const std::size_t which = builds_.size() - dice.Below(std::min<std::size_t>(builds_.size(), 2));
   engine::Submission action = builds_[which - 1];
-  core::Policy policy{.resources = {.cpu_millis = 1000}, .lost_retries = 3};
+  // Only a big worker, or its twin, has room for the larger.
+  core::Policy policy{.resources = {.cpu_millis = which % 2 == 0 ? 1000 : 4000}, .lost_retries = 3};
   if (dice.OneIn(3)) policy = InventPolicy();
   policy.handler.clear();
   if (dice.OneIn(20)) policy.constraints.where["rack"] = {"none"};
@@ -253,7 +254,8 @@ void SimUsers::ApplyTree(SimServer& server) {
 
 void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   Dice& dice = stage_.dice;
-  for (std::uint32_t burst = dice.OneIn(200)                   ? 12
+  for (std::uint32_t burst = stage_.is_build_farm              ? 0
+                             : dice.OneIn(200)                 ? 12
                              : dice.OneIn(is_plain_ ? 12 : 30) ? 1
                                                                : 0;
        burst > 0; --burst) {
@@ -262,7 +264,7 @@ void SimUsers::Step(SimServer& server, const std::string& some_worker) {
   }
   if (!unanswered_.empty() && dice.OneIn(10)) Submit(server, dice.Pick(unanswered_).second);
   if (dice.OneIn(200)) Upload(server);
-  if (dice.OneIn(40)) AddAction(server);
+  if (dice.OneIn(stage_.is_build_farm ? 10 : 40)) AddAction(server);
   if (stage_.versions.size() > 1 && dice.OneIn(60)) ChangeRollout(server);
   if (dice.OneIn(trees_invented_ == 0 ? 50 : 300)) ApplyTree(server);
   if (!sizes_.empty()) {

@@ -65,6 +65,8 @@ struct Stage {
   Referee referee{config};
   std::vector<std::string> versions;  // Of the default deployment. Each has a big worker.
   bool has_fleets = false;
+  // Builds are the only work, and two workers are alike, so that ties between idle ones are common.
+  bool is_build_farm = false;
 
   Duration Millis(std::uint32_t low, std::uint32_t high) {
     return FromMillis(dice.Between(low, high));

@@ -50,7 +50,8 @@ Stage SetStage(std::uint64_t seed, Bug bug) {
           .faults = faults,
           .now = {.mono = MonoTime(1h), .wall = WallTime(1000h)},
           .versions = versions,
-          .has_fleets = has_fleets};
+          .has_fleets = has_fleets,
+          .is_build_farm = dice.OneIn(8)};
 }
 
 class World {
@@ -65,7 +66,7 @@ class World {
     for (const std::string& version : stage_.versions)
       workers_.emplace_back(
           stage_, SimWorker::Birth{.name = "big" + version, .is_big = true, .version = version});
-    if (stage_.dice.OneIn(3))
+    if (stage_.is_build_farm)
       workers_.emplace_back(stage_, SimWorker::Birth{.name = "twin", .is_big = true});
   }
 
@@ -135,7 +136,8 @@ class World {
       }
     }
     throw Violation(Invariant::kAllWorkEndsAndNothingLeaks,
-                    stage_.referee.AllDone() ? "something was left behind" : "work never ended");
+                    stage_.referee.AllDone() ? "something was left behind"
+                                             : "work never ended:" + server_->WhyNotDone());
   }
 
   Stage stage_;

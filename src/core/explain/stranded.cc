@@ -66,19 +66,22 @@ void Stranded::Review() {
 }
 
 void Stranded::Review(Job& job, ShapeId shape, Since& still) {
-  // A canary that has no worker is withdrawn, and its tasks then go elsewhere.
-  if (job.leaf == nullptr || parts_.deployments.IsCanary(parts_.shapes[shape].target)) return;
+  if (job.leaf == nullptr) return;
   const std::optional<Explanation> misfit = FindMisfit(parts_, job, shape);
   const std::vector<TaskIndex> tasks = misfit ? PendingOf(job, shape) : std::vector<TaskIndex>();
   if (tasks.empty()) return;
   const Since::key_type key(job.record.id, shape);
   const MonoTime since = since_.try_emplace(key, parts_.now.mono).first->second;
-  if (parts_.now.mono - since < parts_.config.action_wait) {
+  // A canary that has no worker is given time to be withdrawn, which sends its tasks elsewhere.
+  Duration wait = parts_.config.action_wait;
+  if (parts_.deployments.IsCanary(parts_.shapes[shape].target))
+    wait += parts_.config.canary_patience;
+  if (parts_.now.mono - since < wait) {
     still.emplace(key, since);
     return;
   }
-  std::string message = fmt::format("after {} the action still {}",
-                                    FormatDuration(parts_.config.action_wait), misfit->sentence);
+  std::string message =
+      fmt::format("after {} the action still {}", FormatDuration(wait), misfit->sentence);
   if (misfit->cause == Explanation::Cause::kNoFit && !parts_.roster.index().classes().empty())
     message += ". On offer: " + OnOffer(parts_.roster, parts_.shapes[shape]);
   if (!misfit->fix.empty()) message += ". " + misfit->fix;
