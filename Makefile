@@ -27,10 +27,11 @@ test:
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-exclude '^real$$'
 
-# The heavy tests, those that need root, and the one that needs Kubernetes.
+# The heavy tests, those that need root, and those that need Kubernetes or build tools.
 test-real:
 	@$(INSTALL) build test
 	@tools/install-kubernetes
+	@tools/install-build-clients
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-regex '^real$$'
 
@@ -53,6 +54,8 @@ format:
 bench: build
 	@$(INSTALL) bench
 	bench/compare
+	@tools/install-build-clients bazel-9
+	bench/bazel
 
 package:
 	@$(INSTALL) build package
