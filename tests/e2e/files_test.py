@@ -8,6 +8,7 @@ import socket
 import unittest
 from pathlib import Path
 
+from execution_harness import ExecutionTest
 from harness import PoolTest, gate, pick, until
 from reapi_harness import Remote, digest_of
 from rpc import Api, grpc
@@ -233,6 +234,22 @@ class Fetching(Files):
         self.restart_server()
         self.assertEqual(run.exit_code(), 0)
         self.assertEqual(self.read("out"), "made\n")
+
+
+class Builds(ExecutionTest):
+    def test_an_actions_outputs_are_fetched_for_its_owner(self):
+        self.start_server(command="up")
+        action = self.action("echo made >out/file; mkdir d; touch d/e", outputs=["out/file", "d"])
+        operation = self.execute(action)
+        self.result_of(operation)
+        self.muster("fetch", operation.task, "--into", "one")
+        self.assertEqual(self.lines("one/out/file"), ["made"])
+        self.muster("fetch", operation.job, "--into", "all")
+        self.assertTrue((self.dir / "all/1/d/e").exists())
+
+        token = self.muster("token", "create", "--user", "eve").out.strip()
+        result = self.muster("fetch", operation.job, "--token", token, code=1)
+        self.assertIn("for its owner", result.err)
 
 
 class Interruptions(Files):

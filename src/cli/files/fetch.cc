@@ -165,7 +165,7 @@ class Fetcher {
 
 Result<Fetched> FetchFiles(const Context& context, Client& client, const v1::Job& job,
                            const FetchRequest& request) {
-  if (!job.has_spec() && !job.has_build()) {
+  if (!job.has_spec()) {
     return Fail(Code::kPermissionDenied,
                 "the files of job {} are for its owner and its queue's admins", job.id());
   }
