@@ -120,6 +120,7 @@ Result<double> MebibytesOf(pid_t process, std::string_view field) {
 Result<double> WritesPerSecond(Streams& streams, std::uint32_t count, unsigned writers,
                                unsigned first_seed) {
   std::vector<Contents> all;
+  all.reserve(count);
   for (unsigned i = 0; i < count; ++i) all.emplace_back(kTinyBytes, first_seed + i);
   std::atomic<std::size_t> next = 0;
   const auto write_some = [&]() -> Result<> {

@@ -103,9 +103,9 @@ TEST_P(Storing, ThreadsThatStoreReadAndEvictTheSameBlobsLoseNoRoomAndNoPinnedBlo
   Open(RoomFor(30));
   pinned_ = PutMany(3, GetParam());
   std::atomic<int> stored = 0;
-  std::vector<std::jthread> threads;
-  for (unsigned thread = 0; thread < 8; ++thread) {
-    threads.emplace_back([&, thread] {
+  std::vector<std::jthread> threads(8);
+  for (unsigned thread = 0; thread < threads.size(); ++thread) {
+    threads[thread] = std::jthread([&, thread] {
       std::mt19937 random(thread);
       for (int i = 0; i < 40; ++i) {
         const std::string bytes = Bytes(GetParam(), 100 + static_cast<unsigned>(random() % 60));

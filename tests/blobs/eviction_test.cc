@@ -106,10 +106,12 @@ TEST_F(CacheTest, RoundsAreRare) {
 
 TEST_F(CacheTest, ARoundGoesOnPastThousandsThatAreKeptAndABatchMayExceedWhatIsLeft) {
   Open(500'000);
-  std::vector<std::string> texts;
+  std::vector<std::string> texts(9000);
   std::vector<Cache::Blob> blobs;
-  for (int i = 0; i < 9000; ++i) texts.push_back(std::to_string(i));
-  for (const std::string& text : texts) blobs.push_back({BlobId::Of(text), text});
+  for (std::string& text : texts) {
+    text = std::to_string(blobs.size());
+    blobs.push_back({BlobId::Of(text), text});
+  }
   for (int i = 0; i < 2500; ++i) pinned_.push_back(blobs[i].id);
   for (const Result<>& answer : cache_->Put(blobs)) ASSERT_TRUE(answer) << answer.error().message;
   EXPECT_EQ(Held(pinned_), std::string(2500, 'x'));
