@@ -56,8 +56,7 @@ void Referee::OnSealed(const core::Core& core, const store::Writes& writes, Mono
   CheckLosses(writes.changes, now);
   CheckFleets(writes.changes, now);
   CheckFaults(writes.changes);
-  const bool holds_room = core.parts().reserver.reservation().has_value();
-  CheckLocality(core, next_attempt_, std::exchange(held_room_, holds_room) || holds_room);
+  CheckLocality(core, writes);
   CheckHeldRoom(core);
 }
 

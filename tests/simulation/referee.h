@@ -156,7 +156,7 @@ class Referee {
   // referee_builds.cc
   void CheckStranded(const Job& job, const core::TaskEvent& event);
   void CheckFaults(const core::Changes& changes);
-  void CheckLocality(const core::Core& core, AttemptId first_new, bool held_room);
+  void CheckLocality(const core::Core& core, const store::Writes& writes);
   // referee_fleets.cc
   void CheckFleets(const core::Changes& changes, MonoTime now);
   // referee_rollouts.cc

@@ -48,7 +48,9 @@ void Referee::CheckFaults(const core::Changes& changes) {
 }
 
 // It judges only the plainest tie: two idle workers of one kind, with no room held or claimed.
-void Referee::CheckLocality(const core::Core& core, AttemptId first_new, bool held_room) {
+void Referee::CheckLocality(const core::Core& core, const store::Writes& writes) {
+  const bool holds_room = core.parts().reserver.reservation().has_value();
+  const bool held_room = std::exchange(held_room_, holds_room) || holds_room;
   const core::Roster& roster = core.parts().roster;
   std::vector<const core::Worker*> idle;
   taking_work_.clear();
@@ -62,10 +64,10 @@ void Referee::CheckLocality(const core::Core& core, AttemptId first_new, bool he
     const core::Worker& worker = roster[id];
     for (const auto& [attempt_id, attempt] : worker.attempts) {
       const core::Job& job = *core.parts().jobs.Find(attempt.job);
-      if (attempt_id < first_new || job.FootprintOf(attempt.task) == nullptr ||
-          !jobs_.contains(attempt.job))
-        continue;
-      const core::BlobKey input = needs_.at(jobs_.at(attempt.job).key);
+      if (attempt_id < next_attempt_ || job.FootprintOf(attempt.task) == nullptr) continue;
+      const auto fresh = writes.new_jobs.find(attempt.job);
+      const core::BlobKey input = needs_.at(
+          fresh != writes.new_jobs.end() ? fresh->second.info.key : jobs_.at(attempt.job).key);
       const bool had_it = !fetched_.emplace(input, Number(id)).second;
       if (held_room || worker.attempts.size() > 1 || job.leaf->queue->has_guarantee) continue;
       for (const core::Worker* twin : idle) {

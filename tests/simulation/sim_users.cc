@@ -32,6 +32,17 @@ void SimUsers::LiftCordons(SimServer& server) {
   for (const char* rack : {"a", "b"}) ChangeRack(server, rack, {});
 }
 
+void SimUsers::CancelSpreadGangs(SimServer& server) const {
+  for (const store::JobInfo& info : spread_gangs_) {
+    server.Post(MakeCommand(
+        [info](Partition& partition) -> Result<core::Cancellation> {
+          MUSTER_ASSIGN(const std::optional<engine::Accepted> gang, partition.FindRepeat(info));
+          return gang ? partition.Cancel(gang->id, std::nullopt) : core::Cancellation();
+        },
+        kIgnore));
+  }
+}
+
 void SimUsers::ChangeWorker(SimServer& server, const std::string& name,
                             const core::WorkerChange& change) {
   server.Post(MakeCommand(
@@ -99,7 +110,10 @@ engine::Submission SimUsers::InventJob() {
   if (!is_plain_ && dice.OneIn(4))
     job.gang = {.spread = dice.OneIn(4), .same = dice.OneIn(3) ? "rack" : ""};
   // There may be too few nodes for it.
-  if (job.gang && job.gang->spread) job.start_within = stage_.Millis(100, 1000);
+  if (job.gang && job.gang->spread) {
+    job.start_within = stage_.Millis(100, 1000);
+    spread_gangs_.push_back(submission.info);
+  }
   std::vector<JobId> after;
   while (!sizes_.empty() && after.size() < 2 && dice.OneIn(6)) {
     const JobId dependency = dice.Pick(sizes_).first;

@@ -16,6 +16,8 @@ class SimUsers {
   void Step(SimServer& server, const std::string& some_worker);
   void ChangeWorker(SimServer& server, const std::string& name, const core::WorkerChange& change);
   static void LiftCordons(SimServer& server);
+  // One that has started once has no deadline, and there may no longer be enough nodes for it.
+  void CancelSpreadGangs(SimServer& server) const;
 
  private:
   engine::Submission InventJob();
@@ -34,6 +36,7 @@ class SimUsers {
   std::uint32_t jobs_invented_ = 0;
   std::vector<engine::Submission> builds_;  // What the actions of each have in common.
   std::uint64_t trees_invented_ = 0;
+  std::vector<store::JobInfo> spread_gangs_;
   std::map<std::string, engine::Submission> unanswered_;
   std::map<JobId, std::uint32_t> sizes_;  // Of the jobs that were acknowledged.
 };

@@ -128,6 +128,7 @@ class World {
       if (!server_ || step % 100 != 99) continue;
       for (const SimWorker& worker : workers_) users_.ChangeWorker(*server_, worker.name(), {});
       SimUsers::LiftCordons(*server_);
+      if (step % 10'000 == 9'999) users_.CancelSpreadGangs(*server_);
       if (stage_.referee.AllDone()) SimProvider::DeleteFleets(*server_);
       if (stage_.referee.AllDone() && server_->HoldsNoWork() && provider_.HasLeftNothing() &&
           std::ranges::all_of(workers_, &SimWorker::HoldsNothing)) {
