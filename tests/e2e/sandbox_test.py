@@ -132,6 +132,9 @@ class Sandboxed(QueueTest):
         self.run_script(f"{dial} && getent hosts localhost", "--network")
         self.submit("--wait", "--gang", 2, sh=dial, env=self.ana)
 
+    def test_a_task_with_a_gpu_is_told_its_card(self):
+        self.assertEqual(self.run_script("echo $CUDA_VISIBLE_DEVICES", "--gpu", 1).out, "0\n")
+
     def test_its_environment_and_arguments_reach_only_itself(self):
         run = self.muster("run", "--env", "LD_PRELOAD=/absent.so", "--", "true", env=self.ana)
         self.assertEqual(run.err.count("absent.so"), 1)
@@ -228,6 +231,26 @@ class Starting(FleetTest):
             (self.home / "server.json", f"must not see {self.home}"),
         ):
             self.assertIn(complaint, self.refusal("--sandbox-mount", mount))
+
+    def test_muster_up_hides_its_key_and_store_within_a_mount(self):
+        etc = self.dir / "etc"
+        etc.mkdir()
+        self.call(
+            *("openssl", "req", "-x509", "-nodes", "-subj", "/CN=up", "-newkey", "rsa:2048"),
+            *("-addext", "subjectAltName=IP:127.0.0.1", "-out", "etc/cert", "-keyout", "etc/key"),
+        )
+        (etc / "key").chmod(0o644)
+        flags = ("--tls-cert", "etc/cert", "--tls-key", "etc/key", "--store", "sqlite:etc/store")
+        self.start_server("--sandbox", "--sandbox-mount", etc, *flags, command="up")
+        (etc / "store").chmod(0o644)
+        run = self.muster("run", "--tls-ca", "etc/cert", sh="cat etc/*", code=1)
+        self.assertEqual(run.out, (etc / "cert").read_text())
+
+    @unittest.skipUnless(IS_ROOT, "--run-as needs root")
+    def test_run_as_names_the_account_in_the_sandbox(self):
+        self.start_server("--sandbox", "--run-as", "daemon", command="up")
+        run = self.muster("run", sh="touch made; id -un; echo $USER $HOME")
+        self.assertEqual(run.out, "daemon\ndaemon /muster/home\n")
 
     def test_a_fleet_asks_for_it_in_its_file(self):
         self.start_server()
