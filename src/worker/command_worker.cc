@@ -103,6 +103,8 @@ class JointReport {
       part = std::move(report);
       if (!streams_ || !files_) return;
     }
+    if (streams_->outcome().reason() == v1::REASON_WORKER_LOST)
+      return deliver_(*std::move(streams_));
     v1::Outcome& outcome = *files_->mutable_outcome();
     outcome.set_stdout_digest(streams_->outcome().stdout_digest());
     outcome.set_stderr_digest(streams_->outcome().stderr_digest());
@@ -132,7 +134,7 @@ class CommandExecutor final : public client::Executor {
                  .report_width = options.report_width,
                  .identity = surroundings_.identity},
                 transfer::Remote::Open(options.endpoint), std::move(surroundings_.work_directory)),
-        shipper_(options.endpoint, options.report_width) {}
+        shipper_(options, commands.stall) {}
 
   void Describe(v1::Hello& hello) const override {
     hello.set_runs_commands(true);
@@ -147,7 +149,10 @@ class CommandExecutor final : public client::Executor {
   void Fetch(const client::TaskPtr& task, const Fetched& fetched) override {
     stager_.Fetch(task, fetched);
   }
-  void OnContact(const client::Contact& contact) override { stager_.OnContact(contact); }
+  void OnContact(const client::Contact& contact) override {
+    stager_.OnContact(contact);
+    shipper_.OnContact(contact);
+  }
 
   std::optional<v1::Report> Run(const client::TaskPtr& task, const Deliver& deliver) override {
     Shipper::ShipmentPtr shipment;  // A task that prints nothing has none.

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "client/link.h"
 #include "client/sleep.h"
 
@@ -27,6 +28,7 @@ struct Shipper::Shipment {
 
   std::mutex mutex;
   bool unwanted = false;
+  std::optional<MonoTime> failing_since;
   std::optional<v1::Report> report;
   client::Executor::Deliver deliver;
 
@@ -58,6 +60,7 @@ Result<v1::AppendOutputResponse> Send(client::Link& link, const v1::AppendOutput
 
 // The next piece of each stream.
 Result<> SendPieces(client::Link& link, Shipment& shipment) {
+  if (shipment.task->abandon.stop_requested()) return Fail(Code::kNotFound, "abandoned");
   for (Shipment::Stream& stream : shipment.streams) {
     std::unique_lock lock(shipment.mutex);
     if (!stream.HasWork()) continue;
@@ -82,9 +85,7 @@ Result<> SendPieces(client::Link& link, Shipment& shipment) {
 }
 
 // Returns how soon the shipment needs another turn, if it does.
-std::optional<Duration> Advance(client::Link& link, Shipment& shipment) {
-  const Result<> sent = shipment.task->abandon.stop_requested() ? Fail(Code::kNotFound, "abandoned")
-                                                                : SendPieces(link, shipment);
+std::optional<Duration> Settle(Shipment& shipment, const Result<>& sent) {
   std::unique_lock lock(shipment.mutex);
   shipment.unwanted |= !sent && sent.error().code == Code::kNotFound;
   // Waiting for room would hold up a cancel or a drain, and those may be the way to make room.
@@ -114,11 +115,45 @@ std::filesystem::path ScratchDirectory() {
 
 }  // namespace
 
-Shipper::Shipper(Endpoint endpoint, unsigned width)
-    : endpoint_(std::move(endpoint)), scratch_(ScratchDirectory()) {
-  for (unsigned i = 0; i < width; ++i) {
-    threads_.emplace_back([this](const std::stop_token& closing) { Run(closing); });
+Shipper::Shipper(const WorkerOptions& worker, Duration stall)
+    : endpoint_(worker.endpoint),
+      worker_(worker.name),
+      deadline_(stall),
+      scratch_(ScratchDirectory()),
+      lines_(worker.report_width) {
+  for (Line& line : lines_)
+    threads_.emplace_back([this, &line](const std::stop_token& closing) { Run(closing, line); });
+}
+
+void Shipper::OnContact(const client::Contact& contact) {
+  deadline_.Note(contact);
+  std::vector<std::stop_source> stalled;
+  std::unique_lock lock(mutex_);
+  for (const Line& line : lines_) {
+    if (line.busy_since && deadline_.HasPassed(*line.busy_since)) stalled.push_back(line.cut);
   }
+  lock.unlock();
+  for (const std::stop_source& cut : stalled) cut.request_stop();
+}
+
+// Only once the task has ended, since until then the output can wait. A server that has no room is
+// waited for too: another worker would fare no better.
+void Shipper::GiveUpIfStalled(Shipment& shipment, const Result<>& sent) const {
+  const std::scoped_lock lock(shipment.mutex);
+  if (sent || sent.error().code == Code::kExhausted || sent.error().code == Code::kNotFound) {
+    shipment.failing_since.reset();
+    return;
+  }
+  if (!shipment.failing_since) shipment.failing_since = MonoNow();
+  if (!shipment.report || !deadline_.HasPassed(*shipment.failing_since)) return;
+  shipment.unwanted = true;
+  v1::Outcome& outcome = *shipment.report->mutable_outcome();
+  outcome.set_reason(v1::REASON_WORKER_LOST);
+  outcome.clear_exit_code();
+  outcome.set_message(
+      fmt::format("worker {} could not send what the task printed: no progress for {} (--stall)",
+                  worker_, FormatDuration(deadline_.stall())));
+  LogLine(outcome.message());
 }
 
 Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) const {
@@ -173,13 +208,25 @@ void Shipper::Schedule(const ShipmentPtr& shipment, Duration delay) {
   changed_.notify_one();
 }
 
-void Shipper::Run(const std::stop_token& closing) {
-  // Each thread has a connection, apart from the one that carries heartbeats.
-  client::Link link({.endpoint = endpoint_, .stop = closing});
+void Shipper::Run(const std::stop_token& closing, Line& line) {
+  while (!closing.stop_requested()) {
+    const std::stop_source cut;
+    const std::stop_callback on_closing(closing, [&] { cut.request_stop(); });
+    {
+      const std::scoped_lock lock(mutex_);
+      line.cut = cut;
+    }
+    Converse(cut.get_token(), line);
+  }
+}
+
+// Each thread has a connection, apart from the one that carries heartbeats.
+void Shipper::Converse(const std::stop_token& cut, Line& line) {
+  client::Link link({.endpoint = endpoint_, .stop = cut});
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, closing, [&] { return !due_.empty(); }) && !closing.stop_requested()) {
+  while (changed_.wait(lock, cut, [&] { return !due_.empty(); }) && !cut.stop_requested()) {
     if (const MonoTime next = due_.begin()->first; next > MonoNow()) {
-      changed_.wait_until(lock, closing, next,
+      changed_.wait_until(lock, cut, next,
                           [&] { return due_.empty() || due_.begin()->first < next; });
       continue;
     }
@@ -188,9 +235,13 @@ void Shipper::Run(const std::stop_token& closing) {
     shipment->in_hand = true;
     shipment->has_news = false;
     if (!due_.empty()) changed_.notify_one();
+    line.busy_since = MonoNow();
     lock.unlock();
-    std::optional<Duration> again = Advance(link, *shipment);
+    const Result<> sent = SendPieces(link, *shipment);
+    GiveUpIfStalled(*shipment, sent);
+    std::optional<Duration> again = Settle(*shipment, sent);
     lock.lock();
+    line.busy_since.reset();
     shipment->in_hand = false;
     if (!again && shipment->has_news) again = Duration(0);
     if (again) shipment->due = due_.emplace(MonoNow() + *again, shipment);

@@ -6,12 +6,14 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "client/worker/executor.h"
 #include "worker/capture.h"
 #include "worker/process/runner.h"
+#include "worker/staging/effort.h"
 
 namespace muster::worker {
 
@@ -23,7 +25,10 @@ class Shipper {
   struct Shipment;
   using ShipmentPtr = std::shared_ptr<Shipment>;
 
-  Shipper(Endpoint endpoint, unsigned width);
+  Shipper(const WorkerOptions& worker, Duration stall);
+
+  // Cuts off the calls that have stalled, so that they are made again on new connections.
+  void OnContact(const client::Contact& contact);
 
   [[nodiscard]] ShipmentPtr Open(client::TaskPtr task) const;
   // Waits a while if the worker is out of disk or descriptors, and only then cuts the output.
@@ -33,14 +38,25 @@ class Shipper {
              const client::Executor::Deliver& deliver);
 
  private:
+  // What one thread is doing.
+  struct Line {
+    std::stop_source cut;
+    std::optional<MonoTime> busy_since;
+  };
+
   void Schedule(const ShipmentPtr& shipment, Duration delay);
-  void Run(const std::stop_token& closing);
+  void Run(const std::stop_token& closing, Line& line);
+  void Converse(const std::stop_token& cut, Line& line);
+  void GiveUpIfStalled(Shipment& shipment, const Result<>& sent) const;
 
   const Endpoint endpoint_;
+  const std::string worker_;
+  staging::Deadline deadline_;
   const std::filesystem::path scratch_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::multimap<MonoTime, ShipmentPtr> due_;
+  std::vector<Line> lines_;
   std::vector<std::jthread> threads_;
 };
 

@@ -136,17 +136,25 @@ class Cases(ExecutionTest):
         self.assertNotIn("set aside", self.server.err.read_text())
 
     def test_7_an_action_whose_upload_stalls_moves(self):
-        self.start_server("--lease", "1h")
-        relay = Relay(self, most_bytes=MB)
-        self.start_worker("wedged", "--server", relay.address, "--stall", "2s", env=self.token())
-        operation = self.execute(self.action("head -c 9000000 /dev/urandom >out", outputs=["out"]))
+        result = self.result_despite_a_stall("head -c 9000000 /dev/urandom >out")
+        self.assertEqual(result.output_files[0].digest.size_bytes, 9 * MB)
+
+    def test_7_and_one_whose_stdout_stalls(self):
+        result = self.result_despite_a_stall("head -c 9000000 /dev/urandom")
+        self.assertEqual(result.stdout_digest.size_bytes, 9 * MB)
+
+    def result_despite_a_stall(self, script):
+        self.start_server("--lease", "6s")
+        relay = Relay(self, most_bytes=20_000)
+        self.start_worker("wedged", "--server", relay.address, "--stall", "1s", env=self.token())
+        operation = self.execute(self.action(script, outputs=["out"]))
         self.assertEqual(operation.await_worker(), "wedged")
         self.start_worker("sound")
         result = self.result_of(operation)
-        self.assertEqual(result.output_files[0].digest.size_bytes, 9 * MB)
         stalled, moved = self.attempts_of(operation)
         self.assertEqual((stalled["worker"], moved["worker"]), ("wedged", "sound"))
         self.assertRegex(stalled["message"], "wedged.*progress")
+        return result
 
     def token(self):
         return {"MUSTER_TOKEN": self.card()["token"]}

@@ -63,7 +63,8 @@ class Output(PoolTest):
 
     def test_silent_tasks_cost_no_blob(self):
         self.muster("run", "--array", "1-20", "--", "true")
-        self.assertEqual([files for _, _, files in os.walk(self.home / "blobs") if files], [])
+        spooled = [file for file in self.home.glob("blobs/spool/**/*") if file.is_file()]
+        self.assertEqual((self.blobs(), spooled), (set(), []))
 
     def test_output_is_live(self):
         job = self.submit(sh=f"echo early; {gate()}; echo late")
