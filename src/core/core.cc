@@ -115,6 +115,21 @@ Result<JobId> Core::Submit(NewJob job) {
   return id;
 }
 
+Result<std::string> Core::PlaceAction(const JobRecord& build, const Applicant& applicant) const {
+  const Result<> entry = CheckEntry(parts_->tree, build.queue, applicant.owner);
+  if (build.phase == Phase::kDone) {
+    if (entry && parts_->tree.Find(build.queue) != nullptr) return build.queue;
+    MUSTER_ASSIGN(Placement placed, Place(applicant));
+    return std::move(placed.queue);
+  }
+  // A queue that is draining lets its builds finish, but one that has shut the user out does not.
+  const bool was_put_there =
+      build.shielded_below != AttemptId{} || IsWithin(build.queue, kPreservedQueue);
+  if (!entry && entry.error().code == Code::kPermissionDenied && !was_put_there)
+    return std::unexpected(entry.error());
+  return build.queue;
+}
+
 Result<TaskIndex> Core::Extend(JobId id, NewJob action) {
   Job& job = parts_->jobs[id];
   MUSTER_ASSIGN(const TaskIndex task, parts_->jobs.Extend(job, std::move(action)));

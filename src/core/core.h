@@ -58,6 +58,9 @@ class Core {
   JobId ReserveJobId();
   Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks);
   Result<JobId> Submit(NewJob job);
+  // The queue for a build's next action. One that has closed returns to its own, if it still may.
+  [[nodiscard]] Result<std::string> PlaceAction(const JobRecord& build,
+                                                const Applicant& applicant) const;
   // Adds the one task of `action` to a build, which must be in memory. Its queue counts only if the
   // build has closed.
   Result<TaskIndex> Extend(JobId id, NewJob action);

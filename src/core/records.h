@@ -235,8 +235,8 @@ struct TaskEvent {
   AttemptId attempt{};
   std::string worker;
   Outcome outcome;
-  std::string version;            // Of that worker.
-  bool failed_on_canary = false;  // That version was on trial in a rollout.
+  std::string version;     // Of that worker.
+  bool on_canary = false;  // That version was on trial in a rollout, and this counted in the trial.
 
   bool operator==(const TaskEvent&) const = default;
 };

@@ -14,6 +14,12 @@ std::unexpected<Error> DraftLost() {
   return Fail(Code::kUnavailable, "the server reloaded its state during the upload; submit again");
 }
 
+core::Applicant ApplicantOf(const Submission& submission) {
+  return {.owner = submission.job.owner,
+          .asked_queue = submission.job.queue,
+          .tags = submission.info.tags};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const core::Config& config,
@@ -105,10 +111,12 @@ Result<TaskId> Partition::AddAction(Submission action) {
     return TaskId{.job = accepted.id};
   }
   MUSTER_TRY(store_.CheckSpace());
-  MUSTER_ASSIGN(const core::JobRecord record, BringIntoMemory(build->id));
+  MUSTER_ASSIGN(const core::JobRecord record, RecordOf(build->id));
+  MUSTER_ASSIGN(action.job.queue, core_.PlaceAction(record, ApplicantOf(action)));
   if (record.phase == core::Phase::kDone) {
-    MUSTER_ASSIGN(const core::Placement placement, Place(action));
-    action.job.queue = placement.queue;
+    // First, since a held action asks again and again, and a long build is slow to read.
+    MUSTER_TRY(core_.CheckRoomFor(action.job.queue, 1));
+    MUSTER_TRY(BringIntoMemory(record.id));
   }
   MUSTER_ASSIGN(const TaskIndex task, core_.Extend(record.id, std::move(action.job)));
   // It is of use only if the task begins a group.
@@ -119,9 +127,7 @@ Result<TaskId> Partition::AddAction(Submission action) {
 }
 
 Result<core::Placement> Partition::Place(const Submission& submission) const {
-  return core_.Place({.owner = submission.job.owner,
-                      .asked_queue = submission.job.queue,
-                      .tags = submission.info.tags});
+  return core_.Place(ApplicantOf(submission));
 }
 
 // Here rather than at the front door, so that a name can mean a job that was sent just before.
@@ -196,6 +202,12 @@ Result<core::JobRecord> Partition::BringIntoMemory(JobId id) {
 Result<core::Dependency> Partition::StandingOf(JobId id) {
   using Standing = core::Dependency::Standing;
   MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
+  if (record.build) {
+    return Fail(Code::kInvalid,
+                "job {} is a build, which may always go on, so nothing can wait for it; submit "
+                "once the build tool has ended",
+                Number(id));
+  }
   core::Dependency dependency{.job = id, .routing = record.routing};
   if (record.phase != core::Phase::kDone) return dependency;
   const bool succeeded = record.counts.succeeded == record.tasks;
@@ -205,7 +217,8 @@ Result<core::Dependency> Partition::StandingOf(JobId id) {
 
 Result<core::Cancellation> Partition::Cancel(JobId id, std::optional<TaskIndex> task) {
   MUSTER_ASSIGN(const core::JobRecord record, RecordOf(id));
-  if (record.phase == core::Phase::kDone) return core::Cancellation();
+  const bool could_go_on = record.build && !record.build->cancelled && !task;
+  if (record.phase == core::Phase::kDone && !could_go_on) return core::Cancellation();
   MUSTER_TRY(BringIntoMemory(id));
   return core_.Cancel(id, task);
 }

@@ -53,6 +53,7 @@ class Partition {
   // For a submission of one task and one input, with a `build_target`. It begins a build, unless it
   // repeats the key of one, which it then extends.
   Result<TaskId> AddAction(Submission action);
+  [[nodiscard]] Result<core::Placement> Place(const Submission& submission) const;
   // The job that a submission with this key would repeat, if there is one.
   Result<std::optional<Accepted>> FindRepeat(const store::JobInfo& info);
 
@@ -90,7 +91,6 @@ class Partition {
       : store_(store), epoch_(epoch), core_(config, std::move(snapshot), now) {}
 
   Result<Accepted> Admit(Submission submission);
-  [[nodiscard]] Result<core::Placement> Place(const Submission& submission) const;
   Result<> FindDependencies(Submission& submission);
   Result<> FailOrphans(const std::set<JobId>& dependencies);
   Result<core::JobRecord> RecordOf(JobId id);

@@ -297,7 +297,7 @@ std::string Encode(std::span<const core::TaskEvent> events) {
     out.set_retry_at(Micros(event.retry_at));
     out.set_attempt(Number(event.attempt));
     out.set_worker(event.worker);
-    out.set_failed_on_canary(event.failed_on_canary);
+    out.set_on_canary(event.on_canary);
     const core::Outcome& outcome = event.outcome;
     out.set_reason(Number(outcome.reason));
     if (outcome.exit_code) out.set_exit_code(*outcome.exit_code);
@@ -342,7 +342,7 @@ bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
                      .stderr_digest = in.stderr_digest(),
                      .files = in.files()},
          .version = in.version(),
-         .failed_on_canary = in.failed_on_canary()});
+         .on_canary = in.on_canary()});
   }
   return true;
 }

@@ -99,6 +99,26 @@ TEST(Builds, GoOnInAQueueThatIsDraining) {
   EXPECT_EQ(pool.core.Extend(build, Action()), 1);
 }
 
+TEST(Builds, ReturnToTheirQueueAfterALullUnlessItIsGone) {
+  Pool pool;
+  pool.Apply(TreeOf({{.path = "root.default"}, {.path = "root.other"}}));
+  const Owner owner{.is_admin = true};
+  const std::map<std::string, std::string> tags;
+  const Applicant applicant{.owner = owner, .asked_queue = "", .tags = tags};
+  JobRecord build{.queue = "root.other", .phase = Phase::kDone};
+  EXPECT_EQ(pool.core.PlaceAction(build, applicant), "root.other");
+  build.queue = "root.gone";
+  EXPECT_EQ(pool.core.PlaceAction(build, applicant), "root.default");
+}
+
+TEST(Builds, DoNotLeapAheadWithAnActionThatHasAShortTimeout) {
+  Pool pool;
+  const JobId build = Begin(pool, Action(Needing(1, {.time_limit = 10min})));
+  const Duration before = pool.core.FindJob(build)->handicap;
+  ASSERT_TRUE(pool.core.Extend(build, Action(Needing(1, {.time_limit = 1s}))));
+  EXPECT_EQ(pool.core.FindJob(build)->handicap, before);
+}
+
 TEST(Builds, AShortOneOvertakesALongOne) {
   Pool pool;
   pool.Join("w", 1);

@@ -213,11 +213,39 @@ class AsTasks(ExecutionTest):
         request = {"action_digest": self.action(), "instance_name": "ci"}
         self.assert_refused(Code.PERMISSION_DENIED, "Execute", request, by=self.remote_as("bob"))
 
+    def test_an_acl_that_changes_shuts_out_an_open_build(self):
+        self.start_server("--queues", self.write_tree(queue("ci", submitacl="bob"), submitacl=""))
+        as_bob = {"by": self.remote_as("bob"), "instance_name": "ci"}
+        first = self.execute(self.action(), **as_bob)
+        self.assertEqual(first.advance().stage, QUEUED)
+        self.apply(queue("ci", submitacl="ann"), submitacl="")
+        with self.assertRaises(grpc.RpcError) as refused:
+            self.execute(self.action("false"), **as_bob).advance()
+        self.assertEqual(refused.exception.code(), Code.PERMISSION_DENIED)
+
+    def test_nothing_can_wait_for_a_build(self):
+        self.start_server()
+        operation = self.execute(self.action())
+        said = self.muster("submit", "--after", operation.job, "--", "true", code=2).err
+        self.assertIn("is a build", said)
+
+    def test_what_a_canary_made_is_not_cached(self):
+        self.start_server()
+        for version in ("v1", "v2"):
+            self.start_worker(version, "--deployment", f"ci:{version}")
+        self.muster("rollout", "current", "ci", "v1")
+        self.muster("rollout", "start", "ci", "v2", "--steps", 100, "--every", "1h")
+        action = self.action(platform={"deployment": "ci"})
+        self.assertEqual(self.result_of(self.execute(action)).execution_metadata.worker, "v2")
+        self.muster("rollout", "undo", "ci")
+        self.assertEqual(self.result_of(self.execute(action)).execution_metadata.worker, "v1")
+        self.assertTrue(self.execute(action).response().cached_result)
+
     def test_a_full_queue_holds_actions_rather_than_refuse_them(self):
         self.start_server("--max-ready", 1, "--max-arrivals", 0)
         actions = [self.action(f"echo {number}") for number in range(6)]
         operations = [self.execute(action) for action in actions]
-        until("the queue is full", self.job_ids)
+        self.assertEqual({operation.advance().stage for operation in operations}, {QUEUED})
         self.muster("submit", "--", "true", code=75)
         self.start_worker()
         for operation in operations:
@@ -243,6 +271,24 @@ class Following(ExecutionTest):
         self.start_worker(cpu=2)
         self.assertEqual((first.await_worker(), second.await_worker()), ("w1", "w1"))
         self.assertEqual(self.execute(action, instance_name="c").name, first.name)
+
+    def test_twins_are_told_apart_by_where_the_rules_put_them(self):
+        self.apply(rules=[{"name": "user", "create": True}], parent=True)
+        action = self.action()
+        ann, bob = self.remote_as("ann"), self.remote_as("bob")
+        first = self.execute(action, by=ann)
+        self.assertNotEqual(first.name, self.execute(action, by=bob).name)
+        again = self.execute(action, by=ann, invocation="two", instance_name="ignored")
+        self.assertEqual(first.name, again.name)
+
+    def test_a_build_can_be_cancelled_in_a_lull(self):
+        self.start_worker()
+        self.result_of(first := self.execute(self.action()))
+        self.muster("wait", first.job)
+        self.muster("cancel", first.job)
+        with self.assertRaises(grpc.RpcError) as refused:
+            self.execute(self.action("false")).advance()
+        self.assertEqual(refused.exception.code(), Code.CANCELLED)
 
     def test_an_action_that_nobody_follows_is_cancelled(self):
         self.start_worker()

@@ -20,10 +20,10 @@ void Referee::NoteRollouts(const core::Changes& changes) {
       // Where the routing changed in the same batch, the order of the two is not known.
       if (before.revision == deployment_.revision && event.outcome.reason == core::Reason::kExit &&
           event.state != core::TaskState::kCancelled) {
-        Require(event.failed_on_canary == (before.rollout && before.ramp.ramping == event.version),
+        Require(event.on_canary == (before.rollout && before.ramp.ramping == event.version),
                 kKeysFollowTheRamp, "a failure on the canary was not told from others");
       }
-      if (event.failed_on_canary)
+      if (event.on_canary && event.outcome.reason != core::Reason::kNone)
         jobs_.at(change.record.id).tasks[event.first].failed_on_canary = true;
     }
   }

@@ -40,7 +40,7 @@ TEST(Codec, KeepsEveryFieldOfAnEventAndNoticesAnyChangedByte) {
                                                       .stderr_digest = "e",
                                                       .files = "f/1"},
                                           .version = "v",
-                                          .failed_on_canary = true}};
+                                          .on_canary = true}};
   ExpectRoundTrip(events);
 }
 

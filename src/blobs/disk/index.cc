@@ -134,9 +134,20 @@ Result<> Index::Commit(const std::function<std::int64_t()>& change) {
   });
 }
 
-void Index::NoteUse(const std::string& key) {
-  uses_[key] = NextTick();
+void Index::NoteUse(const Item& item) {
+  uses_[item.key] = {.at = NextTick(), .size = item.size};
   if (uses_.size() == kManyUses) many_uses_.notify_one();
+}
+
+bool Index::Holds(const Item& item) {
+  if (const auto use = uses_.find(item.key); use != uses_.end() && use->second.size == item.size) {
+    use->second.at = NextTick();
+    return true;
+  }
+  const std::optional<Item> held = Lookup(reader_, item.key);
+  if (!held || held->size != item.size) return false;
+  NoteUse(item);
+  return true;
 }
 
 Result<std::vector<bool>> Index::Contains(std::span<const Item> items) {
@@ -148,11 +159,7 @@ Result<std::vector<bool>> Index::Contains(std::span<const Item> items) {
     const std::scoped_lock lock(read_mutex_);
     MUSTER_TRY(Guarded(reader_, [&] {
       reader_.Run("BEGIN");
-      for (const Item& item : step) {
-        const std::optional<Item> held = Lookup(reader_, item.key);
-        found.push_back(held && held->size == item.size);
-        if (found.back()) NoteUse(item.key);
-      }
+      for (const Item& item : step) found.push_back(Holds(item));
       reader_.Run("COMMIT");
     }));
   }
@@ -169,7 +176,7 @@ Result<std::optional<Index::Found>> Index::Find(const std::string& key, Look loo
     if (!rows.Next()) return;
     found = {.item = {.key = key, .size = rows.Integer(0), .file = rows.Integer(1)},
              .bytes = std::string(rows.Bytes(2))};
-    if (look == Look::kUse) NoteUse(key);
+    if (look == Look::kUse) NoteUse(found->item);
   }));
   return found;
 }
@@ -233,6 +240,8 @@ Result<bool> Index::Remove(const Item& item) {
     is_held = held && held->file == item.file;
     return held && is_held ? Delete(*held) : 0;
   }));
+  const std::scoped_lock reading(read_mutex_);
+  if (is_held) uses_.erase(item.key);
   return is_held;
 }
 
@@ -265,20 +274,20 @@ Result<> Index::Advance(Sweep& sweep) {
 Result<> Index::SaveSomeUses() {
   const std::scoped_lock writing(write_mutex_);
   std::unique_lock reading(read_mutex_);
-  const std::vector<std::pair<std::string, Tick>> some(
+  const std::vector<std::pair<std::string, Use>> some(
       uses_.begin(),
       std::next(uses_.begin(), std::min<std::ptrdiff_t>(std::ssize(uses_), kRowsInStep)));
   reading.unlock();
   MUSTER_TRY(Commit([&] {
-    for (const auto& [key, used] : some) {
-      writer_.Run("UPDATE items SET used = ?2 WHERE key = ?1 AND used < ?2", Blob{key}, used);
+    for (const auto& [key, use] : some) {
+      writer_.Run("UPDATE items SET used = ?2 WHERE key = ?1 AND used < ?2", Blob{key}, use.at);
     }
     return 0;
   }));
   // Only now, so that a sweep sees each use in one place or the other.
   reading.lock();
-  for (const auto& [key, used] : some) {
-    if (uses_.at(key) == used) uses_.erase(key);
+  for (const auto& [key, use] : some) {
+    if (uses_.at(key).at == use.at) uses_.erase(key);
   }
   return {};
 }

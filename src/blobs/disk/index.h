@@ -66,6 +66,10 @@ class Index {
   Result<> Shrink();
 
  private:
+  struct Use {
+    Tick at = 0;
+    std::int64_t size = 0;
+  };
   struct Request {
     std::span<const Addition> additions;
     std::optional<Result<>> result;
@@ -74,7 +78,8 @@ class Index {
   explicit Index(const std::filesystem::path& file);
   void Prepare();
   void SaveUsesUntil(const std::stop_token& stop);
-  void NoteUse(const std::string& key);
+  void NoteUse(const Item& item);
+  bool Holds(const Item& item);
   Result<> SaveSomeUses();
   // These two return the change in size.
   std::int64_t Insert(const Addition& addition);
@@ -98,7 +103,8 @@ class Index {
 
   std::mutex read_mutex_;
   store::sqlite::Database reader_;
-  absl::flat_hash_map<std::string, Tick> uses_;
+  // No sweep takes these, so they also answer for the inputs that many actions share.
+  absl::flat_hash_map<std::string, Use> uses_;
   std::condition_variable_any many_uses_;
   std::jthread saver_;
 };

@@ -82,16 +82,15 @@ bool JobBook::NoteEvidence(const Job& job, TaskIndex task, const Ending& ending)
       reason == Reason::kGang) {
     return false;
   }
-  const bool failed = reason != Reason::kNone;
   if (!ending.is_echo) {
     deployments_.Note(ending.worker.target,
                       {.id = ending.attempt,
-                       .failed = failed,
+                       .failed = reason != Reason::kNone,
                        .ran = ending.outcome.ran,
                        .was_routed = job.record.routing.pin || !job.record.routing.pinned,
                        .earlier = job.TriesOf(task)});
   }
-  return failed && deployments_.IsCanary(ending.worker.target);
+  return deployments_.IsCanary(ending.worker.target);
 }
 
 void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
@@ -102,9 +101,9 @@ void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
 
   Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),
                           ending.outcome.reason, ending.cancelled);
-  const bool failed_on_canary = NoteEvidence(job, task, ending);
+  const bool on_canary = NoteEvidence(job, task, ending);
   if (job.record.gang) {
-    job.record.gang->tries.failed_on_canary |= failed_on_canary;
+    job.record.gang->tries.failed_on_canary |= on_canary && ending.outcome.reason != Reason::kNone;
     Break(job, ending.outcome.reason);
     if (!IsFinal(verdict.state)) verdict = {.state = TaskState::kFailed};
   }
@@ -115,7 +114,7 @@ void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
                   .worker = ending.worker.name,
                   .outcome = std::move(ending.outcome),
                   .version = ending.worker.target.version,
-                  .failed_on_canary = failed_on_canary};
+                  .on_canary = on_canary};
   if (verdict.state == TaskState::kWaiting) {
     event.retry_at = now_.wall + verdict.backoff;
     job.backing_off.Insert(Only(task));

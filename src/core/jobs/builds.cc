@@ -28,7 +28,7 @@ Result<TaskIndex> JobBook::Extend(Job& job, NewJob action) {
   // In the order `smallest` it falls back as it grows, so a long build does not hold up a short
   // one.
   action.groups.front().count = record.tasks;
-  record.handicap = HandicapOf(action.groups, tree_.capacity());
+  record.handicap = std::max(record.handicap, HandicapOf(action.groups, tree_.capacity()));
   Relist(job);
 
   if (*job.groups.back().policy != policy) {
@@ -61,10 +61,10 @@ void JobBook::NoteAction(Job& job, TaskIndex task, NewJob& action) {
 }
 
 void JobBook::CancelBuild(Job& job) {
-  if (job.leaf == nullptr) return;
+  // Also one that has closed, since that may be only a lull.
   job.record.build->cancelled = true;
   Touch(job);
-  FinishIfDone(job);
+  if (job.leaf != nullptr) FinishIfDone(job);
 }
 
 bool JobBook::Linger(Job& job) {

@@ -185,7 +185,7 @@ class JobBook {
 
   // attempts.cc
   void Requeue(Job& job, TaskIndex task);
-  // Returns whether it failed on a canary.
+  // Returns whether it counts for or against a canary.
   bool NoteEvidence(const Job& job, TaskIndex task, const Ending& ending);
 
   // admission.cc

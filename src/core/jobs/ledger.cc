@@ -40,7 +40,7 @@ void Ledger::Apply(const TaskEvent& event) {
   } else if (event.kind == TaskEvent::Kind::kAttemptEnded) {
     Tries& used = tries[event.first];
     CountAttempt(used, event.outcome.reason);
-    used.failed_on_canary |= event.failed_on_canary;
+    used.failed_on_canary |= event.on_canary && event.outcome.reason != Reason::kNone;
     if (event.state == TaskState::kWaiting) used.retry_at = event.retry_at;
   }
   if (IsFinal(event.state)) open.Erase(range);

@@ -117,8 +117,9 @@ re::ExecuteResponse Conclude(Yard& yard, const OperationName& name, const v1::Ac
   return response;
 }
 
-bool IsWorthCaching(const v1::Action& action, const re::ExecuteResponse& response) {
-  return !action.do_not_cache() && response.status().code() == 0 &&
+bool IsWorthCaching(const v1::Action& action, const core::TaskEvent& end,
+                    const re::ExecuteResponse& response) {
+  return !action.do_not_cache() && !end.on_canary && response.status().code() == 0 &&
          response.result().exit_code() == 0;
 }
 

@@ -12,7 +12,8 @@ namespace muster::reapi {
 re::ExecuteResponse Conclude(Yard& yard, const OperationName& name, const v1::Action& action,
                              const core::TaskEvent& end);
 
-// Whether it belongs in the action cache.
-bool IsWorthCaching(const v1::Action& action, const re::ExecuteResponse& response);
+// Whether it belongs in the action cache. What a canary made must not outlive its withdrawal.
+bool IsWorthCaching(const v1::Action& action, const core::TaskEvent& end,
+                    const re::ExecuteResponse& response);
 
 }  // namespace muster::reapi

@@ -31,35 +31,39 @@ google::rpc::Status StatusOf(Code code, std::string message) {
 }  // namespace
 
 // To wait on a twin that is stuck in another team's queue would defeat the sharing of the pool.
-bool Docket::Execution::Serves(const Standing& newcomer) const {
+bool Docket::Execution::Serves(const std::optional<Standing>& newcomer) const {
   if (is_abandoned) return false;
-  return !worker.empty() || !standing ||
-         (standing->queue == newcomer.queue && standing->is_admin == newcomer.is_admin &&
-          standing->priority >= newcomer.priority);
+  return !worker.empty() ||
+         (standing && newcomer && standing->queue == newcomer->queue &&
+          standing->is_admin == newcomer->is_admin && standing->priority >= newcomer->priority);
 }
 
 void Docket::Execute(Prepared prepared, Follower follower) {
-  const core::NewJob& job = prepared.submission.job;
-  Standing standing{.queue = job.queue, .is_admin = job.owner.is_admin, .priority = job.priority};
-  const blobs::BlobId id = prepared.pin->action;
-  std::unique_lock lock(mutex_);
-  for (auto [twin, end] = by_action_.equal_range(id); twin != end; ++twin) {
-    if (prepared.action.do_not_cache() || !twin->second->Serves(standing)) continue;
-    Join(*twin->second, std::move(follower));
-    return;
-  }
   const auto execution = std::make_shared<Execution>(Execution{
       .action = std::move(prepared.action),
       .pin = std::move(prepared.pin),
       .origin = follower.origin,
-      .standing = std::move(standing),
       .unaccepted = std::move(prepared.submission),
       .came_at = MonoNow(),
   });
+  std::unique_lock lock(mutex_);
   Join(*execution, std::move(follower));
-  by_action_.emplace(id, execution);
+  if (Merge(execution)) return;
+  by_action_.emplace(execution->pin->action, execution);
   lock.unlock();
   Submit(execution);
+}
+
+bool Docket::Merge(const ExecutionPtr& execution) {
+  if (execution->action.do_not_cache()) return false;
+  for (auto [twin, end] = by_action_.equal_range(execution->pin->action); twin != end; ++twin) {
+    if (twin->second == execution || !twin->second->Serves(execution->standing)) continue;
+    for (Follower& follower : std::exchange(execution->followers, {}))
+      Join(*twin->second, std::move(follower));
+    Forget(execution);
+    return true;
+  }
+  return false;
 }
 
 bool Docket::Follow(const OperationName& name, const Follower& follower) {
@@ -71,7 +75,8 @@ bool Docket::Follow(const OperationName& name, const Follower& follower) {
 }
 
 void Docket::Join(Execution& execution, Follower follower) {
-  if (execution.task) follower.stream->Send(Unfinished(execution.name(), execution.worker));
+  if (execution.task || execution.was_held)
+    follower.stream->Send(Unfinished(execution.name(), execution.worker));
   execution.followers.push_back(std::move(follower));
   execution.wanted_until = MonoNow() + kUnfollowedGrace;
 }
@@ -98,26 +103,41 @@ void Docket::Drop(const ExecutionPtr& execution, const google::rpc::Status& stat
 // Only one submission of it is under way at a time, and nothing else touches `unaccepted` then.
 void Docket::Submit(const ExecutionPtr& execution) {
   engine_.Post(engine::MakeCommand(
-      [execution](engine::Partition& partition) {
-        return partition.AddAction(*execution->unaccepted);
-      },
-      [this, execution](const Result<engine::TaskId>& task) { OnSubmitted(execution, task); },
+      [this, execution](engine::Partition& partition) { return Add(execution, partition); },
+      [this, execution](const Added& task) { OnSubmitted(execution, task); },
       kKiB + execution->unaccepted->inputs.front().inputs.front().size()));
 }
 
+// On the core's thread, since only the placement rules know which queue a name leads to.
+Docket::Added Docket::Add(const ExecutionPtr& execution, engine::Partition& partition) {
+  const core::NewJob& job = execution->unaccepted->job;
+  if (Result<core::Placement> placed = partition.Place(*execution->unaccepted)) {
+    const std::scoped_lock lock(mutex_);
+    execution->standing = {.queue = std::move(placed->queue),
+                           .is_admin = job.owner.is_admin,
+                           .priority = job.priority};
+    if (Merge(execution)) return std::nullopt;
+  }
+  return partition.AddAction(*execution->unaccepted);
+}
+
 // The batch that added the task is noted only after this, so none of its news is missed.
-void Docket::OnSubmitted(const ExecutionPtr& execution, const Result<engine::TaskId>& task) {
+void Docket::OnSubmitted(const ExecutionPtr& execution, const Added& task) {
   const std::scoped_lock lock(mutex_);
+  if (task && !*task) return;
   if (task) {
     execution->unaccepted.reset();
     execution->task = *task;
-    by_task_.emplace(*task, execution);
+    by_task_.emplace(**task, execution);
     Tell(*execution);
     return;
   }
   const MonoTime now = MonoNow();
   if (task.error().code == Code::kExhausted && now < execution->came_at + kLongestHold) {
     execution->resubmit_at = now + kResubmitPause;
+    if (!std::exchange(execution->was_held, true)) Tell(*execution);
+    if (now >= std::exchange(quiet_until_, now + kReminder))
+      Log("build actions are held until there is room: {}", task.error().message);
     return;
   }
   // The refusal was of the first to ask. Those who joined it may fare better by themselves.
@@ -168,7 +188,7 @@ void Docket::NoteWorkers(const std::vector<core::WorkerRecord>& workers) {
 void Docket::Finish(const ExecutionPtr& execution, const core::TaskEvent& end) {
   const OperationName name = execution->name();
   const re::ExecuteResponse response = Conclude(yard_, name, execution->action, end);
-  if (IsWorthCaching(execution->action, response)) {
+  if (IsWorthCaching(execution->action, end, response)) {
     const Result<> stored = StoreResult(yard_.cache, partition_, name.action, response.result());
     if (!stored) Log("cannot cache the result of {}: {}", name.ToString(), stored.error().message);
   }
@@ -204,8 +224,10 @@ void Docket::Tick(MonoTime now) {
       execution->resubmit_at.reset();
       to_submit.push_back(execution);
     }
+    const bool is_named = execution->task || execution->was_held;
+    if (is_named && !execution->has_ended && now >= execution->told_at + kReminder)
+      Tell(*execution);
     if (!execution->task || execution->has_ended) continue;
-    if (now >= execution->told_at + kReminder) Tell(*execution);
     if (now >= execution->wanted_until && !std::exchange(execution->is_abandoned, true))
       to_cancel.push_back(execution);
   }
@@ -248,9 +270,8 @@ Result<> Docket::Adopt(const std::vector<core::OpenBuild>& builds) {
   const std::scoped_lock lock(mutex_);
   std::map<engine::TaskId, ExecutionPtr> ended = by_task_;
   for (const core::OpenBuild& build : builds) {
-    MUSTER_ASSIGN(std::optional<store::JobRow> job, store_.FindJob(build.job));
+    MUSTER_ASSIGN(const std::optional<store::JobRow> job, store_.FindJob(build.job));
     if (!job) continue;
-    const std::string origin = OriginOf(job->info.user, job->info.tags[kInvocationTag]);
     for (const core::TaskRange range : build.unfinished) {
       for (engine::TaskId task{build.job, range.first}; task.task < range.end; ++task.task) {
         if (const auto known = ended.extract(task)) {
@@ -258,7 +279,7 @@ Result<> Docket::Adopt(const std::vector<core::OpenBuild>& builds) {
           continue;
         }
         // An input that is damaged fails its task when that is granted.
-        const Result<> adopted = Adopt(task, origin);
+        const Result<> adopted = Adopt(task, *job);
         if (!adopted && adopted.error().code == Code::kUnavailable) return adopted;
       }
     }
@@ -273,9 +294,16 @@ Result<> Docket::Adopt(const std::vector<core::OpenBuild>& builds) {
   return {};
 }
 
-Result<> Docket::Adopt(engine::TaskId task, const std::string& origin) {
-  const auto execution = std::make_shared<Execution>(
-      Execution{.origin = origin, .task = task, .wanted_until = MonoNow() + kGraceAfterLoad});
+Result<> Docket::Adopt(engine::TaskId task, const store::JobRow& job) {
+  const auto invocation = job.info.tags.find(kInvocationTag);
+  const auto execution = std::make_shared<Execution>(Execution{
+      .origin =
+          OriginOf(job.info.user, invocation == job.info.tags.end() ? "" : invocation->second),
+      .standing = Standing{.queue = job.record.queue,
+                           .is_admin = job.record.owner.is_admin,
+                           .priority = job.record.priority},
+      .task = task,
+      .wanted_until = MonoNow() + kGraceAfterLoad});
   MUSTER_ASSIGN(execution->action, ReadAction(store_, task));
   Pins::Roots roots;
   MUSTER_ASSIGN(roots.action, blobs::BlobId::Parse(execution->action.digest()));

@@ -53,10 +53,11 @@ class Docket {
     v1::Action action;
     Pins::Pin pin;
     std::string origin;
-    std::optional<Standing> standing;  // Unknown after a load.
+    std::optional<Standing> standing;  // Once it has been placed.
 
     std::optional<engine::Submission> unaccepted;
     std::optional<MonoTime> resubmit_at;  // It found no room.
+    bool was_held = false;
     MonoTime came_at;
     std::optional<engine::TaskId> task;
     std::string worker;
@@ -67,19 +68,26 @@ class Docket {
     MonoTime wanted_until;
     MonoTime told_at;
 
-    [[nodiscard]] OperationName name() const { return {.task = *task, .action = pin->action}; }
-    [[nodiscard]] bool Serves(const Standing& newcomer) const;
+    // While it is held its name is of no task, so a client that loses its stream executes again.
+    [[nodiscard]] OperationName name() const {
+      return {.task = task.value_or(engine::TaskId()), .action = pin->action};
+    }
+    [[nodiscard]] bool Serves(const std::optional<Standing>& newcomer) const;
   };
   using ExecutionPtr = std::shared_ptr<Execution>;
 
   // These are called with the mutex free.
   void Submit(const ExecutionPtr& execution);
-  void OnSubmitted(const ExecutionPtr& execution, const Result<engine::TaskId>& task);
+  // Nothing if it has been merged with a twin.
+  using Added = Result<std::optional<engine::TaskId>>;
+  Added Add(const ExecutionPtr& execution, engine::Partition& partition);
+  void OnSubmitted(const ExecutionPtr& execution, const Added& task);
   void Finish(const ExecutionPtr& execution, const core::TaskEvent& end);
   Result<> Adopt(const std::vector<core::OpenBuild>& builds);
 
   // And these with it held.
-  Result<> Adopt(engine::TaskId task, const std::string& origin);
+  Result<> Adopt(engine::TaskId task, const store::JobRow& job);
+  bool Merge(const ExecutionPtr& execution);
   void NoteWorkers(const std::vector<core::WorkerRecord>& workers);
   static void Join(Execution& execution, Follower follower);
   static void Tell(Execution& execution);
@@ -93,6 +101,7 @@ class Docket {
   std::atomic<bool> is_stale_ = false;
 
   std::mutex mutex_;
+  MonoTime quiet_until_;  // A spell of holding actions is logged once.
   std::multimap<blobs::BlobId, ExecutionPtr> by_action_;  // All of them.
   std::map<engine::TaskId, ExecutionPtr> by_task_;        // Those that have been accepted.
 };

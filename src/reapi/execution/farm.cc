@@ -50,7 +50,8 @@ Farm::Farm(Options options, blobs::Cache& cache, blobs::BlobStore& logs)
             .cache = cache,
             .logs = logs,
             .run_later = [this](std::function<void()> work) { post(*pool_, std::move(work)); }},
-      pool_(std::make_unique<boost::asio::thread_pool>(kThreads)) {}
+      pool_(std::make_unique<boost::asio::thread_pool>(kThreads)),
+      intake_pool_(std::make_unique<boost::asio::thread_pool>(kThreads)) {}
 
 Farm::~Farm() { Stop(); }
 
@@ -83,8 +84,10 @@ void Farm::Start() {
 void Farm::Stop() {
   yard_.cache.SetKeeper(nullptr);
   ticker_ = {};
-  pool_->stop();
-  pool_->join();
+  for (boost::asio::thread_pool* pool : {intake_pool_.get(), pool_.get()}) {
+    pool->stop();
+    pool->join();
+  }
   const std::scoped_lock lock(mutex_);
   for (Docket* docket : std::exchange(dockets_, {})) docket->Close();
 }
@@ -101,12 +104,12 @@ Result<> Farm::KeepWhatIsNeeded(const std::function<void(const BlobId&)>& keep) 
 }
 
 void Farm::Serve(Asker asker, re::ExecuteRequest request, std::shared_ptr<Stream> stream) {
-  yard_.run_later(
-      [this, asker = std::move(asker), request = std::move(request), stream = std::move(stream)] {
-        if (stream->IsGone()) return;
-        if (const Result<> begun = Execute(asker, request, FollowerOf(asker, stream)); !begun)
-          stream->End(ToRpcStatus(begun.error()));
-      });
+  post(*intake_pool_,
+       [this, asker = std::move(asker), request = std::move(request), stream = std::move(stream)] {
+         if (stream->IsGone()) return;
+         if (const Result<> begun = Execute(asker, request, FollowerOf(asker, stream)); !begun)
+           stream->End(ToRpcStatus(begun.error()));
+       });
 }
 
 void Farm::Serve(Asker asker, re::WaitExecutionRequest request, std::shared_ptr<Stream> stream) {
@@ -167,7 +170,7 @@ Result<> Farm::Wait(const Asker& asker, const std::string& text, const Follower&
   const auto code = static_cast<Code>(response.status().code());
   if (code == Code::kCancelled || code == Code::kExhausted) return NoSuchOperation();
   // A crash may have come between the task's end and the caching of its result.
-  if (IsWorthCaching(action, response)) {
+  if (IsWorthCaching(action, *end, response)) {
     MUSTER_ASSIGN(const auto cached, FindResult(yard_.cache, docket->partition(), name->action));
     if (!cached)
       std::ignore = StoreResult(yard_.cache, docket->partition(), name->action, response.result());

@@ -39,6 +39,8 @@ class Farm {
 
   Yard yard_;
   const std::unique_ptr<boost::asio::thread_pool> pool_;
+  // Apart, so that a burst of large actions delays no result, and no client that comes back to one.
+  const std::unique_ptr<boost::asio::thread_pool> intake_pool_;
   std::mutex mutex_;
   std::vector<Docket*> dockets_;
   std::jthread ticker_;

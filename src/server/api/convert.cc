@@ -21,7 +21,7 @@ v1::TaskState StateOfJob(const core::JobRecord& job) {
   if (counts.assigned > 0) return v1::TASK_STATE_ASSIGNED;
   if (counts.queued > 0) return v1::TASK_STATE_QUEUED;
   if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
-  if (counts.cancelled > 0 || (job.build && job.build->cancelled)) return v1::TASK_STATE_CANCELLED;
+  if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
   return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
 }
 
