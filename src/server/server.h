@@ -18,9 +18,12 @@ struct Options {
   // last time, so that workers find it again, else the usual one, else any.
   std::string listen;
   std::string http;
-  std::string store;   // "sqlite:PATH"; empty for muster.db in the home.
+  // HOST:PORT at which the other servers reach this one. Empty means where it listens.
+  std::string advertise;
+  Duration takeover = std::chrono::seconds(3);  // How long a silent server keeps its partitions.
+  std::string store;   // "sqlite:PATH" or "postgresql://..."; empty for muster.db in the home.
   std::string queues;  // A queue file to apply at the start; empty to keep the stored tree.
-  std::string blobs;   // A directory; empty for blobs/ in the home.
+  std::string blobs;   // A directory or "s3://..."; empty for blobs/ in the home.
   std::int64_t max_blobs = std::int64_t{20} << 30;  // Bytes of tasks' files. Logs do not count.
   Duration action_time = std::chrono::minutes(10);  // For an action that states no timeout.
   Duration max_action_time = std::chrono::hours(24);
@@ -37,6 +40,8 @@ struct Options {
   // A file of the certificates that the workers of fleets are to trust. Empty means `tls_cert` if
   // that ends with its own root, and otherwise those that their machines trust.
   std::string tls_ca;
+  // A file of the authorities that sign clients' certificates. With it, each client needs one.
+  std::string tls_client_ca;
   bool insecure = false;  // Allows listening beyond loopback without TLS.
 };
 

@@ -16,6 +16,9 @@ struct Endpoint {
   std::string token;
   std::string tls_ca;  // A file of certificates to trust. It turns on TLS.
   std::string partition;
+  // For a server that asks its clients for a certificate: files in PEM form.
+  std::string tls_client_cert;
+  std::string tls_client_key;
 };
 
 // MUSTER_HOME, else $XDG_STATE_HOME/muster, else ~/.local/state/muster.
