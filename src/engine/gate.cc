@@ -76,9 +76,11 @@ std::optional<Batch> Gate::Seal(Now now) {
                .commands = std::exchange(filling_, {})};
 }
 
-// A batch that wrote nothing, such as one of heartbeats, depends only on batches before it.
+// A batch that wrote nothing, such as one of reads or heartbeats, is still no deposed owner's to
+// answer.
 Result<> Gate::Commit(const Batch& batch) const {
-  return batch.writes.empty() ? Result<>() : store_.Commit(batch.epoch, batch.writes);
+  return batch.writes.empty() ? store_.Confirm(batch.epoch)
+                              : store_.Commit(batch.epoch, batch.writes);
 }
 
 void Gate::Release(Batch& batch, const Result<>& committed) const {

@@ -16,6 +16,7 @@ namespace muster::store {
 enum class Epoch : std::uint64_t {};
 
 // Called with events in order, and the ordinal of each in its job. Return false to stop.
+// It must not use the store.
 using EventVisitor = std::function<bool(std::uint64_t ordinal, core::TaskEvent& event)>;
 
 struct JobScan {
@@ -40,10 +41,13 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  // Fences off any earlier owner, and drops the drafts that it left.
+  // Fences off any earlier owner, and drops the drafts that it left. Where servers share the store,
+  // it fails unless their Membership has given the partition to this one.
   virtual Result<Epoch> TakeOver() = 0;
   // All or nothing, and durable on success. After a failure it may have happened or not.
   virtual Result<> Commit(Epoch epoch, const Writes& writes) = 0;
+  // Fails if there is a newer epoch, as a commit would.
+  virtual Result<> Confirm(Epoch epoch) = 0;
   // kExhausted when the space that is left should be kept for finishing work.
   virtual Result<> CheckSpace() = 0;
 
@@ -90,13 +94,12 @@ class Store {
   // Folds a bounded slice of the minutes of earlier days into those days. False if none was left.
   virtual Result<bool> FoldUsageBefore(WallTime time) = 0;
 
-  // Retention. Jobs become expired by a commit; deleting them then concerns no core.
+  // Retention. Jobs become expired by a commit; deleting them then concerns no core. That and
+  // folding are fenced by the last epoch that this object took.
   virtual Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) = 0;
   virtual Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) = 0;
   // Of the blobs that these jobs use, those that the next Purge of them will forget.
-  virtual Result<std::vector<std::string>> BlobsToPurge(const std::vector<JobId>& jobs) = 0;
-  // By a job that is not expired, in any partition.
-  virtual Result<bool> IsBlobUsed(const std::string& digest) = 0;
+  virtual Result<std::vector<BlobUse>> BlobsToPurge(const std::vector<JobId>& jobs) = 0;
   // Deletes a bounded slice of their rows. A job's own row goes last.
   virtual Result<> Purge(const std::vector<JobId>& jobs) = 0;
 };

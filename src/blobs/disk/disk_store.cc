@@ -18,9 +18,9 @@ class DiskStore final : public BlobStore {
  public:
   explicit DiskStore(fs::path directory) : directory_(std::move(directory)) {}
 
-  Result<> Adopt(const fs::path& file, const std::string& digest) override {
-    const fs::path path = PathOf(digest);
-    if (DigestOfFile(path) == digest) {
+  Result<> Adopt(const fs::path& file, const LogId& id) override {
+    const fs::path path = PathOf(id);
+    if (DigestOfFile(path) == id.digest) {
       ::unlink(file.c_str());
     } else {
       // Contents first, so that no crash leaves a name with the wrong bytes behind it.
@@ -34,32 +34,28 @@ class DiskStore final : public BlobStore {
     return SyncPath(path.parent_path());
   }
 
-  Result<std::uint64_t> Size(const std::string& digest) override {
-    MUSTER_ASSIGN(const Fd file, OpenFile(PathOf(digest), O_RDONLY));
+  Result<std::uint64_t> Size(const LogId& id) override {
+    MUSTER_ASSIGN(const Fd file, OpenFile(PathOf(id), O_RDONLY));
     return FileSize(file);
   }
 
-  Result<std::string> Read(const std::string& digest, std::uint64_t offset,
-                           std::size_t size) override {
-    MUSTER_ASSIGN(const Fd file, OpenFile(PathOf(digest), O_RDONLY));
+  Result<std::string> Read(const LogId& id, std::uint64_t offset, std::size_t size) override {
+    MUSTER_ASSIGN(const Fd file, OpenFile(PathOf(id), O_RDONLY));
     return ReadAt(file, offset, size);
   }
 
-  Result<> Remove(const std::string& digest) override {
-    const fs::path path = PathOf(digest);
+  Result<> Remove(const LogId& id) override {
+    const fs::path path = PathOf(id);
     if (::unlink(path.c_str()) == 0 || errno == ENOENT) return {};
     return FailErrno("remove " + path.string());
   }
 
-  [[nodiscard]] std::string PlaceOf(const std::string& digest) const override {
-    return PathOf(digest).string();
-  }
+  [[nodiscard]] std::string PlaceOf(const LogId& id) const override { return PathOf(id).string(); }
 
  private:
-  // Spread over 256 directories, so that none grows huge.
-  [[nodiscard]] fs::path PathOf(const std::string& digest) const {
-    MUSTER_CHECK(IsDigest(digest));
-    return directory_ / digest.substr(0, 2) / digest;
+  [[nodiscard]] fs::path PathOf(const LogId& id) const {
+    MUSTER_CHECK(IsDigest(id.digest));
+    return directory_ / id.Key();
   }
 
   const fs::path directory_;

@@ -14,15 +14,16 @@ using blobs::BlobId;
 using core::Reason;
 
 // A log goes with its job, and a result may be cached for longer, so the cache needs its own copy.
-Result<re::Digest> CopyLog(Yard& yard, const std::string& hash) {
+Result<re::Digest> CopyLog(Yard& yard, blobs::LogId log, const std::string& hash) {
+  log.digest = hash;
   if (hash.empty()) return blobs::ToWire(BlobId::Of(""));
-  MUSTER_ASSIGN(const std::uint64_t size, yard.logs.Size(hash));
+  MUSTER_ASSIGN(const std::uint64_t size, yard.logs.Size(log));
   const BlobId id{.hash = hash, .size = static_cast<std::int64_t>(size)};
   MUSTER_ASSIGN(const std::vector<BlobId> missing, yard.cache.FindMissing({&id, 1}));
   if (missing.empty()) return blobs::ToWire(id);
   MUSTER_ASSIGN(const auto writer, yard.cache.OpenWriter(id));
   for (std::uint64_t offset = 0; offset < size; offset += kMiB) {
-    MUSTER_ASSIGN(const std::string piece, yard.logs.Read(hash, offset, kMiB));
+    MUSTER_ASSIGN(const std::string piece, yard.logs.Read(log, offset, kMiB));
     MUSTER_TRY(writer->Append(piece));
   }
   MUSTER_TRY(writer->Commit());
@@ -30,7 +31,8 @@ Result<re::Digest> CopyLog(Yard& yard, const std::string& hash) {
 }
 
 // For a command that ran, however it ended.
-Result<re::ActionResult> ReadResult(Yard& yard, const core::TaskEvent& end) {
+Result<re::ActionResult> ReadResult(Yard& yard, const blobs::LogId& logs,
+                                    const core::TaskEvent& end) {
   const core::Outcome& outcome = end.outcome;
   re::ActionResult result;
   if (!outcome.files.empty()) {
@@ -40,8 +42,8 @@ Result<re::ActionResult> ReadResult(Yard& yard, const core::TaskEvent& end) {
   result.set_exit_code(
       outcome.exit_code.value_or(128 + (outcome.signal != 0 ? outcome.signal : SIGKILL)));
   result.mutable_execution_metadata()->set_worker(end.worker);
-  MUSTER_ASSIGN(*result.mutable_stdout_digest(), CopyLog(yard, outcome.stdout_digest));
-  MUSTER_ASSIGN(*result.mutable_stderr_digest(), CopyLog(yard, outcome.stderr_digest));
+  MUSTER_ASSIGN(*result.mutable_stdout_digest(), CopyLog(yard, logs, outcome.stdout_digest));
+  MUSTER_ASSIGN(*result.mutable_stderr_digest(), CopyLog(yard, logs, outcome.stderr_digest));
   MUSTER_ASSIGN(const bool is_whole, RenewOutputs(yard.cache, result));
   if (!is_whole) return Fail(Code::kNotFound, "an output is gone");
   return result;
@@ -86,8 +88,8 @@ std::optional<Error> ErrorOf(const core::TaskEvent& end) {
 
 }  // namespace
 
-re::ExecuteResponse Conclude(Yard& yard, const OperationName& name, const v1::Action& action,
-                             const core::TaskEvent& end) {
+re::ExecuteResponse Conclude(Yard& yard, const std::string& partition, const OperationName& name,
+                             const v1::Action& action, const core::TaskEvent& end) {
   re::ExecuteResponse response;
   const std::optional<Error> error = ErrorOf(end);
   if (error) {
@@ -96,7 +98,8 @@ re::ExecuteResponse Conclude(Yard& yard, const OperationName& name, const v1::Ac
                                      : ToRpcStatus(*error);
   }
   if (!error || error->code == Code::kTimedOut) {
-    if (Result<re::ActionResult> result = ReadResult(yard, end)) {
+    const blobs::LogId logs{.partition = partition, .job = name.task.job};
+    if (Result<re::ActionResult> result = ReadResult(yard, logs, end)) {
       *response.mutable_result() = *std::move(result);
     } else if (result.error().code == Code::kNotFound) {
       *response.mutable_status() =

@@ -9,8 +9,8 @@
 namespace muster::reapi {
 
 // What to tell a client of an action whose task has ended, with the event that ended it.
-re::ExecuteResponse Conclude(Yard& yard, const OperationName& name, const v1::Action& action,
-                             const core::TaskEvent& end);
+re::ExecuteResponse Conclude(Yard& yard, const std::string& partition, const OperationName& name,
+                             const v1::Action& action, const core::TaskEvent& end);
 
 // Whether it belongs in the action cache. What a canary made must not outlive its withdrawal.
 bool IsWorthCaching(const v1::Action& action, const core::TaskEvent& end,

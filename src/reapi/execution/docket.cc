@@ -187,7 +187,7 @@ void Docket::NoteWorkers(const std::vector<core::WorkerRecord>& workers) {
 
 void Docket::Finish(const ExecutionPtr& execution, const core::TaskEvent& end) {
   const OperationName name = execution->name();
-  const re::ExecuteResponse response = Conclude(yard_, name, execution->action, end);
+  const re::ExecuteResponse response = Conclude(yard_, partition_, name, execution->action, end);
   if (IsWorthCaching(execution->action, end, response)) {
     const Result<> stored = StoreResult(yard_.cache, partition_, name.action, response.result());
     if (!stored) Log("cannot cache the result of {}: {}", name.ToString(), stored.error().message);

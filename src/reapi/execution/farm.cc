@@ -166,7 +166,7 @@ Result<> Farm::Wait(const Asker& asker, const std::string& text, const Follower&
   if (!end) return Fail(Code::kUnavailable, "the server is reloading its state; try again");
 
   // Where running it again would do better, the client is made to.
-  const re::ExecuteResponse response = Conclude(yard_, *name, action, *end);
+  const re::ExecuteResponse response = Conclude(yard_, docket->partition(), *name, action, *end);
   const auto code = static_cast<Code>(response.status().code());
   if (code == Code::kCancelled || code == Code::kExhausted) return NoSuchOperation();
   // A crash may have come between the task's end and the caching of its result.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <cstdlib>
-#include <mutex>
 
 #include "base/disk_space.h"
 #include "base/file.h"
@@ -47,8 +46,7 @@ Result<std::string> OutputStore::Seal(
     const OutputId& id, const std::function<Result<>(const std::string&)>& record_use) {
   MUSTER_ASSIGN(std::string digest, blobs::DigestOfFile(PathOf(id)));
   MUSTER_TRY(record_use(digest));
-  const std::shared_lock lock(removal_);
-  MUSTER_TRY(blobs_.Adopt(PathOf(id), digest));
+  MUSTER_TRY(blobs_.Adopt(PathOf(id), LogOf(id, digest)));
   return digest;
 }
 
@@ -57,7 +55,7 @@ Error OutputStore::Damaged(const OutputId& id, const std::string& digest,
   return {.code = Code::kDamaged,
           .message = fmt::format("the output of job {} is damaged: {} {}. Restore that file from a "
                                  "backup, or run the command again",
-                                 Number(id.job), blobs_.PlaceOf(digest), finding)};
+                                 Number(id.job), blobs_.PlaceOf(LogOf(id, digest)), finding)};
 }
 
 template <typename T>
@@ -70,28 +68,22 @@ Result<T> OutputStore::DamagedIfMissing(Result<T> result, const OutputId& id,
 }
 
 Result<std::uint64_t> OutputStore::Size(const OutputId& id, const std::string& digest) {
-  if (!digest.empty()) return DamagedIfMissing(blobs_.Size(digest), id, digest);
+  if (!digest.empty()) return DamagedIfMissing(blobs_.Size(LogOf(id, digest)), id, digest);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
   if (!IsMissing(file)) return file ? FileSize(*file) : std::unexpected(file.error());
   MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));
-  const Result<std::uint64_t> size = sealed ? blobs_.Size(*sealed) : 0;
+  const Result<std::uint64_t> size = sealed ? blobs_.Size(LogOf(id, *sealed)) : 0;
   return IsMissing(size) ? 0 : size;  // A power cut took the spool before it was adopted.
 }
 
 Result<std::string> OutputStore::Read(const OutputId& id, const std::string& digest,
                                       std::uint64_t offset, std::size_t size) {
-  if (!digest.empty()) return DamagedIfMissing(blobs_.Read(digest, offset, size), id, digest);
+  if (!digest.empty())
+    return DamagedIfMissing(blobs_.Read(LogOf(id, digest), offset, size), id, digest);
   const Result<Fd> file = OpenFile(PathOf(id), O_RDONLY);
   if (!IsMissing(file)) return file ? ReadAt(*file, offset, size) : std::unexpected(file.error());
   MUSTER_ASSIGN(const std::optional<std::string> sealed, store_.FindOutput(id));
-  return sealed ? blobs_.Read(*sealed, offset, size) : "";
-}
-
-Result<> OutputStore::RemoveUnless(const std::string& digest,
-                                   const std::function<Result<bool>()>& is_used) {
-  const std::scoped_lock lock(removal_);
-  MUSTER_ASSIGN(const bool used, is_used());
-  return used ? Result<>() : blobs_.Remove(digest);
+  return sealed ? blobs_.Read(LogOf(id, *sealed), offset, size) : "";
 }
 
 void OutputStore::RemoveSpools(const std::set<JobId>& jobs) {

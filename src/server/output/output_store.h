@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <functional>
 #include <set>
-#include <shared_mutex>
 #include <string>
 #include <string_view>
 
@@ -19,10 +18,9 @@ using store::OutputId;
 // becomes a blob. The spool of an attempt whose worker was lost is kept as long as its job.
 class OutputStore {
  public:
-  // Partitions share their blobs, and so must share `removal`.
-  OutputStore(store::Store& store, blobs::BlobStore& blobs, std::shared_mutex& removal,
+  OutputStore(store::Store& store, blobs::BlobStore& blobs, std::string partition,
               std::filesystem::path spool)
-      : store_(store), blobs_(blobs), removal_(removal), spool_(std::move(spool)) {}
+      : store_(store), blobs_(blobs), partition_(std::move(partition)), spool_(std::move(spool)) {}
 
   // Returns the stream's size. It writes nothing if that would leave a gap.
   Result<std::uint64_t> Append(const OutputId& id, std::uint64_t offset, std::string_view data);
@@ -37,19 +35,23 @@ class OutputStore {
   // The error for a blob that an outcome names. `finding` is such as "is missing".
   Error Damaged(const OutputId& id, const std::string& digest, std::string_view finding);
 
-  // A use is recorded before its blob is adopted, and no blob is adopted during this call. So a
-  // blob that a new job shares with an expired one is either seen to be used, or is put back.
-  Result<> RemoveUnless(const std::string& digest, const std::function<Result<bool>()>& is_used);
+  // These two are for jobs that have expired.
+  Result<> Remove(const store::BlobUse& use) {
+    return blobs_.Remove(LogOf(use.output, use.digest));
+  }
   void RemoveSpools(const std::set<JobId>& jobs);
 
  private:
   [[nodiscard]] std::filesystem::path PathOf(const OutputId& id) const;
+  [[nodiscard]] blobs::LogId LogOf(const OutputId& id, const std::string& digest) const {
+    return {.partition = partition_, .job = id.job, .digest = digest};
+  }
   template <typename T>
   Result<T> DamagedIfMissing(Result<T> result, const OutputId& id, const std::string& digest);
 
   store::Store& store_;
   blobs::BlobStore& blobs_;
-  std::shared_mutex& removal_;
+  const std::string partition_;
   const std::filesystem::path spool_;
 };
 

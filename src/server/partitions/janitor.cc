@@ -55,9 +55,9 @@ Result<bool> Janitor::PurgeSome() {
   store::Store& store = backend_.store;
   MUSTER_ASSIGN(const std::vector<JobId> jobs, store.ExpiredJobs(kJobsPerSlice));
   if (jobs.empty()) return false;
-  MUSTER_ASSIGN(const std::vector<std::string> digests, store.BlobsToPurge(jobs));
-  for (const std::string& digest : digests) {
-    MUSTER_TRY(backend_.outputs.RemoveUnless(digest, [&] { return store.IsBlobUsed(digest); }));
+  MUSTER_ASSIGN(const std::vector<store::BlobUse> uses, store.BlobsToPurge(jobs));
+  for (const store::BlobUse& use : uses) {
+    MUSTER_TRY(backend_.outputs.Remove(use));
   }
   backend_.outputs.RemoveSpools({jobs.begin(), jobs.end()});
   MUSTER_TRY(store.Purge(jobs));

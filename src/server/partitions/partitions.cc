@@ -25,7 +25,7 @@ class Partitions::Host final : private engine::Outside {
  public:
   Host(Partitions& owner, const std::string& name, const std::filesystem::path& spool)
       : store_(owner.catalog_.OpenPartition(name)),
-        outputs_(*store_, owner.blobs_, owner.blob_removal_, spool),
+        outputs_(*store_, owner.blobs_, name, spool),
         switchboard_(*store_, kInputCacheBytes,
                      [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
         // If they cannot be read, the load will say so.

@@ -54,7 +54,6 @@ class Partitions {
   Keyring& keyring_;
   reapi::Farm& farm_;
   const Options options_;
-  std::shared_mutex blob_removal_;
   mutable std::shared_mutex hosts_mutex_;
   std::map<std::string, std::unique_ptr<Host>> hosts_;
   std::optional<Directions> directions_;  // Under the same mutex.

@@ -97,7 +97,7 @@ Error Damage(const fs::path& database, std::string_view finding) {
 fs::path MarkerPath(const fs::path& database) { return database.string() + "-last"; }
 fs::path LogPath(const fs::path& database) { return database.string() + "-wal"; }
 
-Marker MarkerOf(Database& db) {
+Marker MarkerOf(sql::Database& db) {
   Rows rows = db.Query(
       "SELECT (SELECT commits FROM catalog), sum(batch), sum(next_job - 1), max(next_attempt) "
       "FROM partitions");

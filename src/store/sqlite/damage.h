@@ -27,7 +27,7 @@ struct Marker {
 std::filesystem::path MarkerPath(const std::filesystem::path& database);
 std::filesystem::path LogPath(const std::filesystem::path& database);
 // What the marker should say of this database.
-Marker MarkerOf(Database& db);
+Marker MarkerOf(sql::Database& db);
 // An empty Marker if the file is missing or was never flushed.
 Marker ReadMarker(const std::filesystem::path& database);
 Result<> WriteMarker(const Fd& file, const Marker& marker);

@@ -3,7 +3,6 @@
 #include <sqlite3.h>
 
 #include <cerrno>
-#include <utility>
 
 namespace muster::store::sqlite {
 namespace {
@@ -17,49 +16,64 @@ void Check(sqlite3* handle, int code) {
     kind = Failure::Kind::kFull;
   } else if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
     kind = Failure::Kind::kDamagedPage;
+  } else if (code == SQLITE_CONSTRAINT &&
+             sqlite3_extended_errcode(handle) == SQLITE_CONSTRAINT_NOTNULL) {
+    kind = Failure::Kind::kNullRefused;
   }
   throw Failure(kind, sqlite3_errmsg(handle));
 }
 
+struct Binder {
+  sqlite3_stmt* statement;
+  int index;
+
+  int operator()(std::int64_t value) const { return sqlite3_bind_int64(statement, index, value); }
+  int operator()(double value) const { return sqlite3_bind_double(statement, index, value); }
+  int operator()(std::string_view text) const {
+    return sqlite3_bind_text64(statement, index, Start(text), text.size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
+  }
+  int operator()(Blob blob) const {
+    return sqlite3_bind_blob64(statement, index, Start(blob.bytes), blob.bytes.size(),
+                               SQLITE_STATIC);
+  }
+  int operator()(std::monostate /*null*/) const { return sqlite3_bind_null(statement, index); }
+
+  // A null pointer would bind NULL.
+  static const char* Start(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
+};
+
+class Stepper final : public Rows::Cursor {
+ public:
+  explicit Stepper(sqlite3_stmt* statement) : statement_(statement) {}
+  Stepper(const Stepper&) = delete;
+  Stepper& operator=(const Stepper&) = delete;
+  ~Stepper() override { sqlite3_reset(statement_); }
+
+  bool Next() override {
+    const int code = sqlite3_step(statement_);
+    if (code != SQLITE_ROW && code != SQLITE_DONE) Check(sqlite3_db_handle(statement_), code);
+    return code == SQLITE_ROW;
+  }
+  [[nodiscard]] bool IsNull(int column) const override {
+    return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+  }
+  [[nodiscard]] std::int64_t Integer(int column) const override {
+    return sqlite3_column_int64(statement_, column);
+  }
+  [[nodiscard]] double Real(int column) const override {
+    return sqlite3_column_double(statement_, column);
+  }
+  [[nodiscard]] std::string_view Bytes(int column) const override {
+    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
 }  // namespace
-
-Rows::Rows(Rows&& other) noexcept : statement_(std::exchange(other.statement_, nullptr)) {}
-
-Rows::~Rows() { sqlite3_reset(statement_); }
-
-bool Rows::Next() {
-  const int code = sqlite3_step(statement_);
-  if (code != SQLITE_ROW && code != SQLITE_DONE) Check(sqlite3_db_handle(statement_), code);
-  return code == SQLITE_ROW;
-}
-
-std::int64_t Rows::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
-
-double Rows::Real(int column) const { return sqlite3_column_double(statement_, column); }
-
-std::string_view Rows::Bytes(int column) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
-}
-
-void Rows::Bind(int index, std::int64_t value) {
-  Check(sqlite3_db_handle(statement_), sqlite3_bind_int64(statement_, index, value));
-}
-
-void Rows::Bind(int index, double value) {
-  Check(sqlite3_db_handle(statement_), sqlite3_bind_double(statement_, index, value));
-}
-
-void Rows::Bind(int index, std::string_view text) {
-  Check(
-      sqlite3_db_handle(statement_),
-      sqlite3_bind_text64(statement_, index, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));
-}
-
-void Rows::Bind(int index, Blob blob) {
-  Check(sqlite3_db_handle(statement_), sqlite3_bind_blob64(statement_, index, blob.bytes.data(),
-                                                           blob.bytes.size(), SQLITE_STATIC));
-}
 
 void Database::Close::operator()(sqlite3* handle) const { sqlite3_close(handle); }
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
@@ -82,14 +96,18 @@ void Database::RunScript(const std::string& sql) {
   Check(handle_.get(), sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-std::int64_t Database::QueryInteger(const char* sql) {
-  Rows rows = Query(sql);
-  return rows.Next() ? rows.Integer(0) : 0;
+Rows Database::QueryWith(const char* sql, std::span<const sql::Value> arguments) {
+  return Rows(std::make_unique<Stepper>(Prepare(sql, arguments)));
+}
+
+void Database::RunWith(const char* sql, std::span<const sql::Value> arguments) {
+  for (Stepper rows(Prepare(sql, arguments)); rows.Next();) {
+  }
 }
 
 void Database::RollBack() { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
 
-sqlite3_stmt* Database::Prepare(const char* sql) {
+sqlite3_stmt* Database::Prepare(const char* sql, std::span<const sql::Value> arguments) {
   auto& statement = statements_[sql];
   if (!statement) {
     sqlite3_stmt* prepared = nullptr;
@@ -97,9 +115,11 @@ sqlite3_stmt* Database::Prepare(const char* sql) {
                                             &prepared, nullptr));
     statement.reset(prepared);
   }
+  for (int index = 0; const sql::Value& argument : arguments)
+    Check(handle_.get(), std::visit(Binder{statement.get(), ++index}, argument));
   return statement.get();
 }
 
-std::int64_t Database::Changed() const { return sqlite3_changes64(handle_.get()); }
+std::int64_t Database::Changed() { return sqlite3_changes64(handle_.get()); }
 
 }  // namespace muster::store::sqlite

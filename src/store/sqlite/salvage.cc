@@ -6,9 +6,9 @@
 
 #include "store/codec.h"
 #include "store/loading.h"
-#include "store/sqlite/partition_store.h"
-#include "store/sqlite/usage.h"
-#include "store/sqlite/writing.h"
+#include "store/sql/partition_store.h"
+#include "store/sql/usage.h"
+#include "store/sql/writing.h"
 
 namespace muster::store::sqlite {
 namespace {
@@ -64,7 +64,7 @@ class Copier {
     for (const std::string& name : PartitionNames()) {
       MUSTER_TRY(CopyPartition(name));
     }
-    MUSTER_TRY(target_->WriteAndMark([&](Database& db) { return CopyTheRest(db); }));
+    MUSTER_TRY(target_->WriteAndMark([&](sql::Database& db) { return CopyTheRest(db); }));
     salvage_.kept_anything |= salvage_.jobs_kept > 0;
     salvage_.was_damaged |= salvage_.jobs_lost > 0 || salvage_.commits_lost > 0;
     return salvage_;
@@ -81,7 +81,7 @@ class Copier {
   std::vector<Record> ReadSound(std::string loss, const char* sql, const Args&... args) {
     std::vector<Record> records;
     bool is_whole = true;
-    const Result<> read = source_->Read([&](Database& db) {
+    const Result<> read = source_->Read([&](sql::Database& db) {
       for (Rows rows = db.Query(sql, args...); rows.Next();) {
         if (Decode(rows.Bytes(0), records.emplace_back())) continue;
         records.pop_back();
@@ -95,7 +95,7 @@ class Copier {
   std::set<std::string> PartitionNames() {
     std::set<std::string> names = {kDefaultPartition};
     const auto collect = [&](const char* sql) {
-      return source_->Read([&](Database& db) {
+      return source_->Read([&](sql::Database& db) {
         for (Rows rows = db.Query(sql); rows.Next();) names.emplace(rows.Bytes(0));
       });
     };
@@ -111,7 +111,7 @@ class Copier {
     if (const Result<core::Counters> counters = from.ReadCounters()) {
       return JobId{Number(counters->next_job) + ids_lost_};
     }
-    const Result<std::uint64_t> highest = source_->Read([&](Database& db) {
+    const Result<std::uint64_t> highest = source_->Read([&](sql::Database& db) {
       Rows rows = db.Query("SELECT max(id) FROM jobs WHERE partition = ?1", name);
       return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
     });
@@ -119,11 +119,11 @@ class Copier {
   }
 
   Result<> CopyPartition(const std::string& name) {
-    const std::unique_ptr<Store> from = PartitionOf(source_, name);
-    const std::unique_ptr<Store> to = PartitionOf(target_, name);
+    const std::unique_ptr<Store> from = sql::PartitionOf(source_, name);
+    const std::unique_ptr<Store> to = sql::PartitionOf(target_, name);
     const core::Counters counters{
         .next_job = NextJob(*from, name),
-        .next_attempt = std::max({target_->options().first_attempt, marker_.next_attempt,
+        .next_attempt = std::max({target_->first_attempt(), marker_.next_attempt,
                                   from->ReadCounters().value_or(core::Counters()).next_attempt})};
     MUSTER_ASSIGN(const Epoch epoch, to->TakeOver());
     MUSTER_ASSIGN(OpenTasks open_tasks, CopyJobs(*from, *to, epoch, counters));
@@ -175,7 +175,7 @@ class Copier {
     if (wanted && *wanted) wanted_trees_.emplace(name, **wanted);
     salvage_.kept_anything |= wanted_trees_.contains(name) || (tree && tree->revision > 0);
     if (tree) return *std::move(tree);
-    const auto catalog_commits = [](Database& db) {
+    const auto catalog_commits = [](sql::Database& db) {
       return db.QueryInteger("SELECT commits FROM catalog");
     };
     if (wanted || source_->Read(catalog_commits) == 0) return std::nullopt;
@@ -259,14 +259,14 @@ class Copier {
     return tokens;
   }
 
-  Result<> CopyTheRest(Database& to) {
+  Result<> CopyTheRest(sql::Database& to) {
     const std::vector<TokenRow> tokens = ReadTokens();
     salvage_.kept_anything |= !tokens.empty();
     for (const TokenRow& token : tokens) WriteToken(to, token);
     for (const auto& [name, change] : wanted_trees_) WriteWantedTree(to, name, change);
     to.Run("UPDATE catalog SET commits = 1, first_job = ?1", JobId{marker_.job_ids + 1});
     MUSTER_ASSIGN(const bool is_whole,
-                  source_->Read([&](Database& from) { return SalvageUsage(from, to); }));
+                  source_->Read([&](sql::Database& from) { return SalvageUsage(from, to); }));
     if (!is_whole) NoteLoss("some of what `muster usage` reports may be lost");
     return {};
   }

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "base/ids.h"
-
 namespace muster::store::sqlite {
 
 // PRAGMA user_version. A store of a higher version is refused.
@@ -14,15 +12,6 @@ constexpr std::int64_t kApplicationId = 0x4d535452;
 // round trip, and costs large batches nothing.
 constexpr std::int64_t kPageBytes = 2048;
 
-// A row of events concerns one span of this many tasks, so that any task's history is quick to
-// find. An event that is wider has a row in no span.
-constexpr TaskIndex kTasksPerSpan = 256;
-constexpr std::int64_t kNoSpan = -1;
-
-constexpr std::int64_t OutputKey(AttemptId attempt, bool is_stderr) {
-  return (2 * static_cast<std::int64_t>(attempt)) + (is_stderr ? 1 : 0);
-}
-
 // Blobs are described in codec.h. The other columns exist to be searched. Tables with large rows
 // keep their rowid, since SQLite reads a whole row to compare its key in a table without one.
 // Phases: 0 draft, 1 live, 2 parked, 3 done, 4 expired.
@@ -31,6 +20,9 @@ constexpr const char* kSchema = R"sql(
 -- `first_job`, which a repair raises past those of any partition that it may have lost.
 CREATE TABLE catalog (commits INTEGER NOT NULL, first_job INTEGER NOT NULL);
 INSERT INTO catalog VALUES (0, 1);
+
+-- What all who use the store must agree on. A row never changes.
+CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 
 CREATE TABLE tokens (id TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
 
@@ -101,7 +93,6 @@ CREATE INDEX events_by_span ON events (partition, job, span);
 CREATE TABLE blob_uses (
   partition TEXT, job INTEGER, output INTEGER, digest TEXT NOT NULL,
   PRIMARY KEY (partition, job, output)) WITHOUT ROWID;
-CREATE INDEX blob_uses_by_digest ON blob_uses (digest);
 
 -- `minute` counts from 1970, and for a day is its first. Times are seconds.
 CREATE TABLE usage (

@@ -69,6 +69,65 @@ Result<> StoreFile::CheckFormat(Database& db) const {
   return {};
 }
 
+Result<> StoreFile::CheckSpace() { return CheckDiskSpace(path()); }
+
+Result<> StoreFile::Use(Access access, const Work& work) {
+  if (access == Access::kWrite || access == Access::kWriteAndMark) {
+    const std::scoped_lock lock(writer_mutex_);
+    return access == Access::kWrite ? Transact(work) : TransactAndMark(work);
+  }
+  if (access == Access::kReadOneRow) {
+    // Each commit empties the readers' caches, so the writer is quicker if it happens to be free.
+    if (const std::unique_lock lock(writer_mutex_, std::try_to_lock); lock)
+      return Guard([&] { return work(*writer_); });
+  }
+  if (access != Access::kSnapshot) return UseReader(work);
+  return Guard([&] {
+    Database db(path());
+    db.Run("BEGIN");
+    return work(db);
+  });
+}
+
+Result<> StoreFile::UseReader(const Work& work) {
+  return Guard([&] {
+    const auto give_back = [this](Database* db) { GiveBack(std::unique_ptr<Database>(db)); };
+    const std::unique_ptr<Database, decltype(give_back)> db(Borrow().release(), give_back);
+    return work(*db);
+  });
+}
+
+Result<> StoreFile::Transact(const Work& work) {
+  Result<> outcome = Guard([&]() -> Result<> {
+    writer_->Run("BEGIN IMMEDIATE");
+    MUSTER_TRY(work(*writer_));
+    writer_->Run("COMMIT");
+    return {};
+  });
+  if (!outcome) writer_->RollBack();
+  return outcome;
+}
+
+Result<> StoreFile::TransactAndMark(const Work& work) {
+  Marker marker;
+  MUSTER_TRY(Transact([&](sql::Database& db) -> Result<> {
+    MUSTER_TRY(work(db));
+    marker = MarkerOf(db);
+    return {};
+  }));
+  // A marker that falls behind does no harm.
+  std::ignore = WriteMarker(marker_file_, marker);
+  return {};
+}
+
+Result<> StoreFile::Guard(const std::function<Result<>()>& body) {
+  try {
+    return body();
+  } catch (const Failure& failure) {
+    return std::unexpected(Explain(failure));
+  }
+}
+
 Error StoreFile::Explain(const Failure& failure) {
   switch (failure.kind()) {
     case Failure::Kind::kFull: return DiskFull(path());
@@ -78,6 +137,7 @@ Error StoreFile::Explain(const Failure& failure) {
       // Finding the place reads the whole file, so it is done once.
       std::call_once(damage_found_, [&] { damage_ = DamagedPage(path(), failure.what()); });
       return damage_;
+    case Failure::Kind::kNullRefused: return Fenced();
     case Failure::Kind::kOther: break;
   }
   return {.code = Code::kUnavailable,

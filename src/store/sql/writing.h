@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "store/rows.h"
-#include "store/sqlite/database.h"
+#include "store/sql/database.h"
 
 // The statements of a transaction that the caller has opened.
-namespace muster::store::sqlite {
+namespace muster::store::sql {
 
 // Unless it exists.
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt);
@@ -15,8 +15,8 @@ void WriteWantedTree(Database& db, const std::string& partition, const core::Tre
 void WriteToken(Database& db, const TokenRow& token);
 void WriteRows(Database& db, const std::string& partition, const Writes& writes);
 
-std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,
-                                          const std::vector<JobId>& jobs);
+std::vector<BlobUse> BlobsOfNextSlice(Database& db, const std::string& partition,
+                                      const std::vector<JobId>& jobs);
 void PurgeSlice(Database& db, const std::string& partition, const std::vector<JobId>& jobs);
 
-}  // namespace muster::store::sqlite
+}  // namespace muster::store::sql

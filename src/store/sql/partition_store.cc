@@ -1,12 +1,13 @@
-#include "store/sqlite/partition_store.h"
+#include "store/sql/partition_store.h"
 
-#include "base/disk_space.h"
+#include <atomic>
+
 #include "store/codec.h"
-#include "store/sqlite/schema.h"
-#include "store/sqlite/usage.h"
-#include "store/sqlite/writing.h"
+#include "store/sql/layout.h"
+#include "store/sql/usage.h"
+#include "store/sql/writing.h"
 
-namespace muster::store::sqlite {
+namespace muster::store::sql {
 namespace {
 
 template <typename Record>
@@ -69,52 +70,71 @@ void RequireRow(Rows& rows, JobId job) {
   throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
 }
 
-// ordinal, body
-void Visit(Rows rows, JobId job, const EventVisitor& visit) {
-  while (rows.Next()) {
-    std::uint64_t ordinal = rows.Integer(0);
-    for (auto& event : Decoded<std::vector<core::TaskEvent>>(rows, 1, "an outcome", job)) {
-      if (!visit(ordinal++, event)) return;
-    }
+// any, ordinal, body
+bool VisitRow(const Rows& rows, JobId job, const EventVisitor& visit) {
+  std::uint64_t ordinal = rows.Integer(1);
+  for (auto& event : Decoded<std::vector<core::TaskEvent>>(rows, 2, "an outcome", job)) {
+    if (!visit(ordinal++, event)) return false;
   }
+  return true;
 }
+
+// A reader may stop at any event, so pages begin small.
+constexpr std::int64_t kFirstPageRows = 4;
+constexpr std::int64_t kLongestPageRows = 256;
+
+// Each stops its transaction if the epoch has passed, by a NULL that its column refuses. So the
+// rest of the transaction can be sent without waiting for the answer.
+constexpr const char* kFence =
+    "UPDATE partitions SET epoch = CASE WHEN epoch = ?2 THEN epoch END WHERE name = ?1";
+constexpr const char* kFenceAndCount =
+    "UPDATE partitions SET epoch = CASE WHEN epoch = ?2 THEN epoch END, batch = batch + 1, "
+    "next_job = ?3, next_attempt = ?4 WHERE name = ?1";
 
 class PartitionStore final : public Store {
  public:
-  PartitionStore(std::shared_ptr<StoreFile> file, std::string name)
-      : file_(std::move(file)), name_(std::move(name)) {}
+  PartitionStore(std::shared_ptr<Pool> pool, std::string name)
+      : pool_(std::move(pool)), name_(std::move(name)) {}
 
   Result<Epoch> TakeOver() override {
-    return file_->Write([&](Database& db) -> Result<Epoch> {
+    MUSTER_ASSIGN(epoch_, pool_->Write([&](Database& db) -> Result<Epoch> {
+      AddPartition(db, name_, pool_->first_attempt());
+      if (!pool_->Owns(db, name_)) return Deposed();
       db.Run(
           "UPDATE jobs INDEXED BY jobs_open SET phase = 4 "
           "WHERE partition = ?1 AND phase != 3 AND phase = 0",
           name_);
-      AddPartition(db, name_, file_->options().first_attempt);
       Rows rows = db.Query(
           "UPDATE partitions SET epoch = epoch + 1 WHERE name = ?1 RETURNING epoch", name_);
       rows.Next();
       return rows.As<Epoch>(0);
-    });
+    }));
+    return epoch_;
   }
 
   Result<> Commit(Epoch epoch, const Writes& writes) override {
     const core::Counters& counters = writes.changes.counters;
-    return file_->WriteAndMark([&](Database& db) -> Result<> {
-      if (db.Run("UPDATE partitions SET batch = batch + 1, next_job = ?3, next_attempt = ?4 "
-                 "WHERE name = ?1 AND epoch = ?2",
-                 name_, epoch, counters.next_job, counters.next_attempt) == 0) {
-        return Fail(Code::kConflict, "partition {} has a newer owner", name_);
-      }
+    return pool_->WriteAndMark([&](Database& db) -> Result<> {
+      db.Run(kFenceAndCount, name_, epoch, counters.next_job, counters.next_attempt);
       WriteRows(db, name_, writes);
       return {};
     });
   }
 
-  Result<> CheckSpace() override { return CheckDiskSpace(file_->options().path); }
+  Result<> Confirm(Epoch epoch) override {
+    if (!pool_->is_shared()) return {};
+    MUSTER_ASSIGN(const bool is_current, pool_->Read([&](Database& db) {
+      return db.Query("SELECT 1 FROM partitions WHERE name = ?1 AND epoch = ?2", name_, epoch)
+          .Next();
+    }));
+    if (is_current) return {};
+    return Deposed();
+  }
+
+  Result<> CheckSpace() override { return pool_->CheckSpace(); }
 
   Result<core::Counters> ReadCounters() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       Rows rows = db.Query("SELECT next_job, next_attempt FROM partitions WHERE name = ?1", name_);
       if (!rows.Next()) return core::Counters();
       return core::Counters{.next_job = rows.As<JobId>(0), .next_attempt = rows.As<AttemptId>(1)};
@@ -122,7 +142,7 @@ class PartitionStore final : public Store {
   }
 
   Result<core::TreeRecord> ReadTree() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return FirstTree<core::TreeRecord>(
                  db.Query("SELECT body FROM trees WHERE partition = ?1 AND is_wanted = 0", name_))
           .value_or(core::TreeRecord());
@@ -130,14 +150,14 @@ class PartitionStore final : public Store {
   }
 
   Result<std::optional<core::TreeChange>> ReadWantedTree() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return FirstTree<core::TreeChange>(
           db.Query("SELECT body FROM trees WHERE partition = ?1 AND is_wanted = 1", name_));
     });
   }
 
   Result<std::vector<core::QueueRecord>> ReadQueues() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       std::vector<core::QueueRecord> queues;
       Rows rows = db.Query(
           "SELECT name, path, parked_jobs, parked_tasks, shielded_below FROM queues "
@@ -155,7 +175,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::WorkerRecord>> ReadWorkers() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return AllDecoded<core::WorkerRecord>(
           db.Query("SELECT body FROM workers WHERE partition = ?1 ORDER BY name", name_),
           "a worker");
@@ -163,7 +183,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::Cordon>> ReadCordons() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       std::vector<core::Cordon> cordons;
       Rows rows = db.Query("SELECT body FROM cordons WHERE partition = ?1", name_);
       if (!rows.Next() || Decode(rows.Bytes(0), cordons)) return cordons;
@@ -172,7 +192,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::DeploymentRecord>> ReadDeployments() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return AllDecoded<core::DeploymentRecord>(
           db.Query("SELECT body FROM deployments WHERE partition = ?1 ORDER BY name", name_),
           "a deployment");
@@ -180,7 +200,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::VersionRecord>> ReadVersions() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return AllDecoded<core::VersionRecord>(
           db.Query("SELECT body FROM versions WHERE partition = ?1 ORDER BY deployment, name",
                    name_),
@@ -189,14 +209,14 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::FleetRecord>> ReadFleets() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return AllDecoded<core::FleetRecord>(
           db.Query("SELECT body FROM fleets WHERE partition = ?1 ORDER BY name", name_), "a fleet");
     });
   }
 
   Result<std::vector<core::MemberRecord>> ReadMembers() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return AllDecoded<core::MemberRecord>(
           db.Query("SELECT body FROM members WHERE partition = ?1 ORDER BY name", name_),
           "a member of a fleet");
@@ -204,7 +224,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> LiveJobs() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_open "
                    "WHERE partition = ?1 AND phase != 3 AND phase = 1 ORDER BY id",
@@ -213,7 +233,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       std::vector<core::Rank> ranks;
       const auto collect = [&](const char* sql) {
         Rows rows = db.Query(sql, name_, query.queue, std::int64_t{query.from.priority},
@@ -236,12 +256,12 @@ class PartitionStore final : public Store {
   }
 
   Result<std::optional<JobRow>> FindJob(JobId id) override {
-    return file_->Read([&](Database& db) -> std::optional<JobRow> {
+    return pool_->Read([&](Database& db) -> std::optional<JobRow> {
       Rows rows = db.Query(
-          "SELECT id, state, info, iif(?3 OR queue = '', NULL, "
-          "(SELECT path FROM queues WHERE partition = ?1 AND queues.name = queue)) "
+          "SELECT id, state, info, CASE WHEN ?3 = 0 AND queue != '' THEN "
+          "(SELECT path FROM queues WHERE partition = ?1 AND queues.name = queue) END "
           "FROM jobs WHERE partition = ?1 AND id = ?2 AND phase BETWEEN 1 AND 3",
-          name_, id, std::int64_t{file_->options().salvaging});
+          name_, id, std::int64_t{pool_->is_salvaging()});
       if (!rows.Next()) return std::nullopt;
       return JobAt(rows);
     });
@@ -249,26 +269,26 @@ class PartitionStore final : public Store {
 
   Result<std::optional<JobId>> FindByName(const std::string& user,
                                           const std::string& name) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return FirstJobId(db.Query(
-          "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE partition = ?1 AND user = ?2 AND "
-          "name = ?3 AND name != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC",
+          "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE partition = ?1 AND \"user\" = ?2 AND "
+          "name = ?3 AND name != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC LIMIT 1",
           name_, user, name));
     });
   }
 
   Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
                                                const std::string& key) override {
-    return file_->ReadOneRow([&](Database& db) {
+    return pool_->ReadOneRow([&](Database& db) {
       return FirstJobId(db.Query(
-          "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND user = ?2 AND "
-          "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC",
+          "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND \"user\" = ?2 AND "
+          "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC LIMIT 1",
           name_, user, key));
     });
   }
 
   Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       const char* sql = scan.newest_first
                             ? "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
                               "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
@@ -288,7 +308,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::GroupRecord>> ReadGroups(JobId job) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, tasks, policy FROM task_groups "
           "WHERE partition = ?1 AND job = ?2 ORDER BY first_task",
@@ -300,10 +320,10 @@ class PartitionStore final : public Store {
   }
 
   Result<GroupRow> ReadGroup(JobId job, TaskIndex task) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, tasks, policy, spec FROM task_groups WHERE partition = ?1 "
-          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC",
+          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
       RequireRow(rows, job);
       return GroupRow{.record = GroupAt(rows, job),
@@ -312,10 +332,10 @@ class PartitionStore final : public Store {
   }
 
   Result<InputChunk> ReadInputs(JobId job, TaskIndex task) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, body FROM inputs WHERE partition = ?1 "
-          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC",
+          "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
       RequireRow(rows, job);
       InputChunk chunk{.job = job,
@@ -327,38 +347,46 @@ class PartitionStore final : public Store {
   }
 
   Result<> VisitEvents(JobId job, std::uint64_t from_ordinal, const EventVisitor& visit) override {
-    return file_->Read([&](Database& db) {
-      Visit(db.Query(
-                "SELECT ordinal, body FROM events WHERE partition = ?1 AND job = ?2 AND ordinal >= "
-                "(SELECT max(ordinal) FROM events WHERE partition = ?1 AND job = ?2 "
-                "AND ordinal <= ?3) ORDER BY ordinal",
-                name_, job, static_cast<std::int64_t>(from_ordinal)),
-            job, [&](std::uint64_t ordinal, core::TaskEvent& event) {
-              return ordinal < from_ordinal || visit(ordinal, event);
-            });
-    });
+    const auto page = [&](Database& db, std::int64_t after, std::int64_t limit) {
+      if (after >= 0) {
+        return db.Query(
+            "SELECT ordinal, ordinal, body FROM events WHERE partition = ?1 AND job = ?2 "
+            "AND ordinal > ?3 ORDER BY 1 LIMIT ?4",
+            name_, job, after, limit);
+      }
+      return db.Query(
+          "SELECT ordinal, ordinal, body FROM events WHERE partition = ?1 AND job = ?2 AND "
+          "ordinal >= (SELECT max(ordinal) FROM events WHERE partition = ?1 AND job = ?2 "
+          "AND ordinal <= ?3) ORDER BY 1 LIMIT ?4",
+          name_, job, static_cast<std::int64_t>(from_ordinal), limit);
+    };
+    return VisitPages(job, kFirstPageRows, page,
+                      [&](std::uint64_t ordinal, core::TaskEvent& event) {
+                        return ordinal < from_ordinal || visit(ordinal, event);
+                      });
   }
 
   Result<> VisitEventsOf(JobId job, core::TaskRange tasks, const EventVisitor& visit) override {
-    return file_->Read([&](Database& db) {
-      // Within a job, ids rise as ordinals do; ordering by id spares a sort of the bodies.
-      Visit(
-          db.Query(
-              "SELECT ordinal, body FROM events WHERE id IN ("
-              "SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span BETWEEN ?3 AND ?4 "
-              "UNION ALL SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span = ?5"
-              ") ORDER BY id",
-              name_, job, std::int64_t{tasks.first / kTasksPerSpan},
-              std::int64_t{(tasks.end - 1) / kTasksPerSpan}, kNoSpan),
-          job, [&](std::uint64_t ordinal, core::TaskEvent& event) {
-            const bool touches = event.first < tasks.end && event.first + event.count > tasks.first;
-            return !touches || visit(ordinal, event);
-          });
-    });
+    // Within a job, ids rise as ordinals do; ordering by id spares a sort of the bodies. The `+ 0`
+    // keeps a planner from walking every job's ids for the sake of that order.
+    const auto page = [&](Database& db, std::int64_t after, std::int64_t limit) {
+      return db.Query(
+          "SELECT id, ordinal, body FROM events WHERE id IN (SELECT id FROM ("
+          "SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span BETWEEN ?3 AND ?4 "
+          "UNION ALL SELECT id FROM events WHERE partition = ?1 AND job = ?2 AND span = ?5"
+          ") AS touching WHERE id + 0 > ?6 ORDER BY id + 0 LIMIT ?7) ORDER BY id",
+          name_, job, std::int64_t{tasks.first / kTasksPerSpan},
+          std::int64_t{(tasks.end - 1) / kTasksPerSpan}, kNoSpan, after, limit);
+    };
+    return VisitPages(
+        job, kLongestPageRows, page, [&](std::uint64_t ordinal, core::TaskEvent& event) {
+          const bool touches = event.first < tasks.end && event.first + event.count > tasks.first;
+          return !touches || visit(ordinal, event);
+        });
   }
 
   Result<std::optional<std::string>> FindOutput(const OutputId& output) override {
-    return file_->Read([&](Database& db) -> std::optional<std::string> {
+    return pool_->Read([&](Database& db) -> std::optional<std::string> {
       Rows rows =
           db.Query("SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 AND output = ?3",
                    name_, output.job, OutputKey(output.attempt, output.is_stderr));
@@ -368,11 +396,11 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<std::string>> LiveUploads() override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       Rows rows = db.Query(
           "SELECT DISTINCT upload FROM task_groups AS g INDEXED BY task_groups_with_upload "
-          "CROSS JOIN jobs AS j ON j.partition = g.partition AND j.id = g.job "
-          "WHERE g.partition = ?1 AND upload != '' AND j.phase < 3",
+          "CROSS JOIN jobs AS j WHERE j.partition = g.partition AND j.id = g.job "
+          "AND g.partition = ?1 AND upload != '' AND j.phase < 3",
           name_);
       std::vector<std::string> uploads;
       while (rows.Next()) uploads.emplace_back(rows.Bytes(0));
@@ -381,20 +409,21 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) override {
-    return file_->Read([&](Database& db) { return SumUsage(db, name_, query); });
+    return pool_->Read([&](Database& db) { return SumUsage(db, name_, query); });
   }
 
   Result<bool> FoldUsageBefore(WallTime time) override {
-    Result<bool> any = file_->Read([&](Database& db) { return HasUsageToFold(db, name_, time); });
+    Result<bool> any = pool_->Read([&](Database& db) { return HasUsageToFold(db, name_, time); });
     if (!any.value_or(false)) return any;
-    return file_->Write([&](Database& db) -> Result<bool> {
+    return pool_->Write([&](Database& db) -> Result<bool> {
+      db.Run(kFence, name_, epoch_.load());
       FoldUsageSlice(db, name_, time);
       return true;
     });
   }
 
   Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_done WHERE partition = ?1 AND phase = 3 "
                    "AND finished_at < ?2 LIMIT ?3",
@@ -403,7 +432,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) override {
-    return file_->Read([&](Database& db) {
+    return pool_->Read([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_open WHERE partition = ?1 AND phase != 3 "
                    "AND phase = 4 LIMIT ?2",
@@ -411,37 +440,49 @@ class PartitionStore final : public Store {
     });
   }
 
-  Result<std::vector<std::string>> BlobsToPurge(const std::vector<JobId>& jobs) override {
-    return file_->Read([&](Database& db) { return BlobsOfNextSlice(db, name_, jobs); });
-  }
-
-  Result<bool> IsBlobUsed(const std::string& digest) override {
-    return file_->Read([&](Database& db) {
-      return db
-          .Query(
-              "SELECT 1 FROM blob_uses AS u CROSS JOIN jobs AS j ON j.partition = u.partition "
-              "AND j.id = u.job WHERE u.digest = ?1 AND j.phase != 4",
-              digest)
-          .Next();
-    });
+  Result<std::vector<BlobUse>> BlobsToPurge(const std::vector<JobId>& jobs) override {
+    return pool_->Read([&](Database& db) { return BlobsOfNextSlice(db, name_, jobs); });
   }
 
   Result<> Purge(const std::vector<JobId>& jobs) override {
-    return file_->Write([&](Database& db) -> Result<> {
+    return pool_->Write([&](Database& db) -> Result<> {
+      db.Run(kFence, name_, epoch_.load());
       PurgeSlice(db, name_, jobs);
       return {};
     });
   }
 
  private:
-  const std::shared_ptr<StoreFile> file_;
+  [[nodiscard]] std::unexpected<Error> Deposed() const {
+    return Fail(Code::kUnavailable, "partition {} has another owner", name_);
+  }
+
+  // `page` gives a cursor, an ordinal and a body, for the rows after a cursor or after -1.
+  template <typename Page>
+  Result<> VisitPages(JobId job, std::int64_t limit, Page page, const EventVisitor& visit) {
+    for (std::int64_t after = -1;; limit = std::min(2 * limit, kLongestPageRows)) {
+      bool has_more = true;
+      MUSTER_TRY(pool_->Read([&](Database& db) {
+        std::int64_t count = 0;
+        for (Rows rows = page(db, after, limit); has_more && rows.Next(); ++count) {
+          after = rows.Integer(0);
+          has_more = VisitRow(rows, job, visit);
+        }
+        has_more &= count == limit;
+      }));
+      if (!has_more) return {};
+    }
+  }
+
+  const std::shared_ptr<Pool> pool_;
   const std::string name_;
+  std::atomic<Epoch> epoch_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Store> PartitionOf(std::shared_ptr<StoreFile> file, std::string name) {
-  return std::make_unique<PartitionStore>(std::move(file), std::move(name));
+std::unique_ptr<Store> PartitionOf(std::shared_ptr<Pool> pool, std::string name) {
+  return std::make_unique<PartitionStore>(std::move(pool), std::move(name));
 }
 
-}  // namespace muster::store::sqlite
+}  // namespace muster::store::sql

@@ -1,13 +1,13 @@
-#include "store/sqlite/writing.h"
+#include "store/sql/writing.h"
 
 #include <span>
 
 #include "base/limits.h"
 #include "store/codec.h"
-#include "store/sqlite/schema.h"
-#include "store/sqlite/usage.h"
+#include "store/sql/layout.h"
+#include "store/sql/usage.h"
 
-namespace muster::store::sqlite {
+namespace muster::store::sql {
 namespace {
 
 // A reader decodes a whole row to find one event, so large results get rows of their own.
@@ -46,9 +46,12 @@ void WriteJob(Database& db, const std::string& partition, const core::JobRecord&
   }
   const JobInfo& info = fresh->second.info;
   // It replaces the row of its draft, if it had one.
-  db.Run("REPLACE INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)", partition,
-         job.id, job.phase, job.leaf, std::int64_t{job.priority}, job.finished_at, info.user,
-         info.name, info.RepeatKey(), Blob{Encode(job)}, Blob{Encode(info)});
+  db.Run(
+      "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT "
+      "(partition, id) DO UPDATE SET phase = ?3, queue = ?4, priority = ?5, finished_at = ?6, "
+      "\"user\" = ?7, name = ?8, repeat_key = ?9, state = ?10, info = ?11",
+      partition, job.id, job.phase, job.leaf, std::int64_t{job.priority}, job.finished_at,
+      info.user, info.name, info.RepeatKey(), Blob{Encode(job)}, Blob{Encode(info)});
 }
 
 // Null unless the group is new.
@@ -64,8 +67,11 @@ void WriteGroup(Database& db, const std::string& partition, const core::GroupRec
   const std::int64_t first = group.first;
   const std::int64_t count = group.count;
   if (const Spec* spec = NewSpecOf(group, writes)) {
-    db.Run("REPLACE INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", partition, group.job,
-           first, count, Blob{Encode(group.policy)}, Blob{Encode(*spec)}, spec->upload);
+    db.Run(
+        "INSERT INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (partition, job, "
+        "first_task) DO UPDATE SET tasks = ?4, policy = ?5, spec = ?6, upload = ?7",
+        partition, group.job, first, count, Blob{Encode(group.policy)}, Blob{Encode(*spec)},
+        spec->upload);
     return;
   }
   db.Run(
@@ -76,12 +82,18 @@ void WriteGroup(Database& db, const std::string& partition, const core::GroupRec
 
 void WritePool(Database& db, const std::string& partition, const core::Changes& changes) {
   if (changes.tree) {
-    db.Run("REPLACE INTO trees VALUES (?1, 0, ?2)", partition, Blob{Encode(*changes.tree)});
+    db.Run(
+        "INSERT INTO trees VALUES (?1, 0, ?2) ON CONFLICT (partition, is_wanted) DO UPDATE SET "
+        "body = ?2",
+        partition, Blob{Encode(*changes.tree)});
   }
   for (const core::QueueRecord& queue : changes.queues) {
     if (queue.IsStored()) {
-      db.Run("REPLACE INTO queues VALUES (?1, ?2, ?3, ?4, ?5, ?6)", partition, queue.name,
-             queue.path, queue.parked_jobs, queue.parked_tasks, queue.shielded_below);
+      db.Run(
+          "INSERT INTO queues VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (partition, name) DO "
+          "UPDATE SET path = ?3, parked_jobs = ?4, parked_tasks = ?5, shielded_below = ?6",
+          partition, queue.name, queue.path, queue.parked_jobs, queue.parked_tasks,
+          queue.shielded_below);
     } else {
       db.Run("DELETE FROM queues WHERE partition = ?1 AND name = ?2", partition, queue.name);
     }
@@ -90,11 +102,14 @@ void WritePool(Database& db, const std::string& partition, const core::Changes& 
     db.Run("DELETE FROM workers WHERE partition = ?1 AND name = ?2", partition, name);
   }
   for (const core::WorkerRecord& worker : changes.workers) {
-    db.Run("INSERT INTO workers VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET body = ?3", partition,
-           worker.profile->name, Blob{Encode(worker)});
+    db.Run(
+        "INSERT INTO workers VALUES (?1, ?2, ?3) ON CONFLICT (partition, name) DO UPDATE SET body "
+        "= ?3",
+        partition, worker.profile->name, Blob{Encode(worker)});
   }
   if (changes.cordons) {
-    db.Run("REPLACE INTO cordons VALUES (?1, ?2)", partition, Blob{Encode(*changes.cordons)});
+    db.Run("INSERT INTO cordons VALUES (?1, ?2) ON CONFLICT (partition) DO UPDATE SET body = ?2",
+           partition, Blob{Encode(*changes.cordons)});
   }
 }
 
@@ -108,12 +123,16 @@ void WriteDeployments(Database& db, const std::string& partition, const core::Ch
            target.deployment, target.version);
   }
   for (const core::DeploymentRecord& deployment : changes.deployments) {
-    db.Run("REPLACE INTO deployments VALUES (?1, ?2, ?3)", partition, deployment.name,
-           Blob{Encode(deployment)});
+    db.Run(
+        "INSERT INTO deployments VALUES (?1, ?2, ?3) ON CONFLICT (partition, name) DO UPDATE SET "
+        "body = ?3",
+        partition, deployment.name, Blob{Encode(deployment)});
   }
   for (const core::VersionRecord& version : changes.versions) {
-    db.Run("REPLACE INTO versions VALUES (?1, ?2, ?3, ?4)", partition, version.target.deployment,
-           version.target.version, Blob{Encode(version)});
+    db.Run(
+        "INSERT INTO versions VALUES (?1, ?2, ?3, ?4) ON CONFLICT (partition, deployment, name) DO "
+        "UPDATE SET body = ?4",
+        partition, version.target.deployment, version.target.version, Blob{Encode(version)});
   }
 }
 
@@ -125,27 +144,38 @@ void WriteFleets(Database& db, const std::string& partition, const core::Changes
     db.Run("DELETE FROM members WHERE partition = ?1 AND name = ?2", partition, name);
   }
   for (const core::FleetRecord& fleet : changes.fleets) {
-    db.Run("REPLACE INTO fleets VALUES (?1, ?2, ?3)", partition, fleet.name, Blob{Encode(fleet)});
+    db.Run(
+        "INSERT INTO fleets VALUES (?1, ?2, ?3) ON CONFLICT (partition, name) DO UPDATE SET body = "
+        "?3",
+        partition, fleet.name, Blob{Encode(fleet)});
   }
   for (const core::MemberRecord& member : changes.members) {
-    db.Run("REPLACE INTO members VALUES (?1, ?2, ?3)", partition, member.name,
-           Blob{Encode(member)});
+    db.Run(
+        "INSERT INTO members VALUES (?1, ?2, ?3) ON CONFLICT (partition, name) DO UPDATE SET body "
+        "= ?3",
+        partition, member.name, Blob{Encode(member)});
   }
 }
 
 }  // namespace
 
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt) {
-  db.Run("INSERT OR IGNORE INTO partitions SELECT ?1, 0, 0, first_job, ?2 FROM catalog", partition,
-         first_attempt);
+  db.Run(
+      "INSERT INTO partitions SELECT ?1, 0, 0, first_job, ?2 FROM catalog WHERE true ON CONFLICT "
+      "DO NOTHING",
+      partition, first_attempt);
 }
 
 void WriteWantedTree(Database& db, const std::string& partition, const core::TreeChange& change) {
-  db.Run("REPLACE INTO trees VALUES (?1, 1, ?2)", partition, Blob{Encode(change)});
+  db.Run(
+      "INSERT INTO trees VALUES (?1, 1, ?2) ON CONFLICT (partition, is_wanted) DO UPDATE SET body "
+      "= ?2",
+      partition, Blob{Encode(change)});
 }
 
 void WriteToken(Database& db, const TokenRow& token) {
-  db.Run("REPLACE INTO tokens VALUES (?1, ?2)", token.id, Blob{Encode(token)});
+  db.Run("INSERT INTO tokens VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2", token.id,
+         Blob{Encode(token)});
 }
 
 void WriteRows(Database& db, const std::string& partition, const Writes& writes) {
@@ -166,8 +196,10 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
   for (const core::GroupRecord& group : writes.changes.groups)
     WriteGroup(db, partition, group, writes);
   for (const BlobUse& use : writes.blob_uses) {
-    db.Run("REPLACE INTO blob_uses VALUES (?1, ?2, ?3, ?4)", partition, use.output.job,
-           OutputKey(use.output.attempt, use.output.is_stderr), use.digest);
+    db.Run(
+        "INSERT INTO blob_uses VALUES (?1, ?2, ?3, ?4) ON CONFLICT (partition, job, output) DO "
+        "UPDATE SET digest = ?4",
+        partition, use.output.job, OutputKey(use.output.attempt, use.output.is_stderr), use.digest);
   }
   WritePool(db, partition, writes.changes);
   WriteDeployments(db, partition, writes.changes);
@@ -175,16 +207,19 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
   AddUsage(db, partition, writes.changes.jobs);
 }
 
-std::vector<std::string> BlobsOfNextSlice(Database& db, const std::string& partition,
-                                          const std::vector<JobId>& jobs) {
-  std::vector<std::string> digests;
+std::vector<BlobUse> BlobsOfNextSlice(Database& db, const std::string& partition,
+                                      const std::vector<JobId>& jobs) {
+  std::vector<BlobUse> uses;
   for (const JobId job : jobs) {
     Rows rows = db.Query(
-        "SELECT digest FROM blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY output LIMIT ?3",
-        partition, job, kRowsPerSlice - std::ssize(digests));
-    while (rows.Next()) digests.emplace_back(rows.Bytes(0));
+        "SELECT output, digest FROM blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY output "
+        "LIMIT ?3",
+        partition, job, kRowsPerSlice - std::ssize(uses));
+    while (rows.Next())
+      uses.push_back(
+          {.output = OutputAt(job, rows.Integer(0)), .digest = std::string(rows.Bytes(1))});
   }
-  return digests;
+  return uses;
 }
 
 void PurgeSlice(Database& db, const std::string& partition, const std::vector<JobId>& jobs) {
@@ -192,23 +227,23 @@ void PurgeSlice(Database& db, const std::string& partition, const std::vector<Jo
   std::int64_t events = kRowsPerSlice;
   std::int64_t inputs = kRowsPerSlice;
   for (const JobId job : jobs) {
-    uses -= db.Run(
+    uses -= db.Change(
         "DELETE FROM blob_uses WHERE partition = ?1 AND job = ?2 AND output IN (SELECT output FROM "
         "blob_uses WHERE partition = ?1 AND job = ?2 ORDER BY output LIMIT ?3)",
         partition, job, uses);
-    events -= db.Run(
+    events -= db.Change(
         "DELETE FROM events WHERE id IN "
         "(SELECT id FROM events WHERE partition = ?1 AND job = ?2 LIMIT ?3)",
         partition, job, events);
-    inputs -= db.Run(
-        "DELETE FROM inputs WHERE rowid IN "
-        "(SELECT rowid FROM inputs WHERE partition = ?1 AND job = ?2 LIMIT ?3)",
+    inputs -= db.Change(
+        "DELETE FROM inputs WHERE partition = ?1 AND job = ?2 AND first_task IN "
+        "(SELECT first_task FROM inputs WHERE partition = ?1 AND job = ?2 LIMIT ?3)",
         partition, job, inputs);
     if (uses == 0 || events == 0 || inputs == 0) break;
     db.Run("DELETE FROM task_groups WHERE partition = ?1 AND job = ?2", partition, job);
     db.Run("DELETE FROM jobs WHERE partition = ?1 AND id = ?2", partition, job);
   }
-  db.Run("PRAGMA incremental_vacuum");
+  db.Reclaim();
 }
 
-}  // namespace muster::store::sqlite
+}  // namespace muster::store::sql

@@ -1,9 +1,9 @@
-#include "store/sqlite/usage.h"
+#include "store/sql/usage.h"
 
 #include <map>
 #include <tuple>
 
-namespace muster::store::sqlite {
+namespace muster::store::sql {
 namespace {
 
 // In one transaction. Commits wait behind it.
@@ -34,9 +34,10 @@ UsageRow UsageAt(const Rows& rows) {
 void Add(Database& db, std::string_view partition, Period period, std::int64_t minute,
          const UsageRow& row) {
   db.Run(
-      "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE "
-      "SET attempts = attempts + ?6, task = task + ?7, cpu = cpu + ?8, "
-      "memory_gib = memory_gib + ?9, gpu = gpu + ?10",
+      "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) "
+      "ON CONFLICT (partition, is_day, minute, queue, \"user\") DO UPDATE "
+      "SET attempts = usage.attempts + ?6, task = usage.task + ?7, cpu = usage.cpu + ?8, "
+      "memory_gib = usage.memory_gib + ?9, gpu = usage.gpu + ?10",
       partition, period, minute, row.queue, row.user, row.attempts, row.task_seconds,
       row.cpu_seconds, row.memory_gib_seconds, row.gpu_seconds);
 }
@@ -65,11 +66,12 @@ std::vector<UsageRow> SumUsage(Database& db, const std::string& partition,
                                const UsageQuery& query) {
   const std::int64_t minute = MinuteOf(query.since);
   Rows rows = db.Query(
-      "SELECT iif(?4, queue, ''), iif(?5, user, ''), sum(attempts), total(task), total(cpu), "
-      "total(memory_gib), total(gpu) FROM ("
+      "SELECT CASE WHEN ?4 = 1 THEN queue ELSE '' END, "
+      "CASE WHEN ?5 = 1 THEN \"user\" ELSE '' END, CAST(sum(attempts) AS BIGINT), "
+      "sum(task), sum(cpu), sum(memory_gib), sum(gpu) FROM ("
       "SELECT * FROM usage WHERE partition = ?1 AND is_day = 0 AND minute >= ?2 UNION ALL "
       "SELECT * FROM usage WHERE partition = ?1 AND is_day = 1 AND minute >= ?3"
-      ") GROUP BY 1, 2 ORDER BY 1, 2",
+      ") AS periods GROUP BY 1, 2 ORDER BY 1, 2",
       partition, minute, FirstOfItsDay(minute), std::int64_t{query.by_queue},
       std::int64_t{query.by_user});
   std::vector<UsageRow> sums;
@@ -79,15 +81,15 @@ std::vector<UsageRow> SumUsage(Database& db, const std::string& partition,
 
 bool HasUsageToFold(Database& db, const std::string& partition, WallTime before) {
   return db
-      .Query("SELECT 1 FROM usage WHERE partition = ?1 AND is_day = 0 AND minute < ?2", partition,
-             FirstOfItsDay(MinuteOf(before)))
+      .Query("SELECT 1 FROM usage WHERE partition = ?1 AND is_day = 0 AND minute < ?2 LIMIT 1",
+             partition, FirstOfItsDay(MinuteOf(before)))
       .Next();
 }
 
 void FoldUsageSlice(Database& db, const std::string& partition, WallTime before) {
   std::vector<std::pair<std::int64_t, UsageRow>> slice;
   for (Rows rows =
-           db.Query("SELECT queue, user, attempts, task, cpu, memory_gib, gpu, minute "
+           db.Query("SELECT queue, \"user\", attempts, task, cpu, memory_gib, gpu, minute "
                     "FROM usage WHERE partition = ?1 AND is_day = 0 AND minute < ?2 LIMIT ?3",
                     partition, FirstOfItsDay(MinuteOf(before)), kRowsPerFold);
        rows.Next();) {
@@ -97,7 +99,7 @@ void FoldUsageSlice(Database& db, const std::string& partition, WallTime before)
     Add(db, partition, Period::kDay, FirstOfItsDay(minute), row);
     db.Run(
         "DELETE FROM usage WHERE partition = ?1 AND is_day = 0 AND minute = ?2 AND queue = ?3 "
-        "AND user = ?4",
+        "AND \"user\" = ?4",
         partition, minute, row.queue, row.user);
   }
 }
@@ -105,7 +107,7 @@ void FoldUsageSlice(Database& db, const std::string& partition, WallTime before)
 bool SalvageUsage(Database& from, Database& to) {
   try {
     Rows rows = from.Query(
-        "SELECT queue, user, attempts, task, cpu, memory_gib, gpu, partition, is_day, minute "
+        "SELECT queue, \"user\", attempts, task, cpu, memory_gib, gpu, partition, is_day, minute "
         "FROM usage");
     while (rows.Next()) {
       if (rows.Bytes(0).empty() || rows.Bytes(1).empty() || rows.Bytes(7).empty()) return false;
@@ -118,4 +120,4 @@ bool SalvageUsage(Database& from, Database& to) {
   }
 }
 
-}  // namespace muster::store::sqlite
+}  // namespace muster::store::sql

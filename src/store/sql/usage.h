@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "store/sqlite/database.h"
+#include "store/sql/database.h"
 #include "store/store.h"
 
 // The statements on the table `usage`. Those that write need a transaction that is open.
-namespace muster::store::sqlite {
+namespace muster::store::sql {
 
 void AddUsage(Database& db, const std::string& partition, const std::vector<core::JobChange>& jobs);
 std::vector<UsageRow> SumUsage(Database& db, const std::string& partition, const UsageQuery& query);
@@ -18,4 +18,4 @@ void FoldUsageSlice(Database& db, const std::string& partition, WallTime before)
 // Of every partition, as far as it can be read. Returns whether that was all.
 bool SalvageUsage(Database& from, Database& to);
 
-}  // namespace muster::store::sqlite
+}  // namespace muster::store::sql
