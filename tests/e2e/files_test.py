@@ -125,6 +125,16 @@ class Uploading(Files):
             self.assertEqual(result.out, "one\ntwo\n")
         self.assertEqual(self.read("notes"), "one\n")
 
+    def test_files_keep_their_times_whatever_the_worker_has_cached(self):
+        self.start_pool()
+        files = [self.write(f"{name}{size}", bytes(size)) for name in "ab" for size in (0, 1, MIB)]
+        for year in (2001, 2000):
+            times = [f"{year}-01-01 00:00:0{n}.00000000{n} +0000" for n in range(len(files))]
+            for file, time in zip(files, times, strict=True):
+                self.call("touch", "-d", time, file)
+            shown = self.muster("run", "--upload", ".", sh="TZ=UTC stat -c %y *").out
+            self.assertEqual(shown.splitlines(), times)
+
     def test_only_what_is_new_is_sent(self):
         self.start_server()
         os.truncate(self.write("large"), 64 * MIB)

@@ -49,6 +49,7 @@ class Packing : public FilesTest {
 TEST_F(Packing, ATreeIsCanonicalAndHoldsEachBlobOnce) {
   for (const char* name : {"b", "\xff", "B", "one/x", "two/x"}) Write(name, "same");
   Write("empty", "");
+  fs::last_write_time(scratch / "two/x", fs::last_write_time(scratch / "one/x"));
   const auto tree = Pack({{"", ""}});
   ASSERT_TRUE(tree);
   // The file, the directory that occurs twice, and the root.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <set>
@@ -82,6 +83,24 @@ Result<> MakeFolder(const TaskDirectory& directory, const std::string& path, con
   return InTheWay(path);
 }
 
+// No two writable files share an inode, so each can have a time of its own.
+Result<> SetTimes(const InputTree& tree, const TaskDirectory& directory, const Effort& effort) {
+  for (std::size_t folder = 0; folder < tree.folders.size(); ++folder) {
+    for (const re::FileNode& file : tree.folders[folder].listing->files()) {
+      if (!file.node_properties().has_mtime()) continue;
+      MUSTER_TRY(effort.Step());
+      const google::protobuf::Timestamp& time = file.node_properties().mtime();
+      const std::array<timespec, 2> times = {
+          {{.tv_nsec = UTIME_OMIT},
+           {.tv_sec = time.seconds(), .tv_nsec = std::clamp(time.nanos(), 0, 999'999'999)}}};
+      const std::string path = tree.PathOf(folder, file.name());
+      if (::utimensat(directory.fd().get(), path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) != 0)
+        return FailToMake(path);
+    }
+  }
+  return {};
+}
+
 Result<> MakeLinks(const InputTree& tree, const TaskDirectory& directory, const Effort& effort) {
   for (std::size_t folder = 0; folder < tree.folders.size(); ++folder) {
     for (const re::SymlinkNode& link : tree.folders[folder].listing->symlinks()) {
@@ -106,7 +125,9 @@ Result<> LayOut(transfer::Remote& remote, Claims& claims, const InputTree& tree,
   }
   SpawnFence fence;
   MUSTER_TRY(Placer(remote, tree, directory, command == nullptr, effort).PlaceAll(claims));
-  if (command != nullptr) {
+  if (command == nullptr) {
+    MUSTER_TRY(SetTimes(tree, directory, effort));
+  } else {
     MUSTER_ASSIGN(const std::set<std::string> folders, FoldersOf(*command));
     for (const std::string& path : folders) {
       MUSTER_TRY(MakeFolder(directory, path, effort));

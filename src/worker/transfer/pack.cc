@@ -34,6 +34,7 @@ Result<> CheckReach(const std::string& path, const Node& node) {
 
 // The Directories of one tree: each of them once, and after all that it holds.
 struct Directories {
+  bool with_times = false;
   std::vector<Source> sources;
   absl::flat_hash_set<BlobId> known;
 
@@ -47,6 +48,10 @@ struct Directories {
         file.set_name(name);
         *file.mutable_digest() = blobs::ToWire(child.id);
         file.set_is_executable(child.is_executable);
+        if (!with_times) continue;
+        google::protobuf::Timestamp& time = *file.mutable_node_properties()->mutable_mtime();
+        time.set_seconds(child.modified.tv_sec);
+        time.set_nanos(static_cast<std::int32_t>(child.modified.tv_nsec));
       } else if (child.kind == Kind::kLink) {
         re::SymlinkNode& link = *directory.add_symlinks();
         link.set_name(name);
@@ -174,7 +179,7 @@ Result<PackedTree> PackTree(const Root& root, std::span<const Placement> placeme
     if (!node) continue;
     MUSTER_TRY(Merge(top, Nest(*std::move(node), placement.to), ""));
   }
-  Directories directories;
+  Directories directories{.with_times = true};
   MUSTER_ASSIGN(BlobId id, directories.Add(top, ""));
   for (Source& source : directories.sources) scanner.Add(std::move(source));
   return PackedTree{.root = std::move(id), .blobs = scanner.TakeBlobs()};

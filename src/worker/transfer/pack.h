@@ -40,7 +40,8 @@ struct PackedTree {
   BlobId root;  // A Directory.
   Blobs blobs;
 };
-// Directories that are put in one place merge. Other things that differ there are kInvalid.
+// Directories that are put in one place merge. Other things that differ there are kInvalid. Files
+// keep their times of modification.
 Result<PackedTree> PackTree(const Root& root, std::span<const Placement> placements,
                             const PackOptions& options, const Watch& watch);
 

@@ -93,8 +93,10 @@ Result<Node> Scanner::ReadFile(const Place& place) {
   }
   const BlobId id{.hash = digester.Finish(), .size = status.st_size};
   Add({.id = id, .path = place.path});
-  return Node{
-      .kind = Node::Kind::kFile, .is_executable = (status.st_mode & S_IXUSR) != 0, .id = id};
+  return Node{.kind = Node::Kind::kFile,
+              .is_executable = (status.st_mode & S_IXUSR) != 0,
+              .id = id,
+              .modified = status.st_mtim};
 }
 
 Result<Node> Scanner::ReadLink(const Place& place) const {

@@ -21,6 +21,7 @@ struct Node {
   Kind kind = Kind::kDirectory;
   bool is_executable = false;
   BlobId id;
+  timespec modified{};  // Of a file.
   std::string target;
   std::map<std::string, Node> children;
 };
