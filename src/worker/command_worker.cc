@@ -21,6 +21,8 @@ namespace {
 
 using Cause = process::Exit::Cause;
 
+constexpr std::size_t kMostQuotedBytes = 512;  // Of bubblewrap's complaint.
+
 v1::Reason ReasonFor(const process::Exit& exit) {
   switch (exit.cause) {
     case Cause::kExited: return exit.exit_code == 0 ? v1::REASON_UNSPECIFIED : v1::REASON_EXIT;
@@ -28,6 +30,7 @@ v1::Reason ReasonFor(const process::Exit& exit) {
     case Cause::kTimedOut: return v1::REASON_TIMEOUT;
     case Cause::kOutOfMemory: return v1::REASON_OUT_OF_MEMORY;
     case Cause::kStartFailed: return v1::REASON_START_FAILED;
+    case Cause::kNoSandbox: return v1::REASON_WORKER_LOST;
     case Cause::kStopped:
     case Cause::kNeverStarted: break;
   }
@@ -122,7 +125,8 @@ class CommandExecutor final : public client::Executor {
  public:
   CommandExecutor(const WorkerOptions& options, const CommandOptions& commands,
                   std::unique_ptr<process::Runner> runner, Surroundings surroundings)
-      : runner_(std::move(runner)),
+      : name_(options.name),
+        runner_(std::move(runner)),
         surroundings_(std::move(surroundings)),
         takes_users_(commands.trust_users || surroundings_.identity || surroundings_.sandbox),
         offers_gpus_(options.gpus > 0U),
@@ -156,13 +160,22 @@ class CommandExecutor final : public client::Executor {
 
   std::optional<v1::Report> Run(const client::TaskPtr& task, const Deliver& deliver) override {
     Shipper::ShipmentPtr shipment;  // A task that prints nothing has none.
+    std::string first_words;
     const auto on_output = [&](process::Stream stream, std::string_view data) {
       if (!shipment) shipment = shipper_.Open(task);
       shipper_.Append(shipment, stream, data);
+      if (surroundings_.sandbox)
+        first_words += data.substr(0, kMostQuotedBytes - first_words.size());
     };
-    const process::Exit exit = runner_->Run(LaunchOf(*task), {.on_output = on_output,
-                                                              .stop = task->stop.get_token(),
-                                                              .kill = task->abandon.get_token()});
+    process::Exit exit = runner_->Run(LaunchOf(*task), {.on_output = on_output,
+                                                        .stop = task->stop.get_token(),
+                                                        .kill = task->abandon.get_token()});
+    if (exit.cause == Cause::kNoSandbox) {
+      exit.message = fmt::format(
+          "worker {} could not build the task's sandbox: {}", name_,
+          first_words.empty() ? exit.message : first_words.substr(0, first_words.find('\n')));
+      LogLine(exit.message);
+    }
     v1::Report report = ReportOf(task->attempt, exit);
     const bool has_files = staging::Stager::HasOutputs(*task, report);
     if (!shipment && !has_files) return report;
@@ -201,6 +214,7 @@ class CommandExecutor final : public client::Executor {
     return launch;
   }
 
+  const std::string name_;
   const std::unique_ptr<process::Runner> runner_;
   Surroundings surroundings_;
   const bool takes_users_;

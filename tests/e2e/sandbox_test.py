@@ -163,6 +163,24 @@ class Sandboxed(QueueTest):
                 )
                 self.assertEqual((reason, code, number or 0), expected)
 
+    def test_a_sandbox_that_cannot_be_built_is_the_workers_fault(self):
+        self.only_worker.end()
+        (self.dir / "gone").mkdir()
+        self.start_worker("bad", "--sandbox", "--sandbox-mount", "gone")
+        (self.dir / "gone").rmdir()
+        job = self.submit("--fetch", "out", sh="touch out")
+        until("it has failed there", lambda: "worker_lost" in str(self.history(job, "reason")))
+        self.join()
+        self.muster("wait", job)
+        history = self.history(job, "worker", "message")
+        self.assertRegex(history[0][1], "worker bad could not build.*bwrap: .*gone")
+        self.assertEqual(history[-1][0], "w1")
+
+    def test_a_directory_that_cannot_be_made_is_the_tasks_fault(self):
+        for cwd in ("/" + "x" * 256, "/xxxxxxxxx" * 409):
+            outcome = self.outcome("--cwd", cwd, sh="true")
+            self.assertEqual(pick(outcome, "reason", "exit_code"), ("start_failed", 126))
+
     def test_children_keep_their_grace_after_the_main_process_has_gone(self):
         child = f"trap '{gate('mount/go')}; echo tidied; exit' TERM; sleep 300 & sleep 300 & wait"
         job = self.start_family("--grace", "1h", first=f"({child}) &")

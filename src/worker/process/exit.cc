@@ -25,7 +25,9 @@ Exit StartFailed(int exit_code, std::string message) {
 Exit ExitFromStartError(const Launch& launch, const StartError& error) {
   const std::string reason = std::generic_category().message(error.number);
   if (error.step == StartError::Step::kBuildSandbox) {
-    return StartFailed(kCannotExecute, "cannot build its sandbox; its stderr says why");
+    return {
+        .cause = Cause::kNoSandbox,
+        .message = error.number == 0 ? "bubblewrap failed" : "cannot run bubblewrap: " + reason};
   }
   if (error.step == StartError::Step::kChangeUser) {
     return StartFailed(kCannotExecute, "cannot change to the worker's --run-as account: " + reason);

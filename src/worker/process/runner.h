@@ -46,6 +46,7 @@ struct Exit {
     kTimedOut,
     kOutOfMemory,
     kStartFailed,   // With the exit code 126 or 127, as in a shell.
+    kNoSandbox,     // Bubblewrap failed, and stderr has its reason.
     kStopped,       // By `stop` or `kill`, however the command then ended.
     kNeverStarted,  // `stop` or `kill` came before the worker had the means to start it.
   };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <ranges>
 
@@ -90,10 +91,10 @@ void AddGpus(Words& words) {
 }
 
 // Under systemd, resolv.conf is a link into /run.
-void AddResolver(Words& words, const View& view) {
+void AddResolver(Words& words, const View& view, const fs::path& task_directory) {
   std::error_code error;
   const fs::path target = Normal("/etc" / fs::read_symlink(kResolver, error));
-  if (error || view.Shows(target)) return;
+  if (error || view.Shows(target) || IsWithin(task_directory, target)) return;
   AddParentsOf(target, words);
   Add(words, {"--ro-bind-try", kResolver, target});
 }
@@ -103,6 +104,13 @@ struct Places {
   fs::path cwd = kTaskDirectory;
 };
 
+// A sandbox that cannot be built counts against the worker, so no task's --cwd may cause that.
+// Bubblewrap puts a prefix of its own before each path.
+bool IsTooLongToMake(const fs::path& path) {
+  const auto is_long = [](const fs::path& name) { return name.native().size() > NAME_MAX; };
+  return path.native().size() > PATH_MAX - NAME_MAX || std::ranges::any_of(path, is_long);
+}
+
 Places PlacesFor(const std::string& host_cwd, const Sandbox::Room& room, const View& view) {
   if (host_cwd.empty()) return {};
   const fs::path cwd = Normal(host_cwd);
@@ -110,7 +118,7 @@ Places PlacesFor(const std::string& host_cwd, const Sandbox::Room& room, const V
     return {.cwd = Normal(kTaskDirectory / cwd.lexically_relative(Normal(room.directory)))};
   }
   const auto holds_cwd = [&](const char* directory) { return IsWithin(cwd, directory); };
-  if (cwd == "/" || view.Shows(cwd)) return {.cwd = cwd};
+  if (cwd == "/" || view.Shows(cwd) || IsTooLongToMake(cwd)) return {.cwd = cwd};
   if (std::ranges::any_of(std::array{"/proc", "/dev", kOwn}, holds_cwd)) return {};
   return {.directory = cwd, .cwd = cwd};
 }
@@ -178,7 +186,7 @@ void Sandbox::Wrap(process::Launch& launch, const Room& room) const {
   }
   view_.Describe(words);
   if (room.network) {
-    AddResolver(words, view_);
+    AddResolver(words, view_, places.directory);
   } else {
     Add(words, {"--unshare-net"});
   }

@@ -178,7 +178,8 @@ bool Stager::Recover(const Error& error, const Effort& effort) {
 
 bool Stager::HasOutputs(const client::Task& task, const v1::Report& report) {
   return (task.kind->spec.has_actions() || !task.kind->spec.command().fetch().empty()) &&
-         !report.stopped() && report.outcome().reason() != v1::REASON_START_FAILED;
+         !report.stopped() && report.outcome().reason() != v1::REASON_START_FAILED &&
+         report.outcome().reason() != v1::REASON_WORKER_LOST;
 }
 
 void Stager::Report(const client::TaskPtr& task, v1::Report report,
