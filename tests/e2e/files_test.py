@@ -162,10 +162,13 @@ class Uploading(Files):
 
     def test_what_cannot_be_sent_makes_no_job(self):
         self.start_server("--max-blobs", "4Mi")
-        self.write("large", os.urandom(5 * MIB))
+        self.write("large", os.urandom(3 * MIB))
+        self.write("other", os.urandom(3 * MIB))
+        os.truncate(self.write("sparse"), 1 << 40)
         self.write("../elsewhere/large")
         for paths, cause in [
-            (["large"], "--max-blobs"),
+            (["large", "other"], "--max-blobs"),
+            (["sparse"], "--max-blobs"),
             (["absent"], "cannot upload 'absent': No such file"),
             (["large", "../elsewhere/large"], "two different things would be at 'large'"),
         ]:
@@ -233,6 +236,13 @@ class Fetching(Files):
             self.muster("wait", jobs[-1])
         self.assertRegex(self.muster("fetch", jobs[0], code=1).err, "no longer.*--max-blobs")
         self.assertEqual(self.names(), [])
+
+    def test_an_output_that_the_server_could_never_keep_is_refused_unread(self):
+        self.start_server()
+        token = self.muster("token", "create", "--user", "rack", "--role", "worker").out.strip()
+        self.start_worker("w1", "--token", token)
+        result = self.muster("run", "--fetch", "out", sh="truncate -s 1T out", code=1)
+        self.assertRegex(result.err, "'out' has 1Ti bytes.*--max-blobs")
 
     def test_run_fetches_across_a_restart(self):
         self.start_pool()

@@ -79,15 +79,17 @@ Result<Plan> MakePlan(const std::vector<std::string>& paths) {
 }
 
 Result<transfer::PackedTree> Pack(const transfer::Root& root, const Plan& plan,
-                                  const Watch& watch) {
+                                  std::int64_t capacity, const Watch& watch) {
   const auto leaves_out = [&](const std::string& path) {
     if (path == plan.home) Remark("not uploading {}, which is MUSTER_HOME", root.Show(path));
     return path == plan.home || plan.followed.contains(path);
   };
-  MUSTER_ASSIGN(
-      transfer::PackedTree tree,
-      transfer::PackTree(root, plan.placements,
-                         {.allows_absolute_links = true, .leaves_out = leaves_out}, watch));
+  MUSTER_ASSIGN(transfer::PackedTree tree,
+                transfer::PackTree(root, plan.placements,
+                                   {.allows_absolute_links = true,
+                                    .leaves_out = leaves_out,
+                                    .capacity = [&] { return capacity; }},
+                                   watch));
   std::vector<std::string> special;
   special.reserve(tree.blobs.special.size());
   for (const std::string& path : tree.blobs.special) special.push_back(root.Show(path));
@@ -118,7 +120,7 @@ Result<Upload> Upload::Send(Courier& courier, const std::vector<std::string>& pa
   MUSTER_ASSIGN(upload.root_, OpenFile("/", O_PATH | O_DIRECTORY));
   courier.Begin("reading the files to upload");
   MUSTER_TRY(courier.Run([&](Remote&, const Watch& watch) -> Result<> {
-    MUSTER_ASSIGN(transfer::PackedTree tree, Pack(RootOf(upload.root_), plan, watch));
+    MUSTER_ASSIGN(transfer::PackedTree tree, Pack(RootOf(upload.root_), plan, capacity, watch));
     upload.tree_ = tree.root.ToString();
     upload.sources_ = std::move(tree.blobs.sources);
     return {};

@@ -49,10 +49,19 @@ void Describe(const Staged& staged, const Ending& ending, WallTime upload_began,
   Set(times.mutable_worker_completed_timestamp(), now);
 }
 
-Result<transfer::PackedOutputs> Pack(const transfer::Root& root, const client::Task& task,
-                                     const Effort& effort) {
+Result<transfer::PackedOutputs> Pack(transfer::Remote& remote, const transfer::Root& root,
+                                     const client::Task& task, Effort& effort) {
   const Staged& staged = *StagedOf(task);
-  transfer::PackOptions options{.allows_absolute_links = !staged.action};
+  std::optional<std::int64_t> known;
+  const auto capacity = [&]() -> Result<std::int64_t> {
+    if (known) return *known;
+    MUSTER_TRY(effort.Persist(Effort::Direction::kUp, [&]() -> Result<> {
+      MUSTER_ASSIGN(known, remote.Capacity(effort.watch().stop));
+      return {};
+    }));
+    return known.value_or(0);
+  };
+  transfer::PackOptions options{.allows_absolute_links = !staged.action, .capacity = capacity};
   if (const auto& owner = staged.directory->site().owner()) options.maker = owner->user;
   if (staged.action) return transfer::PackOutputs(root, staged.command, options, effort.watch());
   const auto& fetch = task.kind->spec.command().fetch();
@@ -113,7 +122,7 @@ Result<Shipped> ShipOutputs(transfer::Remote& remote, const client::Task& task,
   const Staged& staged = *StagedOf(task);
   const WallTime began = WallNow();
   const transfer::Root root{.fd = staged.directory->fd().get()};
-  Result<transfer::PackedOutputs> packed = Pack(root, task, effort);
+  Result<transfer::PackedOutputs> packed = Pack(remote, root, task, effort);
   if (!packed) return Blamed(std::move(packed).error());
   Shipped shipped;
   if (const auto& special = packed->blobs.special; !special.empty()) {

@@ -24,6 +24,9 @@ struct PackOptions {
   std::optional<uid_t> maker;
   // Whether to leave out what is at this path under the root, with all below it.
   std::function<bool(const std::string& path)> leaves_out;
+  // The server's, as Remote has it. It is asked before each large file is read, since a sparse one
+  // that could never be sent may take days to hash.
+  std::function<Result<std::int64_t>()> capacity;
 };
 
 struct Blobs {

@@ -7,8 +7,10 @@
 #include <array>
 
 #include "base/limits.h"
+#include "base/units.h"
 #include "blobs/digest.h"
 #include "client/text.h"
+#include "worker/transfer/remote.h"
 
 namespace muster::transfer {
 namespace {
@@ -80,6 +82,14 @@ Result<Node> Scanner::ReadFile(const Place& place) {
   struct stat status{};
   MUSTER_ASSIGN(const Fd file, Open(place, kReadFlags, status));
   if (!S_ISREG(status.st_mode)) return root_.FailAsChanged(place.path);
+  if (status.st_size > kSmallBlobBytes && options_.capacity) {
+    MUSTER_ASSIGN(const std::int64_t capacity, options_.capacity());
+    if (capacity > 0 && status.st_size > capacity) {
+      return Fail(Code::kConflict,
+                  "{} has {} bytes, and the server keeps {}; leave it out, or raise --max-blobs",
+                  root_.Show(place.path), FormatBytes(status.st_size), FormatBytes(capacity));
+    }
+  }
   blobs::Digester digester;
   for (std::int64_t offset = 0; offset < status.st_size; offset += kPieceBytes) {
     const std::int64_t size = std::min(kPieceBytes, status.st_size - offset);
