@@ -244,6 +244,12 @@ class Fetching(Files):
         result = self.muster("run", "--fetch", "out", sh="truncate -s 1T out", code=1)
         self.assertRegex(result.err, "'out' has 1Ti bytes.*--max-blobs")
 
+    def test_a_bad_output_does_not_hide_how_the_command_ended(self):
+        self.start_pool()
+        script = "truncate -s 1T out; kill -KILL $$"
+        result = self.muster("run", "--fetch", "out", sh=script, code=137)
+        self.assertRegex(result.err, "'out' has.*signal 9")
+
     def test_run_fetches_across_a_restart(self):
         self.start_pool()
         script = f"touch {self.dir}/began; {gate(self.dir / 'go')}; echo made >out"

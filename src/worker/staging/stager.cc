@@ -210,9 +210,8 @@ void Stager::Report(const client::TaskPtr& task, v1::Report report,
           outcome.reason() == v1::REASON_EXIT
               ? fmt::format("the command's exit code was {}", outcome.exit_code())
               : outcome.message();
-      outcome.set_reason(v1::REASON_EXIT);
+      if (outcome.reason() == v1::REASON_UNSPECIFIED) outcome.set_reason(v1::REASON_EXIT);
       outcome.clear_exit_code();
-      outcome.clear_signal();
       Blame(result.error(), "upload the task's outputs", outcome);
       AddRemark(outcome, own);
     }
