@@ -38,7 +38,9 @@ std::string NameOf(v1::Reason reason) {
 
 std::string CauseOf(v1::TaskState state, const v1::Outcome& outcome) {
   if (outcome.reason() == v1::REASON_EXIT) {
-    return outcome.has_exit_code() ? fmt::format("exit {}", outcome.exit_code()) : "handler error";
+    if (outcome.has_exit_code()) return fmt::format("exit {}", outcome.exit_code());
+    return std::string(outcome.message().starts_with(kOutputsRefused) ? kOutputsRefused
+                                                                      : "handler error");
   }
   if (outcome.reason() == v1::REASON_SIGNAL) return fmt::format("signal {}", outcome.signal());
   if (outcome.reason() == v1::REASON_GANG) return "stopped with its gang";

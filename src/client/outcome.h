@@ -1,11 +1,16 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "muster/v1/task.pb.h"
 
 // States and outcomes in words.
 namespace muster {
+
+// Begins the message of a command whose outputs were at fault. Like a handler's error, that has
+// no exit code.
+constexpr std::string_view kOutputsRefused = "outputs refused";
 
 // The names that scripts rely on: "queued", "out_of_memory". Empty if unspecified.
 std::string NameOf(v1::TaskState state);

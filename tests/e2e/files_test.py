@@ -242,7 +242,7 @@ class Fetching(Files):
         token = self.muster("token", "create", "--user", "rack", "--role", "worker").out.strip()
         self.start_worker("w1", "--token", token)
         result = self.muster("run", "--fetch", "out", sh="truncate -s 1T out", code=1)
-        self.assertRegex(result.err, "'out' has 1Ti bytes.*--max-blobs")
+        self.assertRegex(result.err, "job 1: outputs refused: 'out' has 1Ti bytes.*--max-blobs")
 
     def test_a_bad_output_does_not_hide_how_the_command_ended(self):
         self.start_pool()

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "client/outcome.h"
 #include "client/sleep.h"
 #include "client/wire.h"
 #include "worker/staging/inputs.h"
@@ -95,7 +96,8 @@ void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched&
     }
     v1::Outcome outcome;
     outcome.set_reason(v1::REASON_START_FAILED);
-    if (!task->stop.stop_requested()) Blame(result.error(), "fetch the task's inputs", outcome);
+    if (!task->stop.stop_requested())
+      Blame(result.error(), "fetch the task's inputs", "cannot fetch the task's inputs", outcome);
     fetched(std::move(outcome));
   };
   fetch_stage_.Add(
@@ -212,7 +214,7 @@ void Stager::Report(const client::TaskPtr& task, v1::Report report,
               : outcome.message();
       if (outcome.reason() == v1::REASON_UNSPECIFIED) outcome.set_reason(v1::REASON_EXIT);
       outcome.clear_exit_code();
-      Blame(result.error(), "upload the task's outputs", outcome);
+      Blame(result.error(), "upload the task's outputs", kOutputsRefused, outcome);
       AddRemark(outcome, own);
     }
     deliver(std::move(amended));
@@ -222,10 +224,12 @@ void Stager::Report(const client::TaskPtr& task, v1::Report report,
 }
 
 // The outcome keeps its reason if the fault is the task's.
-void Stager::Blame(const Error& error, std::string_view stage, v1::Outcome& outcome) const {
+void Stager::Blame(const Error& error, std::string_view stage, std::string_view refusal,
+                   v1::Outcome& outcome) const {
   const bool is_own = error.code != Code::kInvalid;
   outcome.set_message(client::ToMessageText(fmt::format(
-      "{} {}: {}", is_own ? fmt::format("worker {} could not", options_.worker) : "cannot", stage,
+      "{}: {}",
+      is_own ? fmt::format("worker {} could not {}", options_.worker, stage) : std::string(refusal),
       error.message)));
   if (!is_own) return;
   outcome.set_reason(v1::REASON_WORKER_LOST);

@@ -54,7 +54,8 @@ class Stager {
   bool MayYetArrive(std::uint64_t job);
   Result<std::shared_ptr<Site>> OpenSite(const Effort& effort);
   bool Recover(const Error& error, const Effort& effort);
-  void Blame(const Error& error, std::string_view stage, v1::Outcome& outcome) const;
+  void Blame(const Error& error, std::string_view stage, std::string_view refusal,
+             v1::Outcome& outcome) const;
 
   const Options options_;
   const bool is_fixed_;
