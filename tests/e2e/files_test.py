@@ -187,6 +187,15 @@ class Fetching(Files):
         self.assertEqual(self.names(), ["out", "out/a.xml", "out/deep", "out/deep/b.xml"])
         self.assertEqual(self.read("out/a.xml"), "new\n")
 
+    def test_a_private_file_stays_private(self):
+        self.start_pool()
+        files = [self.write(name) for name in ("key", "tool")]
+        for file in files:
+            file.chmod(0o600)
+        self.muster("run", "--fetch", ".", sh="echo new | tee key tool; chmod +x tool")
+        self.assertEqual([file.stat().st_mode & 0o777 for file in files], [0o600, 0o700])
+        self.assertEqual(self.read("key"), "new\n")
+
     def test_nothing_is_written_through_a_link(self):
         self.start_pool()
         (self.dir / "outside").mkdir()

@@ -16,6 +16,15 @@ namespace {
 using Kind = Entry::Kind;
 using Fill = std::function<Result<>(const Fd& file)>;
 
+// What replaces a file is open to nobody that the file was closed to.
+mode_t ModeFor(bool is_executable, const Fd& parent, const std::string& name) {
+  const mode_t widest = is_executable ? ACCESSPERMS : DEFFILEMODE;
+  struct stat old{};
+  if (::fstatat(parent.get(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0) return widest;
+  const mode_t readers_run = (old.st_mode & (S_IRGRP | S_IROTH)) >> 2;
+  return widest & (old.st_mode | S_IXUSR | readers_run);
+}
+
 // A name in an open directory, and a draft of what is to have it.
 class Spot {
  public:
@@ -47,7 +56,7 @@ class Spot {
 
   Result<> MakeFile(bool is_executable, const Fill& fill) {
     MUSTER_TRY(Enter());
-    const mode_t mode = is_executable ? ACCESSPERMS : DEFFILEMODE;
+    const mode_t mode = ModeFor(is_executable, parent_, name_);
     // A file with no name leaves nothing behind if we are killed. Not every file system has them.
     static const bool can_name = ::access("/proc/self/fd", X_OK) == 0;
     Fd file(can_name ? ::openat(parent_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1);
