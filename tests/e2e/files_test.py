@@ -196,6 +196,24 @@ class Fetching(Files):
         self.assertEqual([file.stat().st_mode & 0o777 for file in files], [0o600, 0o700])
         self.assertEqual(self.read("key"), "new\n")
 
+    def test_what_the_task_left_alone_undoes_no_edit(self):
+        self.start_pool()
+        for name in ("src/edited", "src/formatted", "src/deep/absent"):
+            self.write(name, b"sent")
+        link = self.here / "link"
+        link.symlink_to("sent")
+        job = self.submit("--upload", ".", "--fetch", ".", sh="printf made >src/formatted")
+        self.write("src/edited", b"mine")
+        shutil.rmtree(self.here / "src/deep")
+        link.unlink()
+        link.symlink_to("mine")
+        self.muster("wait", job)
+        self.muster("fetch", job)
+        texts = [self.read(f"src/{name}") for name in ("edited", "formatted", "deep/absent")]
+        self.assertEqual([*texts, os.readlink(link)], ["mine", "made", "sent", "mine"])
+        self.muster("fetch", job, "--into", ".")
+        self.assertEqual(self.read("src/edited"), "sent")
+
     def test_nothing_is_written_through_a_link(self):
         self.start_pool()
         (self.dir / "outside").mkdir()

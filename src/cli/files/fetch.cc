@@ -129,7 +129,13 @@ class Fetcher {
     if (!top) return Fail(Code::kConflict, top.error().message);
     const std::string prefix = Prefix();
     const transfer::Root root{.fd = top->get(), .prefix = prefix};
-    if (!by_task_) return transfer::Unpack(remote, entries, root, watch);
+    if (!by_task_) {
+      std::optional<BlobId> uploaded;
+      if (const auto id = BlobId::Parse(job_.spec().command().upload());
+          id && request_.into.empty())
+        uploaded = *id;
+      return transfer::Unpack(remote, entries, root, watch, uploaded);
+    }
 
     const std::string number = std::to_string(task.task());
     Entries nested = {{number, {}}};

@@ -3,12 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
 #include "base/limits.h"
 #include "base/random.h"
 #include "blobs/digest.h"
+#include "blobs/tree.h"
 
 namespace muster::transfer {
 namespace {
@@ -113,6 +115,7 @@ class Spot {
 
 Result<bool> IsThere(const Root& root, const std::string& path, const Entry& entry,
                      const Watch& watch) {
+  if (entry.kind != Kind::kFile) return false;
   const Result<Fd> file = root.Open(path);
   struct stat status{};
   if (!file || ::fstat(file->get(), &status) != 0 || status.st_size != entry.id.size ||
@@ -128,21 +131,89 @@ Result<bool> IsThere(const Root& root, const std::string& path, const Entry& ent
   return digester.Finish() == entry.id.hash;
 }
 
+bool IsTaken(const Root& root, const std::string& path) {
+  const auto [parent, name] = SplitPath(path);
+  const Result<Fd> directory = root.Enter(parent);
+  struct stat status{};
+  return directory && ::fstatat(directory->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// A tree on the server, of which only the Directories that are asked about are read.
+class Tree {
+ public:
+  Tree(Remote& remote, const std::optional<BlobId>& root, const Watch& watch)
+      : remote_(remote), root_(root), watch_(watch) {}
+
+  Result<bool> Has(const std::string& path, const Entry& entry) {
+    const auto [parent, name] = SplitPath(path);
+    MUSTER_ASSIGN(const re::Directory* directory, List(parent));
+    if (const re::SymlinkNode* link = Find(directory->symlinks(), name))
+      return entry == Entry{.kind = Kind::kLink, .target = link->target()};
+    const re::FileNode* file = Find(directory->files(), name);
+    return file != nullptr && entry == Entry{.kind = Kind::kFile,
+                                             .is_executable = file->is_executable(),
+                                             .id = IdOf(file->digest())};
+  }
+
+ private:
+  static BlobId IdOf(const re::Digest& digest) { return {digest.hash(), digest.size_bytes()}; }
+
+  template <typename Node>
+  static const Node* Find(const google::protobuf::RepeatedPtrField<Node>& sorted,
+                          const std::string& name) {
+    const auto found = std::partition_point(sorted.begin(), sorted.end(),
+                                            [&](const Node& node) { return node.name() < name; });
+    return found != sorted.end() && found->name() == name ? &*found : nullptr;
+  }
+
+  // Empty if the tree has no such directory, or the server has evicted it.
+  Result<const re::Directory*> List(const std::string& path) {
+    const auto [place, is_new] = listings_.try_emplace(path);
+    re::Directory* listing = &place->second;
+    if (!is_new || !root_) return listing;
+    BlobId id = *root_;
+    if (!path.empty()) {
+      const auto [parent, name] = SplitPath(path);
+      MUSTER_ASSIGN(const re::Directory* outer, List(parent));
+      const re::DirectoryNode* node = Find(outer->directories(), name);
+      if (node == nullptr) return listing;
+      id = IdOf(node->digest());
+    }
+    const Result<std::string> bytes = Download(remote_, id, watch_);
+    if (!bytes && bytes.error().code != Code::kNotFound) return std::unexpected(bytes.error());
+    if (bytes && !listing->ParseFromString(*bytes)) listing->Clear();
+    return listing;
+  }
+
+  Remote& remote_;
+  const std::optional<BlobId>& root_;
+  const Watch& watch_;
+  std::map<std::string, re::Directory> listings_;
+};
+
 }  // namespace
 
-Result<> Unpack(Remote& remote, const Entries& entries, const Root& root, const Watch& watch) {
+Result<> Unpack(Remote& remote, const Entries& entries, const Root& root, const Watch& watch,
+                const std::optional<BlobId>& uploaded) {
+  Tree original(remote, uploaded, watch);
   std::map<BlobId, std::vector<const Entries::value_type*>> small;
   // A directory sorts before what is in it.
   for (const Entries::value_type& item : entries) {
     const auto& [path, entry] = item;
     MUSTER_TRY(watch.Step());
-    if (entry.kind != Kind::kFile) {
-      Spot spot(root, path);
-      MUSTER_TRY(entry.kind == Kind::kLink ? spot.MakeLink(entry.target) : spot.MakeDirectory());
+    if (entry.kind == Kind::kDirectory) {
+      MUSTER_TRY(Spot(root, path).MakeDirectory());
       continue;
     }
     MUSTER_ASSIGN(const bool is_there, IsThere(root, path, entry, watch));
     if (is_there) continue;
+    MUSTER_ASSIGN(const bool is_old,
+                  uploaded&& IsTaken(root, path) ? original.Has(path, entry) : false);
+    if (is_old) continue;
+    if (entry.kind == Kind::kLink) {
+      MUSTER_TRY(Spot(root, path).MakeLink(entry.target));
+      continue;
+    }
     if (entry.id.size <= kSmallBlobBytes) {
       small[entry.id].push_back(&item);
       continue;

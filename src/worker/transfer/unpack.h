@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "worker/transfer/remote.h"
@@ -30,7 +31,9 @@ Result<Entries> ListOutputs(Remote& remote, const BlobId& result,
 
 // Each file or link replaces its namesake atomically, unless that is the same already, so a second
 // try goes on where the first ended. kConflict if something is in the way; kNotFound only for a
-// blob, and never kExhausted.
-Result<> Unpack(Remote& remote, const Entries& entries, const Root& root, const Watch& watch);
+// blob, and never kExhausted. What is just as it was in the tree `uploaded` replaces nothing, since
+// its namesake may have been edited since.
+Result<> Unpack(Remote& remote, const Entries& entries, const Root& root, const Watch& watch,
+                const std::optional<BlobId>& uploaded = {});
 
 }  // namespace muster::transfer
