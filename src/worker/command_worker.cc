@@ -199,7 +199,7 @@ class CommandExecutor final : public client::Executor {
     const std::string directory = staged == nullptr ? "" : staged->directory->path();
     process::Launch launch = spec.has_actions()
                                  ? PrepareAction(task, *staged->action, staged->command,
-                                                 surroundings_.environment, directory)
+                                                 surroundings_.environment, offers_gpus_, directory)
                                  : PrepareLaunch(task, surroundings_.environment, offers_gpus_,
                                                  has_files ? directory : "");
     launch.identity = surroundings_.identity;

@@ -106,12 +106,12 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment,
 
 process::Launch PrepareAction(const client::Task& task, const v1::Action& action,
                               const re::Command& command, const Environment& inherited,
-                              const std::string& input_root) {
+                              bool offers_gpus, const std::string& input_root) {
   Environment environment;
   for (const auto& variable : command.environment_variables())
     environment[variable.name()] = variable.value();
   for (const std::string& entry : action.env()) Define(environment, entry);
-  if (!task.cards.empty()) DefineDevices(environment, DevicesOf(task, inherited));
+  if (offers_gpus) DefineDevices(environment, DevicesOf(task, inherited));
   const std::string& below = command.working_directory();
   return {.argv = {command.arguments().begin(), command.arguments().end()},
           .env = Entries(environment),

@@ -26,6 +26,6 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment,
 // An action gets none of the worker's variables. They are read only to number its GPUs.
 process::Launch PrepareAction(const client::Task& task, const v1::Action& action,
                               const re::Command& command, const Environment& inherited,
-                              const std::string& input_root);
+                              bool offers_gpus, const std::string& input_root);
 
 }  // namespace muster::worker

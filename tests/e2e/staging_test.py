@@ -241,6 +241,12 @@ class Actions(ExecutionTest):
         )
         self.assertEqual(self.printed_by(action), "mine\n")
 
+    def test_it_sees_only_the_cards_that_it_was_granted(self):
+        self.start_worker("w1", "--gpu", 1)
+        show = 'echo "[${CUDA_VISIBLE_DEVICES-unset}]"'
+        self.assertEqual(self.printed_by(self.action(show)), "[]\n")
+        self.assertEqual(self.printed_by(self.action(show, platform={"gpu": "1"})), "[0]\n")
+
     def test_the_older_lists_of_outputs_hold_each_to_its_kind(self):
         self.start_worker()
         lists = {"output_files": [b"f/file"], "output_directories": [b"d/tree"]}

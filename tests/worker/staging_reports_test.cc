@@ -159,7 +159,7 @@ TEST_F(StagingTest, AnActionGetsOnlyItsOwnVariablesAndItsOwnMemoryLimit) {
   action.add_env("B=platform");
   action.set_memory_limit_bytes(7);
   const process::Launch launch =
-      worker::PrepareAction(*Action({}), action, command, {{"HOME", "/h"}}, "/task");
+      worker::PrepareAction(*Action({}), action, command, {{"HOME", "/h"}}, false, "/task");
   EXPECT_THAT(launch.env, testing::ElementsAre("A=command", "B=platform"));
   EXPECT_EQ(launch.cwd, "/task/sub");
   EXPECT_EQ(launch.memory_limit, 7);
