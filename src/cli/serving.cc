@@ -1,7 +1,5 @@
 #include "cli/serving.h"
 
-#include <sys/resource.h>
-
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -10,6 +8,7 @@
 #include "cli/signals.h"
 #include "client/target.h"
 #include "client/text.h"
+#include "worker/process/runner.h"
 
 namespace muster::cli {
 namespace {
@@ -46,14 +45,6 @@ Result<std::string> ParseListenAddress(std::string_view text) {
     return ParseName(text);
   }
   return Fail(Code::kInvalid, "'{}' is not HOST:PORT, such as 127.0.0.1:7420", text);
-}
-
-// Each worker and each waiting client holds a socket, and the usual soft limit is 1,024.
-void RaiseOpenFileLimit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Result<Duration> ParseSomeTime(std::string_view text) {
@@ -136,7 +127,7 @@ void DeclareServerFlags(Command& command, server::Options& options) {
 Result<Serving> StartServer(const Context& context, server::Options options) {
   BlockStopSignals();
   BlockHangups();
-  RaiseOpenFileLimit();
+  process::RaiseOpenFileLimit();  // Each worker and each waiting client holds a socket.
   options.home = HomeDirectory();
   options.tls_ca = client::AuthorityOf(context.endpoint);
   MUSTER_ASSIGN(auto server, server::Server::Start(options));

@@ -126,6 +126,14 @@ class Directories(Staging):
         self.muster("run", "--upload", "large", "--", "cmp", "large", self.dir / "large")
         until("the cache is empty", lambda: not list(self.work.glob("0/cache/*")))
 
+    def test_a_worker_raises_its_limit_on_descriptors_and_not_its_tasks(self):
+        self.start("sh", "-c", "ulimit -Sn 64; exec muster worker --cpu 1 --prefetch 100")
+        script = f"{self.wait}; [ $(ulimit -n) = 64 ]"
+        job = self.submit("--array", "1-100", "--upload", "small", sh=script)
+        until("all are fetched", lambda: len(list(self.work.glob("0/tasks/*/small"))) == 100)
+        self.open_gate()
+        self.muster("wait", job)
+
     def test_a_worker_that_cannot_make_its_directory_passes_the_task_on(self):
         self.start_worker("bad", "--work-dir", self.dir / "small/work")
         job = self.submit("--upload", "small", "--", "cat", "small")

@@ -3,12 +3,14 @@
 #include "cli/formats/values.h"
 #include "cli/serving.h"
 #include "cli/signals.h"
+#include "worker/process/runner.h"
 
 namespace muster::cli {
 namespace {
 
 Result<int> Work(const Context& context, const WorkerFlags& flags) {
   BlockStopSignals();
+  process::RaiseOpenFileLimit();  // It holds the directory of each task that it has fetched.
   WorkerOptions options = flags.options;
   options.endpoint = context.endpoint;
   MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, flags.commands));

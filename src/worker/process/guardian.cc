@@ -1,6 +1,7 @@
 #include "worker/process/guardian.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +27,12 @@ using namespace std::chrono_literals;
 
 constexpr Duration kLongestSearchForOrphans = 5s;
 
+// As it was before it was raised, if it has been.
+std::optional<rlimit>& FirstOpenFileLimit() {
+  static std::optional<rlimit> first;
+  return first;
+}
+
 // Does the work of a guardian that was killed, for those processes that can still be traced to it.
 void KillOrphansOf(pid_t guardian) {
   ProcessTree tree(guardian);
@@ -45,6 +52,14 @@ bool IsWorkersFault(const StartError& error) {
 
 }  // namespace
 
+void RaiseOpenFileLimit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return;
+  FirstOpenFileLimit() = limit;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 Result<std::unique_ptr<Guardian>> Guardian::Start(const std::optional<fs::path>& cgroup_parent) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -56,6 +71,7 @@ Result<std::unique_ptr<Guardian>> Guardian::Start(const std::optional<fs::path>&
   MUSTER_ASSIGN(const pid_t pid,
                 SpawnSelf({kGuardianName, cgroup}, {theirs.get(), kDevNull, kInherited}));
   theirs = Fd();
+  if (const auto& first = FirstOpenFileLimit()) ::prlimit(pid, RLIMIT_NOFILE, &*first, nullptr);
 
   auto guardian = std::make_unique<Guardian>(pid, std::move(ours), std::move(cgroup));
   const auto greeting = ReceiveGreeting(guardian->socket_.get());

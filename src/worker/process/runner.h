@@ -77,6 +77,10 @@ class Runner {
   [[nodiscard]] virtual std::string_view MemoryEnforcement() const = 0;
 };
 
+// Takes this process's limit on descriptors as high as it may go. Commands keep the old one, since
+// some cannot cope with more. Call it before there is a Runner.
+void RaiseOpenFileLimit();
+
 // Guardians, and the first processes of sandboxes, are further copies of the running program. Its
 // main() calls this first, and it returns only if this process is neither.
 void ServeIfGuardian(int argc, char** argv);
