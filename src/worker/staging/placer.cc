@@ -107,11 +107,12 @@ Result<> Placer::Download(const BlobId& id, const std::function<Result<>(const F
 Result<Placer::CopyPtr> Placer::Store(const BlobId& id, bool is_executable,
                                       const std::function<Result<>(const Fd&)>& fill) {
   CopyPtr copy = cache_.Draft(id, is_executable);
-  MUSTER_ASSIGN(const Fd file, CreateFile(copy->folder, copy->name(), ReadOnly(is_executable)));
+  MUSTER_ASSIGN(Fd file, CreateFile(copy->folder, copy->name(), ReadOnly(is_executable)));
   MUSTER_TRY(fill(file));
   // Another account must be able to read it, whatever the umask.
   if (!lends_ && ::fchmod(file.get(), ReadOnly(is_executable)) != 0)
     return FailToMake(copy->name());
+  file = Fd();  // Once it is in the cache another task may run it, which fails while it is open.
   copy->is_sound = true;
   const bool is_lent = lends_ && !IsWritten(id);
   cache_.Add(copy, is_lent ? FileCache::As::kLent : FileCache::As::kFree);
