@@ -22,6 +22,7 @@ namespace {
 using Cause = process::Exit::Cause;
 
 constexpr std::size_t kMostQuotedBytes = 512;  // Of bubblewrap's complaint.
+constexpr unsigned kMostWaitingFetches = 64;   // Each has a thread.
 
 v1::Reason ReasonFor(const process::Exit& exit) {
   switch (exit.cause) {
@@ -135,6 +136,7 @@ class CommandExecutor final : public client::Executor {
                  .max_cache_bytes = commands.max_cache_bytes,
                  .stall = commands.stall,
                  .fetch_width = options.fetch_width,
+                 .most_waiting = kMostWaitingFetches,
                  .report_width = options.report_width,
                  .identity = surroundings_.identity},
                 transfer::Remote::Open(options.endpoint), std::move(surroundings_.work_directory)),
@@ -150,8 +152,8 @@ class CommandExecutor final : public client::Executor {
   [[nodiscard]] bool NeedsFetch(const v1::TaskSpec& spec) const override {
     return surroundings_.sandbox || staging::HasFiles(spec);
   }
-  void Fetch(const client::TaskPtr& task, const Fetched& fetched) override {
-    stager_.Fetch(task, fetched);
+  void Fetch(const client::TaskPtr& task, const Fetched& fetched, const Waits& waits) override {
+    stager_.Fetch(task, fetched, waits);
   }
   void OnContact(const client::Contact& contact) override {
     stager_.OnContact(contact);

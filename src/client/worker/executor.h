@@ -15,6 +15,7 @@ class Executor {
  public:
   using Deliver = std::function<void(v1::Report)>;
   using Fetched = std::function<void(std::optional<v1::Outcome> failure)>;
+  using Waits = std::function<void()>;
 
   virtual ~Executor() = default;
 
@@ -23,8 +24,8 @@ class Executor {
 
   [[nodiscard]] virtual bool NeedsFetch(const v1::TaskSpec& /*spec*/) const { return false; }
   // Gets a task ready while others run. It returns at once, and later calls `fetched` once, also
-  // if the task is stopped.
-  virtual void Fetch(const TaskPtr& /*task*/, const Fetched& /*fetched*/) {}
+  // if the task is stopped. It calls `waits` whenever the task only waits for something else.
+  virtual void Fetch(const TaskPtr& /*task*/, const Fetched& /*fetched*/, const Waits& /*waits*/) {}
   // After each of the server's messages.
   virtual void OnContact(const Contact& /*contact*/) {}
 

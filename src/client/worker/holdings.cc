@@ -19,10 +19,6 @@ constexpr Duration kLongestHeartbeat = 5s;
 constexpr Duration kLeastPatience = 2s;
 constexpr std::size_t kReportOverhead = 256;
 
-bool HasInputs(const v1::TaskSpec& spec) {
-  return spec.has_actions() || !spec.command().upload().empty();
-}
-
 std::uint32_t QuarterOfSlots(const Resources& capacity, const Resources& task) {
   const std::int64_t slots = capacity.cpu_millis / std::max<std::int64_t>(task.cpu_millis, 1);
   return static_cast<std::uint32_t>(std::clamp<std::int64_t>(slots / 4, 1, kMaxPrefetch));
@@ -91,7 +87,8 @@ void Holdings::Accept(v1::Assignment& assignment) {
     held_.emplace_hint(held_.end(), id,
                        Held{std::move(task), needs_fetch ? Stage::kFetching : Stage::kFetched});
     line.all.insert(line.all.end(), id);
-    auto& next = needs_fetch ? line.to_fetch : line.fetched;
+    auto& to_fetch = HasInputs(kind->spec) ? line.to_fetch : to_prepare_;
+    auto& next = needs_fetch ? to_fetch : line.fetched;
     next.insert(next.end(), id);
     if (!assignment.prefetched()) promised_ += kind->resources;
     if (HasInputs(kind->spec)) {
@@ -104,7 +101,8 @@ void Holdings::Accept(v1::Assignment& assignment) {
 bool Holdings::LeaveLine(const Task& task) {
   for (Line* line : {&with_room_, &prefetched_}) {
     if (line->all.erase(task.attempt) == 0) continue;
-    if (line->fetched.erase(task.attempt) == 0) line->to_fetch.erase(task.attempt);
+    if (line->fetched.erase(task.attempt) == 0 && line->to_fetch.erase(task.attempt) == 0)
+      to_prepare_.erase(task.attempt);
     if (line == &with_room_) promised_ -= task.kind->resources;
     return true;
   }
@@ -193,18 +191,21 @@ void Holdings::WriteHello(v1::WorkerMessage& message) {
 }
 
 bool Holdings::CanFetch() const {
-  return fetching_ < settings_.most_fetching &&
+  if (!to_prepare_.empty()) return true;
+  return fetching_.size() < settings_.most_fetching &&
          !(with_room_.to_fetch.empty() && prefetched_.to_fetch.empty());
 }
 
 TaskPtr Holdings::BeginFetch() {
+  if (!to_prepare_.empty()) return held_.at(to_prepare_.extract(to_prepare_.begin()).value()).task;
   auto& waiting = with_room_.to_fetch.empty() ? prefetched_.to_fetch : with_room_.to_fetch;
-  ++fetching_;
-  return held_.at(waiting.extract(waiting.begin()).value()).task;
+  TaskPtr task = held_.at(waiting.extract(waiting.begin()).value()).task;
+  fetching_.push_back(task.get());
+  return task;
 }
 
 void Holdings::OnFetched(const Task& task, std::optional<v1::Outcome> failure, MonoTime now) {
-  --fetching_;
+  std::erase(fetching_, &task);
   const AttemptId id = task.attempt;
   const auto held = held_.find(id);
   // A gang's member may have been dropped, and granted again under the same id.

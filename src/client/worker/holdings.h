@@ -42,6 +42,8 @@ class Holdings {
 
   [[nodiscard]] bool CanFetch() const;
   TaskPtr BeginFetch();
+  // Its fetch only waits for something else, so it gives up its place, for good.
+  void OnFetchWaits(const Task& task) { std::erase(fetching_, &task); }
   // Once for each BeginFetch, even if the task has gone since. With a failure, it never starts.
   void OnFetched(const Task& task, std::optional<v1::Outcome> failure, MonoTime now);
   [[nodiscard]] bool CanStart(MonoTime now) const;
@@ -105,7 +107,9 @@ class Holdings {
   Line with_room_;  // These go first.
   Line prefetched_;
   Resources promised_;  // To those with room.
-  std::size_t fetching_ = 0;
+  // Tasks with no inputs need only a directory, and take no place among those that are fetching.
+  absl::btree_set<AttemptId> to_prepare_;
+  std::vector<const Task*> fetching_;
   std::size_t reporting_ = 0;
   PrefetchDepth depth_;
   // While it holds tasks with inputs it wants a few more, however slow, to fetch as those run.

@@ -115,9 +115,13 @@ void Pipeline::WakeAndUnlock(std::unique_lock<std::mutex>& lock) {
 }
 
 void Pipeline::Fetch(const TaskPtr& task) {
-  executor_.Fetch(task, [this, task](std::optional<v1::Outcome> failure) {
+  const auto fetched = [this, task](std::optional<v1::Outcome> failure) {
     With([&](Holdings& holdings) { holdings.OnFetched(*task, std::move(failure), MonoNow()); });
-  });
+  };
+  const auto waits = [this, task] {
+    With([&](Holdings& holdings) { holdings.OnFetchWaits(*task); });
+  };
+  executor_.Fetch(task, fetched, waits);
 }
 
 void Pipeline::RunTasks() {

@@ -40,4 +40,8 @@ struct Task {
 
 using TaskPtr = std::shared_ptr<Task>;
 
+inline bool HasInputs(const v1::TaskSpec& spec) {
+  return spec.has_actions() || !spec.command().upload().empty();
+}
+
 }  // namespace muster::client

@@ -100,10 +100,14 @@ void Claims::Release(std::span<const BlobId> ids, const Effort& effort) {
 }
 
 Result<> Claims::Await(const BlobId& id, const Effort& effort) {
-  std::unique_lock lock(mutex_);
-  while (!released_.wait_for(lock, effort.watch().stop, kWaitingStep,
-                             [&] { return !IsClaimed(id); })) {
+  const auto is_released = [&] {
+    std::unique_lock lock(mutex_);
+    return released_.wait_for(lock, effort.watch().stop, kWaitingStep,
+                              [&] { return !IsClaimed(id); });
+  };
+  for (bool is_first = true; !is_released(); is_first = false) {
     MUSTER_TRY(effort.Step());
+    if (is_first) effort.NoteWaiting();
   }
   return {};
 }

@@ -43,6 +43,12 @@ class Effort {
   // Repeats a transfer while the server is away, or has no room for an upload.
   Result<> Persist(Direction direction, const std::function<Result<>()>& transfer);
 
+  void set_on_wait(std::function<void()> on_wait) { on_wait_ = std::move(on_wait); }
+  // It only waits for something else. The caller must hold no lock.
+  void NoteWaiting() const {
+    if (on_wait_) on_wait_();
+  }
+
   void Stop() { stop_.request_stop(); }
   [[nodiscard]] bool is_stopped() const { return stop_.stop_requested(); }
   [[nodiscard]] bool is_stalled() const { return deadline_.HasPassed(moved_at_); }
@@ -57,6 +63,7 @@ class Effort {
   std::atomic<MonoTime> moved_at_;
   std::int64_t moved_bytes_ = 0;
   const transfer::Watch watch_;
+  std::function<void()> on_wait_;
 
   mutable std::mutex mutex_;
   std::optional<Error> obstacle_;

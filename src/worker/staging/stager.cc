@@ -70,7 +70,8 @@ Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
       remote_(std::move(remote)),
       reader_(*remote_),
       deadline_(options_.stall),
-      fetch_stage_(deadline_, options_.fetch_width),
+      fetch_stage_(deadline_, options_.fetch_width + options_.most_waiting),
+      bare_stage_(deadline_, options_.fetch_width),
       report_stage_(deadline_, options_.report_width) {
   if (fixed)
     site_ = std::make_shared<Site>(*std::move(fixed), options_.max_cache_bytes, options_.identity);
@@ -79,15 +80,18 @@ Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
 Stager::~Stager() {
   report_stage_.Close();
   fetch_stage_.Close();
+  bare_stage_.Close();
 }
 
 void Stager::OnContact(const client::Contact& contact) {
   deadline_.Note(contact);
   fetch_stage_.Patrol();
+  bare_stage_.Patrol();
   report_stage_.Patrol();
 }
 
-void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched) {
+void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched,
+                   const client::Executor::Waits& waits) {
   const auto staged = std::make_shared<Staged>();
   const auto done = [this, task, staged, fetched](const Result<>& result) {
     if (result) {
@@ -100,10 +104,12 @@ void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched&
       Blame(result.error(), "fetch the task's inputs", "cannot fetch the task's inputs", outcome);
     fetched(std::move(outcome));
   };
-  fetch_stage_.Add(
-      {.stop = task->stop.get_token(),
-       .work = [this, task, staged](Effort& effort) { return Prepare(*task, *staged, effort); },
-       .done = done});
+  const auto work = [this, task, staged, waits](Effort& effort) {
+    effort.set_on_wait(waits);
+    return Prepare(*task, *staged, effort);
+  };
+  Stage& stage = client::HasInputs(task->kind->spec) ? fetch_stage_ : bare_stage_;
+  stage.Add({.stop = task->stop.get_token(), .work = work, .done = done});
 }
 
 Result<> Stager::Prepare(const client::Task& task, Staged& staged, Effort& effort) {
@@ -113,6 +119,7 @@ Result<> Stager::Prepare(const client::Task& task, Staged& staged, Effort& effor
   for (bool has_recovered = false; !built; built = Build(request, staged, effort)) {
     staged.directory.reset();
     if (built.error().code == Code::kNotFound && !staged.action && MayYetArrive(task.kind->job)) {
+      effort.NoteWaiting();
       SleepUnlessStopped(kBetweenLooks, effort.watch().stop);
       MUSTER_TRY(effort.Step());
     } else if (std::exchange(has_recovered, true) || !Recover(built.error(), effort)) {

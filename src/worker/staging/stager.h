@@ -27,6 +27,7 @@ class Stager {
     std::int64_t max_cache_bytes = 0;
     Duration stall{0};
     unsigned fetch_width = 1;
+    unsigned most_waiting = 0;  // Fetches beyond that, for the places of those that have waited.
     unsigned report_width = 1;
     std::optional<process::Identity> identity;  // Whom tasks run as, if not the worker.
     Duration patience_for_uploads = std::chrono::seconds(5);  // That the server lacks.
@@ -35,11 +36,12 @@ class Stager {
   // A sandbox is built around one work directory, which is then `fixed`.
   Stager(Options options, std::unique_ptr<transfer::Remote> remote,
          std::optional<WorkDirectory> fixed = {});
-  // Both stages close before either is destroyed, since the end of a job may add another.
+  // All stages close before any is destroyed, since the end of a job may add another.
   ~Stager();
 
   // Gives the task a directory with its inputs, which StagedOf then finds.
-  void Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched);
+  void Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched,
+             const client::Executor::Waits& waits = {});
   // Whether the report of a task that has just run must wait for its files.
   [[nodiscard]] static bool HasOutputs(const client::Task& task, const v1::Report& report);
   // Uploads those, and amends the report.
@@ -70,6 +72,7 @@ class Stager {
 
   Deadline deadline_;
   Stage fetch_stage_;
+  Stage bare_stage_;  // For tasks with no inputs, which no download may hold up.
   Stage report_stage_;
 };
 
