@@ -197,7 +197,7 @@ class Overlap(Staging):
 
     def test_a_slot_is_free_while_outputs_go_up(self):
         choke = self.start_choked()
-        job = self.submit("--upload", "small", "--fetch", "out", sh=f"cp {self.dir}/large out")
+        job = self.submit("--fetch", "out", sh=f"cp {self.dir}/large out")
         choke.await_stuck()
         self.submit(sh=f"echo >{self.dir}/ran")
         self.await_lines("ran", 1)

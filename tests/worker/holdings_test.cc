@@ -210,5 +210,20 @@ TEST_F(FetchingTest, AQuarterOfTheSlotsAreHeldAheadWhileTasksHaveInputs) {
   EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 0);
 }
 
+TEST_F(FetchingTest, OneMoreIsAskedForWhileATasksFilesGoUp) {
+  Grant(1, 1);
+  FetchOne();
+  const AttemptId id = holdings_.Start(now_)->attempt;
+  EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 2);
+  now_ += 1s;
+  holdings_.OnExited(id, now_);
+  EXPECT_LE(holdings_.NextMessageAt(now_), now_ + 10ms);
+  EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 3);
+  v1::Report report;
+  report.set_attempt(Number(id));
+  holdings_.OnFinished(report, now_);
+  EXPECT_EQ(holdings_.TakeMessage(now_)->prefetch(), 0);
+}
+
 }  // namespace
 }  // namespace muster::client

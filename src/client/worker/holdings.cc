@@ -131,7 +131,7 @@ void Holdings::Abandon(AttemptId id) {
 }
 
 std::uint32_t Holdings::Depth(MonoTime now) const {
-  return settings_.fixed_prefetch.value_or(std::max(depth_.At(now), ahead_));
+  return settings_.fixed_prefetch.value_or(std::max(depth_.At(now), LeastDepth()));
 }
 
 MonoTime Holdings::NextMessageAt(MonoTime now) const {
@@ -145,10 +145,10 @@ MonoTime Holdings::NextMessageAt(MonoTime now) const {
   if (!given_back_.empty() || leaving_ != last_sent_leaving_ || (!finished_.empty() && running_low))
     return now;
   MonoTime next = heartbeat;
-  if (!finished_.empty() || !started_.empty())
+  if (!finished_.empty() || !started_.empty() || (uploading_ > 0 && Depth(now) > last_sent_depth_))
     next = std::min(next, std::min(news_since_, now) + kLinger);
   // Tasks have turned slow, and the server should recall what waits behind them.
-  if (!settings_.fixed_prefetch && last_sent_depth_ > ahead_)
+  if (!settings_.fixed_prefetch && last_sent_depth_ > LeastDepth())
     next = std::min(next, depth_.lapses_at());
   return next;
 }
@@ -261,6 +261,9 @@ void Holdings::OnExited(AttemptId id, MonoTime now) {
   ++reporting_;
   free_ += held.task->kind->resources;
   depth_.Count(now - held.started_at, now);
+  if (!HasOutputs(held.task->kind->spec)) return;
+  ++uploading_;
+  news_since_ = std::min(news_since_, now);
 }
 
 void Holdings::OnFinished(v1::Report report, MonoTime now) {
@@ -268,7 +271,9 @@ void Holdings::OnFinished(v1::Report report, MonoTime now) {
   OnExited(id, now);
   --reporting_;
   started_.erase(id);
-  if (Release(id)->abandon.stop_requested()) return;
+  const TaskPtr task = Release(id);
+  if (HasOutputs(task->kind->spec)) --uploading_;
+  if (task->abandon.stop_requested()) return;
   finished_.push_back(std::move(report));
   news_since_ = std::min(news_since_, now);
 }

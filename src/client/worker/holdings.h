@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -96,6 +97,9 @@ class Holdings {
   void Abandon(AttemptId id);
   void WriteHello(v1::WorkerMessage& message);
   [[nodiscard]] const Held* NextInLine() const;
+  [[nodiscard]] std::uint32_t LeastDepth() const {
+    return std::min(ahead_ + uploading_, kMaxPrefetch);
+  }
   [[nodiscard]] std::uint32_t Depth(MonoTime now) const;
 
   v1::Hello hello_;
@@ -115,6 +119,9 @@ class Holdings {
   // While it holds tasks with inputs it wants a few more, however slow, to fetch as those run.
   std::size_t with_inputs_ = 0;
   std::uint32_t ahead_ = 0;
+  // The server counts the slot of a task whose files are going up as taken, so it wants one for
+  // each.
+  std::uint32_t uploading_ = 0;
   bool leaving_ = false;
 
   // News for the server.

@@ -40,6 +40,9 @@ struct Task {
 
 using TaskPtr = std::shared_ptr<Task>;
 
+inline bool HasOutputs(const v1::TaskSpec& spec) {
+  return spec.has_actions() || !spec.command().fetch().empty();
+}
 inline bool HasInputs(const v1::TaskSpec& spec) {
   return spec.has_actions() || !spec.command().upload().empty();
 }

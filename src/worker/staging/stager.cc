@@ -60,7 +60,7 @@ void AddRemark(v1::Outcome& outcome, const std::string& remark) {
 }  // namespace
 
 bool HasFiles(const v1::TaskSpec& spec) {
-  return spec.has_actions() || !spec.command().upload().empty() || !spec.command().fetch().empty();
+  return client::HasInputs(spec) || client::HasOutputs(spec);
 }
 
 Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
@@ -186,8 +186,8 @@ bool Stager::Recover(const Error& error, const Effort& effort) {
 }
 
 bool Stager::HasOutputs(const client::Task& task, const v1::Report& report) {
-  return (task.kind->spec.has_actions() || !task.kind->spec.command().fetch().empty()) &&
-         !report.stopped() && report.outcome().reason() != v1::REASON_START_FAILED &&
+  return client::HasOutputs(task.kind->spec) && !report.stopped() &&
+         report.outcome().reason() != v1::REASON_START_FAILED &&
          report.outcome().reason() != v1::REASON_WORKER_LOST;
 }
 
