@@ -125,6 +125,16 @@ class Uploading(Files):
             self.assertEqual(result.out, "one\ntwo\n")
         self.assertEqual(self.read("notes"), "one\n")
 
+    def test_files_keep_their_times_whatever_the_worker_has_cached(self):
+        self.start_pool()
+        files = [self.write(f"{name}{size}", bytes(size)) for name in "ab" for size in (0, 1, MIB)]
+        for year in (2001, 2000):
+            times = [f"{year}-01-01 00:00:0{n}.00000000{n} +0000" for n in range(len(files))]
+            for file, time in zip(files, times, strict=True):
+                self.call("touch", "-d", time, file)
+            shown = self.muster("run", "--upload", ".", sh="TZ=UTC stat -c %y *").out
+            self.assertEqual(shown.splitlines(), times)
+
     def test_only_what_is_new_is_sent(self):
         self.start_server()
         os.truncate(self.write("large"), 64 * MIB)
@@ -152,10 +162,13 @@ class Uploading(Files):
 
     def test_what_cannot_be_sent_makes_no_job(self):
         self.start_server("--max-blobs", "4Mi")
-        self.write("large", os.urandom(5 * MIB))
+        self.write("large", os.urandom(3 * MIB))
+        self.write("other", os.urandom(3 * MIB))
+        os.truncate(self.write("sparse"), 1 << 40)
         self.write("../elsewhere/large")
         for paths, cause in [
-            (["large"], "--max-blobs"),
+            (["large", "other"], "--max-blobs"),
+            (["sparse"], "--max-blobs"),
             (["absent"], "cannot upload 'absent': No such file"),
             (["large", "../elsewhere/large"], "two different things would be at 'large'"),
         ]:
@@ -173,6 +186,33 @@ class Fetching(Files):
         self.assertEqual(result.err, "muster: --fetch '*.png' matched nothing\n")
         self.assertEqual(self.names(), ["out", "out/a.xml", "out/deep", "out/deep/b.xml"])
         self.assertEqual(self.read("out/a.xml"), "new\n")
+
+    def test_a_private_file_stays_private(self):
+        self.start_pool()
+        files = [self.write(name) for name in ("key", "tool")]
+        for file in files:
+            file.chmod(0o600)
+        self.muster("run", "--fetch", ".", sh="echo new | tee key tool; chmod +x tool")
+        self.assertEqual([file.stat().st_mode & 0o777 for file in files], [0o600, 0o700])
+        self.assertEqual(self.read("key"), "new\n")
+
+    def test_what_the_task_left_alone_undoes_no_edit(self):
+        self.start_pool()
+        for name in ("src/edited", "src/formatted", "src/deep/absent"):
+            self.write(name, b"sent")
+        link = self.here / "link"
+        link.symlink_to("sent")
+        job = self.submit("--upload", ".", "--fetch", ".", sh="printf made >src/formatted")
+        self.write("src/edited", b"mine")
+        shutil.rmtree(self.here / "src/deep")
+        link.unlink()
+        link.symlink_to("mine")
+        self.muster("wait", job)
+        self.muster("fetch", job)
+        texts = [self.read(f"src/{name}") for name in ("edited", "formatted", "deep/absent")]
+        self.assertEqual([*texts, os.readlink(link)], ["mine", "made", "sent", "mine"])
+        self.muster("fetch", job, "--into", ".")
+        self.assertEqual(self.read("src/edited"), "sent")
 
     def test_nothing_is_written_through_a_link(self):
         self.start_pool()
@@ -223,6 +263,19 @@ class Fetching(Files):
             self.muster("wait", jobs[-1])
         self.assertRegex(self.muster("fetch", jobs[0], code=1).err, "no longer.*--max-blobs")
         self.assertEqual(self.names(), [])
+
+    def test_an_output_that_the_server_could_never_keep_is_refused_unread(self):
+        self.start_server()
+        token = self.muster("token", "create", "--user", "rack", "--role", "worker").out.strip()
+        self.start_worker("w1", "--token", token)
+        result = self.muster("run", "--fetch", "out", sh="truncate -s 1T out", code=1)
+        self.assertRegex(result.err, "job 1: outputs refused: 'out' has 1Ti bytes.*--max-blobs")
+
+    def test_a_bad_output_does_not_hide_how_the_command_ended(self):
+        self.start_pool()
+        script = "truncate -s 1T out; kill -KILL $$"
+        result = self.muster("run", "--fetch", "out", sh=script, code=137)
+        self.assertRegex(result.err, "'out' has.*signal 9")
 
     def test_run_fetches_across_a_restart(self):
         self.start_pool()

@@ -126,6 +126,14 @@ class Directories(Staging):
         self.muster("run", "--upload", "large", "--", "cmp", "large", self.dir / "large")
         until("the cache is empty", lambda: not list(self.work.glob("0/cache/*")))
 
+    def test_a_worker_raises_its_limit_on_descriptors_and_not_its_tasks(self):
+        self.start("sh", "-c", "ulimit -Sn 64; exec muster worker --cpu 1 --prefetch 100")
+        script = f"{self.wait}; [ $(ulimit -n) = 64 ]"
+        job = self.submit("--array", "1-100", "--upload", "small", sh=script)
+        until("all are fetched", lambda: len(list(self.work.glob("0/tasks/*/small"))) == 100)
+        self.open_gate()
+        self.muster("wait", job)
+
     def test_a_worker_that_cannot_make_its_directory_passes_the_task_on(self):
         self.start_worker("bad", "--work-dir", self.dir / "small/work")
         job = self.submit("--upload", "small", "--", "cat", "small")
@@ -177,9 +185,19 @@ class Overlap(Staging):
         self.await_counts(job, cancelled=1)
         self.await_clean()
 
+    def test_tasks_that_download_nothing_take_no_place_in_the_fetch_stage(self):
+        choke = self.start_choked("--fetch-width", 2, cpu=6)
+        self.submit("--array", "1-3", "--upload", "large", "--", "true")
+        choke.await_stuck()
+        until("two only wait for the first", lambda: len(self.task_directories()) == 3)
+        self.submit("--upload", "small", "--", "true")
+        until("another has taken the second place", lambda: len(self.task_directories()) == 4)
+        self.submit("--fetch", "out", sh=f"echo >{self.dir}/ran")
+        self.await_lines("ran", 1)
+
     def test_a_slot_is_free_while_outputs_go_up(self):
         choke = self.start_choked()
-        job = self.submit("--upload", "small", "--fetch", "out", sh=f"cp {self.dir}/large out")
+        job = self.submit("--fetch", "out", sh=f"cp {self.dir}/large out")
         choke.await_stuck()
         self.submit(sh=f"echo >{self.dir}/ran")
         self.await_lines("ran", 1)
@@ -240,6 +258,12 @@ class Actions(ExecutionTest):
             command={"arguments": [b"env"], "environment_variables": path},
         )
         self.assertEqual(self.printed_by(action), "mine\n")
+
+    def test_it_sees_only_the_cards_that_it_was_granted(self):
+        self.start_worker("w1", "--gpu", 1)
+        show = 'echo "[${CUDA_VISIBLE_DEVICES-unset}]"'
+        self.assertEqual(self.printed_by(self.action(show)), "[]\n")
+        self.assertEqual(self.printed_by(self.action(show, platform={"gpu": "1"})), "[0]\n")
 
     def test_the_older_lists_of_outputs_hold_each_to_its_kind(self):
         self.start_worker()

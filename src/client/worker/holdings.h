@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -42,6 +43,8 @@ class Holdings {
 
   [[nodiscard]] bool CanFetch() const;
   TaskPtr BeginFetch();
+  // Its fetch only waits for something else, so it gives up its place, for good.
+  void OnFetchWaits(const Task& task) { std::erase(fetching_, &task); }
   // Once for each BeginFetch, even if the task has gone since. With a failure, it never starts.
   void OnFetched(const Task& task, std::optional<v1::Outcome> failure, MonoTime now);
   [[nodiscard]] bool CanStart(MonoTime now) const;
@@ -94,6 +97,9 @@ class Holdings {
   void Abandon(AttemptId id);
   void WriteHello(v1::WorkerMessage& message);
   [[nodiscard]] const Held* NextInLine() const;
+  [[nodiscard]] std::uint32_t LeastDepth() const {
+    return std::min(ahead_ + uploading_, kMaxPrefetch);
+  }
   [[nodiscard]] std::uint32_t Depth(MonoTime now) const;
 
   v1::Hello hello_;
@@ -105,12 +111,17 @@ class Holdings {
   Line with_room_;  // These go first.
   Line prefetched_;
   Resources promised_;  // To those with room.
-  std::size_t fetching_ = 0;
+  // Tasks with no inputs need only a directory, and take no place among those that are fetching.
+  absl::btree_set<AttemptId> to_prepare_;
+  std::vector<const Task*> fetching_;
   std::size_t reporting_ = 0;
   PrefetchDepth depth_;
   // While it holds tasks with inputs it wants a few more, however slow, to fetch as those run.
   std::size_t with_inputs_ = 0;
   std::uint32_t ahead_ = 0;
+  // The server counts the slot of a task whose files are going up as taken, so it wants one for
+  // each.
+  std::uint32_t uploading_ = 0;
   bool leaving_ = false;
 
   // News for the server.

@@ -46,6 +46,7 @@ struct Exit {
     kTimedOut,
     kOutOfMemory,
     kStartFailed,   // With the exit code 126 or 127, as in a shell.
+    kNoSandbox,     // Bubblewrap failed, and stderr has its reason.
     kStopped,       // By `stop` or `kill`, however the command then ended.
     kNeverStarted,  // `stop` or `kill` came before the worker had the means to start it.
   };
@@ -75,6 +76,10 @@ class Runner {
   // "cgroup", "watch", or empty if memory limits cannot be enforced here.
   [[nodiscard]] virtual std::string_view MemoryEnforcement() const = 0;
 };
+
+// Takes this process's limit on descriptors as high as it may go. Commands keep the old one, since
+// some cannot cope with more. Call it before there is a Runner.
+void RaiseOpenFileLimit();
 
 // Guardians, and the first processes of sandboxes, are further copies of the running program. Its
 // main() calls this first, and it returns only if this process is neither.

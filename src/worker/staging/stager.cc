@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "client/outcome.h"
 #include "client/sleep.h"
 #include "client/wire.h"
 #include "worker/staging/inputs.h"
@@ -59,7 +60,7 @@ void AddRemark(v1::Outcome& outcome, const std::string& remark) {
 }  // namespace
 
 bool HasFiles(const v1::TaskSpec& spec) {
-  return spec.has_actions() || !spec.command().upload().empty() || !spec.command().fetch().empty();
+  return client::HasInputs(spec) || client::HasOutputs(spec);
 }
 
 Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
@@ -69,7 +70,8 @@ Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
       remote_(std::move(remote)),
       reader_(*remote_),
       deadline_(options_.stall),
-      fetch_stage_(deadline_, options_.fetch_width),
+      fetch_stage_(deadline_, options_.fetch_width + options_.most_waiting),
+      bare_stage_(deadline_, options_.fetch_width),
       report_stage_(deadline_, options_.report_width) {
   if (fixed)
     site_ = std::make_shared<Site>(*std::move(fixed), options_.max_cache_bytes, options_.identity);
@@ -78,15 +80,18 @@ Stager::Stager(Options options, std::unique_ptr<transfer::Remote> remote,
 Stager::~Stager() {
   report_stage_.Close();
   fetch_stage_.Close();
+  bare_stage_.Close();
 }
 
 void Stager::OnContact(const client::Contact& contact) {
   deadline_.Note(contact);
   fetch_stage_.Patrol();
+  bare_stage_.Patrol();
   report_stage_.Patrol();
 }
 
-void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched) {
+void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched& fetched,
+                   const client::Executor::Waits& waits) {
   const auto staged = std::make_shared<Staged>();
   const auto done = [this, task, staged, fetched](const Result<>& result) {
     if (result) {
@@ -95,13 +100,16 @@ void Stager::Fetch(const client::TaskPtr& task, const client::Executor::Fetched&
     }
     v1::Outcome outcome;
     outcome.set_reason(v1::REASON_START_FAILED);
-    if (!task->stop.stop_requested()) Blame(result.error(), "fetch the task's inputs", outcome);
+    if (!task->stop.stop_requested())
+      Blame(result.error(), "fetch the task's inputs", "cannot fetch the task's inputs", outcome);
     fetched(std::move(outcome));
   };
-  fetch_stage_.Add(
-      {.stop = task->stop.get_token(),
-       .work = [this, task, staged](Effort& effort) { return Prepare(*task, *staged, effort); },
-       .done = done});
+  const auto work = [this, task, staged, waits](Effort& effort) {
+    effort.set_on_wait(waits);
+    return Prepare(*task, *staged, effort);
+  };
+  Stage& stage = client::HasInputs(task->kind->spec) ? fetch_stage_ : bare_stage_;
+  stage.Add({.stop = task->stop.get_token(), .work = work, .done = done});
 }
 
 Result<> Stager::Prepare(const client::Task& task, Staged& staged, Effort& effort) {
@@ -111,6 +119,7 @@ Result<> Stager::Prepare(const client::Task& task, Staged& staged, Effort& effor
   for (bool has_recovered = false; !built; built = Build(request, staged, effort)) {
     staged.directory.reset();
     if (built.error().code == Code::kNotFound && !staged.action && MayYetArrive(task.kind->job)) {
+      effort.NoteWaiting();
       SleepUnlessStopped(kBetweenLooks, effort.watch().stop);
       MUSTER_TRY(effort.Step());
     } else if (std::exchange(has_recovered, true) || !Recover(built.error(), effort)) {
@@ -177,8 +186,9 @@ bool Stager::Recover(const Error& error, const Effort& effort) {
 }
 
 bool Stager::HasOutputs(const client::Task& task, const v1::Report& report) {
-  return (task.kind->spec.has_actions() || !task.kind->spec.command().fetch().empty()) &&
-         !report.stopped() && report.outcome().reason() != v1::REASON_START_FAILED;
+  return client::HasOutputs(task.kind->spec) && !report.stopped() &&
+         report.outcome().reason() != v1::REASON_START_FAILED &&
+         report.outcome().reason() != v1::REASON_WORKER_LOST;
 }
 
 void Stager::Report(const client::TaskPtr& task, v1::Report report,
@@ -209,10 +219,9 @@ void Stager::Report(const client::TaskPtr& task, v1::Report report,
           outcome.reason() == v1::REASON_EXIT
               ? fmt::format("the command's exit code was {}", outcome.exit_code())
               : outcome.message();
-      outcome.set_reason(v1::REASON_EXIT);
+      if (outcome.reason() == v1::REASON_UNSPECIFIED) outcome.set_reason(v1::REASON_EXIT);
       outcome.clear_exit_code();
-      outcome.clear_signal();
-      Blame(result.error(), "upload the task's outputs", outcome);
+      Blame(result.error(), "upload the task's outputs", kOutputsRefused, outcome);
       AddRemark(outcome, own);
     }
     deliver(std::move(amended));
@@ -222,10 +231,12 @@ void Stager::Report(const client::TaskPtr& task, v1::Report report,
 }
 
 // The outcome keeps its reason if the fault is the task's.
-void Stager::Blame(const Error& error, std::string_view stage, v1::Outcome& outcome) const {
+void Stager::Blame(const Error& error, std::string_view stage, std::string_view refusal,
+                   v1::Outcome& outcome) const {
   const bool is_own = error.code != Code::kInvalid;
   outcome.set_message(client::ToMessageText(fmt::format(
-      "{} {}: {}", is_own ? fmt::format("worker {} could not", options_.worker) : "cannot", stage,
+      "{}: {}",
+      is_own ? fmt::format("worker {} could not {}", options_.worker, stage) : std::string(refusal),
       error.message)));
   if (!is_own) return;
   outcome.set_reason(v1::REASON_WORKER_LOST);
