@@ -18,13 +18,19 @@
 namespace muster::client {
 namespace {
 
-constexpr int kKeepaliveMillis = 10'000;
-constexpr int kKeepaliveTimeoutMillis = 15'000;
+struct Keepalive {
+  int silence_millis;  // Before a ping.
+  int answer_millis;
+};
+constexpr Keepalive kPatient{.silence_millis = 10'000, .answer_millis = 15'000};
+// For when another server could take the call. A server refuses pings less than a second apart.
+constexpr Keepalive kWary{.silence_millis = 1'250, .answer_millis = 3'000};
+
 constexpr int kConnectTimeoutMillis = 3'000;
 constexpr int kFirstReconnectMillis = 100;
 constexpr int kMaxReconnectMillis = 1'000;
 
-grpc::ChannelArguments ChannelArguments() {
+grpc::ChannelArguments ChannelArguments(const Keepalive& keepalive) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetMaxSendMessageSize(kMaxMessageBytes);
@@ -38,8 +44,8 @@ grpc::ChannelArguments ChannelArguments() {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMillis);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectMillis);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveTimeoutMillis);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive.silence_millis);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive.answer_millis);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return arguments;
 }
@@ -52,6 +58,10 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const Target& targ
     if (!options.pem_root_certs.contains("-----BEGIN CERTIFICATE-----")) {
       return Fail(Code::kInvalid, "{} holds no certificate in PEM form", target.tls_ca);
     }
+  }
+  if (!target.tls_client_cert.empty()) {
+    MUSTER_ASSIGN(options.pem_cert_chain, ReadFile(target.tls_client_cert));
+    MUSTER_ASSIGN(options.pem_private_key, ReadFile(target.tls_client_key));
   }
   return grpc::SslCredentials(options);
 }
@@ -92,10 +102,30 @@ Result<Connection> Connection::Open(const Endpoint& endpoint, unsigned turn) {
 
   Connection connection;
   connection.channel_ =
-      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments());
+      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments(kPatient));
   connection.address_ = target.address.host_and_port;
   if (!target.token.empty()) connection.authorization_ = "Bearer " + target.token;
   connection.partition_ = target.partition;
+  return connection;
+}
+
+Result<Connection> Connection::OpenToPeer(const Endpoint& endpoint) {
+  Target target{.tls_ca = endpoint.tls_ca,
+                .tls_client_cert = endpoint.tls_client_cert,
+                .tls_client_key = endpoint.tls_client_key};
+  MUSTER_ASSIGN(target.address, ParseAddress(endpoint.server));
+  target.tls = target.address.scheme == Address::Scheme::kTls ||
+               (target.address.scheme == Address::Scheme::kUnstated &&
+                !(target.tls_ca.empty() && target.tls_client_cert.empty()));
+  PrepareGrpc();
+  MUSTER_ASSIGN(const auto credentials, Credentials(target));
+
+  Connection connection;
+  connection.channel_ =
+      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments(kWary));
+  connection.address_ = target.address.host_and_port;
+  if (!endpoint.token.empty()) connection.authorization_ = "Bearer " + endpoint.token;
+  connection.partition_ = endpoint.partition;
   return connection;
 }
 

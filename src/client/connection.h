@@ -24,6 +24,9 @@ class Connection {
   // It does not wait for the server. Of several addresses it takes the `turn`th, going round.
   // kUnavailable if no server is known yet.
   static Result<Connection> Open(const Endpoint& endpoint, unsigned turn = 0);
+  // From one server to another, at one address. It takes nothing from the environment or from
+  // server.json, does not wait for the peer, and fails its calls within seconds if that freezes.
+  static Result<Connection> OpenToPeer(const Endpoint& endpoint);
 
   [[nodiscard]] const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   [[nodiscard]] const std::string& address() const { return address_; }

@@ -26,6 +26,8 @@ struct Target {
   Address address;
   bool tls = false;
   std::string tls_ca;
+  std::string tls_client_cert;
+  std::string tls_client_key;
   std::string token;  // Empty if none is known; it is for the server to refuse that.
   std::string partition;
 };
