@@ -76,7 +76,8 @@ Result<> ScratchPool::MakeHome() {
   if (::mkdtemp(path.data()) == nullptr) return FailErrno("create " + path);
   home_ = path;
   ::setenv("MUSTER_HOME", home_.c_str(), /*replace=*/1);
-  for (const char* name : {"MUSTER_SERVER", "MUSTER_TOKEN", "MUSTER_TLS_CA", "MUSTER_PARTITION"}) {
+  for (const char* name : {"MUSTER_SERVER", "MUSTER_TOKEN", "MUSTER_TLS_CA",
+                           "MUSTER_TLS_CLIENT_CERT", "MUSTER_TLS_CLIENT_KEY", "MUSTER_PARTITION"}) {
     ::unsetenv(name);
   }
   return {};

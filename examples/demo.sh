@@ -15,6 +15,7 @@ fi
 scratch=$(mktemp -d --tmpdir muster-demo-XXXXXX)
 export PATH=$programs:$PATH MUSTER_HOME=$scratch/home
 unset MUSTER_SERVER MUSTER_TOKEN MUSTER_TLS_CA MUSTER_PARTITION MUSTER_QUEUE
+unset MUSTER_TLS_CLIENT_CERT MUSTER_TLS_CLIENT_KEY
 started=()
 
 # The state is scratch, so nothing needs to drain. A worker's tasks end with it.

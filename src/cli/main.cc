@@ -39,6 +39,10 @@ muster run --help                           every command has examples)"};
               Into(endpoint.token, ParseRaw));
   root.Option("--tls-ca", "FILE", "Use TLS, and trust these certificates (MUSTER_TLS_CA)",
               Into(endpoint.tls_ca, ParseRaw));
+  root.Option("--tls-client-cert", "FILE", "A certificate to show it (MUSTER_TLS_CLIENT_CERT)",
+              Into(endpoint.tls_client_cert, ParseRaw));
+  root.Option("--tls-client-key", "FILE", "Its private key (MUSTER_TLS_CLIENT_KEY)",
+              Into(endpoint.tls_client_key, ParseRaw));
   root.Option("--partition", "NAME", "The partition (MUSTER_PARTITION, else default)",
               Into(endpoint.partition, ParseRaw));
 

@@ -126,6 +126,8 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--tls-cert", "FILE", "The server's certificate chain, in PEM form",
                  Into(options.tls_cert, ParseRaw));
   command.Option("--tls-key", "FILE", "Its private key", Into(options.tls_key, ParseRaw));
+  command.Option("--tls-client-ca", "FILE", "Require client certificates that these have signed",
+                 Into(options.tls_client_ca, ParseRaw));
   command.Switch("--insecure", "Allow listening beyond loopback without TLS", options.insecure);
   command.checks.emplace_back([&]() -> Result<> {
     if (options.tls_cert.empty() == options.tls_key.empty()) return {};

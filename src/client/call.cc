@@ -67,7 +67,9 @@ class GrpcCall final : public Call {
     }
     if (status.ok()) return {};
     if (stop_.stop_requested()) return Fail(Code::kCancelled, "stopped");
-    return std::unexpected(connection_.Explain(status, context_));
+    Error error = connection_.Explain(status, context_);
+    if (error.code == Code::kUnavailable) connection_.NoteUnavailable();
+    return std::unexpected(std::move(error));
   }
 
  private:

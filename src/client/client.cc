@@ -33,6 +33,21 @@ Result<Response> Ask(client::Link& link, std::string method, const client::Messa
   }
 }
 
+// For a request that is not safe to repeat. The caller first makes one that is, which waits out an
+// absence; its other errors are left for this one to meet. `if_lost` says what to do in doubt.
+template <typename Response, typename Other>
+Result<Response> AskOnce(client::Link& link, const Result<Other>& rehearsal,
+                         const std::string& method, const client::Message& request,
+                         std::string_view if_lost) {
+  if (!rehearsal && rehearsal.error().code == Code::kUnavailable) {
+    return std::unexpected(rehearsal.error());
+  }
+  const auto call = link.TryStart(method, request, More::kNo);
+  Result<Response> response = call ? ReadAnswer<Response>(**call) : std::unexpected(call.error());
+  if (response || response.error().code != Code::kUnavailable) return response;
+  return Fail(Code::kUnavailable, "{}; {}", response.error().message, if_lost);
+}
+
 // Adds inputs until the message is full or they end.
 Result<More> Fill(v1::SubmitRequest& message, Inputs& inputs) {
   constexpr std::size_t kFramingBytes = 4;
@@ -152,7 +167,11 @@ Result<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) {
 }
 
 Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
-  return Ask<v1::RetryResponse>(*link_, "/muster.v1.Jobs/Retry", request);
+  v1::GetJobRequest rehearsal;
+  rehearsal.set_job(request.job());
+  return AskOnce<v1::RetryResponse>(
+      *link_, GetJob(rehearsal), "/muster.v1.Jobs/Retry", request,
+      "it may have retried the tasks, so look in `muster tasks` before you ask again");
 }
 
 Result<v1::Explanation> Client::Explain(const v1::ExplainRequest& request) {
@@ -226,13 +245,9 @@ Result<v1::GetTemplateResponse> Client::GetTemplate(const v1::GetTemplateRequest
 }
 
 Result<v1::CreateTokenResponse> Client::CreateToken(const v1::CreateTokenRequest& request) {
-  Retrier retrier(*link_, "/muster.v1.Tokens/CreateToken");
-  MUSTER_ASSIGN(const auto call, retrier.Start(request, More::kNo));
-  Result<v1::CreateTokenResponse> response = ReadAnswer<v1::CreateTokenResponse>(*call);
-  if (response || response.error().code != Code::kUnavailable) return response;
-  return Fail(Code::kUnavailable,
-              "{}; it may have made the token, so look in `muster token list` and revoke it",
-              response.error().message);
+  return AskOnce<v1::CreateTokenResponse>(
+      *link_, ListTokens({}), "/muster.v1.Tokens/CreateToken", request,
+      "it may have made the token, so look in `muster token list` and revoke it");
 }
 
 Result<v1::ListTokensResponse> Client::ListTokens(const v1::ListTokensRequest& request) {

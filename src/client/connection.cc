@@ -8,63 +8,16 @@
 #include <grpc/support/log.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 
-#include "base/file.h"
-#include "base/limits.h"
-#include "client/target.h"
+#include "base/clock.h"
+#include "client/dial.h"
+#include "client/experience.h"
 
 namespace muster::client {
 namespace {
 
-struct Keepalive {
-  int silence_millis;  // Before a ping.
-  int answer_millis;
-};
-constexpr Keepalive kPatient{.silence_millis = 10'000, .answer_millis = 15'000};
-// For when another server could take the call. A server refuses pings less than a second apart.
-constexpr Keepalive kWary{.silence_millis = 1'250, .answer_millis = 3'000};
-
-constexpr int kConnectTimeoutMillis = 3'000;
-constexpr int kFirstReconnectMillis = 100;
-constexpr int kMaxReconnectMillis = 1'000;
-
-grpc::ChannelArguments ChannelArguments(const Keepalive& keepalive) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  arguments.SetMaxSendMessageSize(kMaxMessageBytes);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  // Otherwise a new channel inherits the backoff of the one that it replaces.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Despite its name, this is how long one attempt to connect may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMillis);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectMillis);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive.silence_millis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive.answer_millis);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return arguments;
-}
-
-Result<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const Target& target) {
-  if (!target.tls) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions options;
-  if (!target.tls_ca.empty()) {
-    MUSTER_ASSIGN(options.pem_root_certs, ReadFile(target.tls_ca));
-    if (!options.pem_root_certs.contains("-----BEGIN CERTIFICATE-----")) {
-      return Fail(Code::kInvalid, "{} holds no certificate in PEM form", target.tls_ca);
-    }
-  }
-  if (!target.tls_client_cert.empty()) {
-    MUSTER_ASSIGN(options.pem_cert_chain, ReadFile(target.tls_client_cert));
-    MUSTER_ASSIGN(options.pem_private_key, ReadFile(target.tls_client_key));
-  }
-  return grpc::SslCredentials(options);
-}
+// While every server answers "unavailable", this keeps each try from costing a new connection.
+constexpr Duration kShortestStay = std::chrono::milliseconds(500);
 
 // gRPC nests its causes, and the innermost is the one that people know: "Connection refused".
 std::string_view InnermostCause(std::string_view message) {
@@ -95,38 +48,36 @@ void PrepareGrpc() {
   });
 }
 
-Result<Connection> Connection::Open(const Endpoint& endpoint, unsigned turn) {
-  MUSTER_ASSIGN(const Target target, Resolve(endpoint, turn));
-  PrepareGrpc();
-  MUSTER_ASSIGN(const auto credentials, Credentials(target));
+Connection::Connection(const Target& target, std::shared_ptr<grpc::Channel> channel)
+    : channel_(std::move(channel)),
+      address_(target.address.host_and_port),
+      authorization_(target.token.empty() ? "" : "Bearer " + target.token),
+      partition_(target.partition),
+      opened_at_(MonoNow()) {}
 
-  Connection connection;
-  connection.channel_ =
-      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments(kPatient));
-  connection.address_ = target.address.host_and_port;
-  if (!target.token.empty()) connection.authorization_ = "Bearer " + target.token;
-  connection.partition_ = target.partition;
+Result<Connection> Connection::Open(const Endpoint& endpoint, const std::stop_token& stop) {
+  MUSTER_ASSIGN(const std::vector<Target> targets, Resolve(endpoint));
+  MUSTER_ASSIGN(Dialled dialled, Dial(targets, stop));
+  Connection connection(dialled.target, std::move(dialled.channel));
+  connection.has_others_ = targets.size() > 1;
   return connection;
 }
 
 Result<Connection> Connection::OpenToPeer(const Endpoint& endpoint) {
-  Target target{.tls_ca = endpoint.tls_ca,
-                .tls_client_cert = endpoint.tls_client_cert,
-                .tls_client_key = endpoint.tls_client_key};
-  MUSTER_ASSIGN(target.address, ParseAddress(endpoint.server));
-  target.tls = target.address.scheme == Address::Scheme::kTls ||
-               (target.address.scheme == Address::Scheme::kUnstated &&
-                !(target.tls_ca.empty() && target.tls_client_cert.empty()));
-  PrepareGrpc();
-  MUSTER_ASSIGN(const auto credentials, Credentials(target));
+  MUSTER_ASSIGN(const std::vector<Target> targets, TargetsOf(endpoint));
+  MUSTER_ASSIGN(auto channel, MakeChannel(targets.front(), Temper::kWary));
+  return Connection(targets.front(), std::move(channel));
+}
 
-  Connection connection;
-  connection.channel_ =
-      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments(kWary));
-  connection.address_ = target.address.host_and_port;
-  if (!endpoint.token.empty()) connection.authorization_ = "Bearer " + endpoint.token;
-  connection.partition_ = endpoint.partition;
-  return connection;
+bool Connection::IsUp() const { return channel_->GetState(false) == GRPC_CHANNEL_READY; }
+
+void Connection::NoteUnavailable() const {
+  if (has_others_) Experience::Shared().NoteFailure(address_);
+}
+
+bool Connection::ShouldMove() const {
+  return has_others_ && Experience::Shared().LastFailure(address_) >= opened_at_ &&
+         (MonoNow() - opened_at_ >= kShortestStay || !IsUp());
 }
 
 void Connection::Authorize(grpc::ClientContext& context) const {

@@ -137,30 +137,54 @@ std::string AuthorityOf(const Endpoint& endpoint) {
   return OrEnvironment(endpoint.tls_ca, "MUSTER_TLS_CA");
 }
 
-Result<Target> Resolve(const Endpoint& endpoint, unsigned turn) {
-  std::string servers = OrEnvironment(endpoint.server, "MUSTER_SERVER");
-  Target target{.tls_ca = AuthorityOf(endpoint),
-                .token = std::string(Trim(OrEnvironment(endpoint.token, "MUSTER_TOKEN"))),
-                .partition = PartitionOf(endpoint)};
-  if (servers.empty() || target.token.empty()) {
-    const Result<ServerFile> file = ReadServerFile();
-    if (!file && servers.empty()) return std::unexpected(file.error());
-    if (file && servers.empty()) servers = file->grpc;
-    if (file && target.token.empty()) target.token = file->token;
-  }
-  MUSTER_TRY(CheckMetadata("token", target.token, kMaxTokenBytes));
-  MUSTER_TRY(CheckMetadata("partition's name", target.partition, kMaxNameBytes));
+std::string ClientCertificateOf(const Endpoint& endpoint) {
+  return OrEnvironment(endpoint.tls_client_cert, "MUSTER_TLS_CLIENT_CERT");
+}
 
-  // All are parsed, so that a mistake in the last shows before the day when it is needed.
-  std::vector<Address> addresses;
-  for (const auto piece : std::views::split(servers, ',')) {
-    MUSTER_ASSIGN(addresses.emplace_back(), ParseAddress({piece.begin(), piece.end()}));
+std::string ClientKeyOf(const Endpoint& endpoint) {
+  return OrEnvironment(endpoint.tls_client_key, "MUSTER_TLS_CLIENT_KEY");
+}
+
+Result<std::vector<Target>> TargetsOf(const Endpoint& endpoint) {
+  MUSTER_TRY(CheckMetadata("token", endpoint.token, kMaxTokenBytes));
+  MUSTER_TRY(CheckMetadata("partition's name", endpoint.partition, kMaxNameBytes));
+  if (endpoint.tls_client_cert.empty() != endpoint.tls_client_key.empty()) {
+    return Fail(Code::kInvalid,
+                "--tls-client-cert and --tls-client-key go together, as do MUSTER_TLS_CLIENT_CERT "
+                "and MUSTER_TLS_CLIENT_KEY");
   }
-  if (addresses.empty()) return Fail(Code::kInvalid, "server.json gives no address");
-  target.address = addresses[turn % addresses.size()];
-  target.tls = target.address.scheme == Address::Scheme::kTls ||
-               (target.address.scheme == Address::Scheme::kUnstated && !target.tls_ca.empty());
-  return target;
+  const bool has_files = !endpoint.tls_ca.empty() || !endpoint.tls_client_cert.empty();
+  std::vector<Target> targets;
+  for (const auto piece : std::views::split(endpoint.server, ',')) {
+    MUSTER_ASSIGN(const Address address, ParseAddress({piece.begin(), piece.end()}));
+    targets.push_back({.address = address,
+                       .tls = address.scheme == Address::Scheme::kTls ||
+                              (address.scheme == Address::Scheme::kUnstated && has_files),
+                       .tls_ca = endpoint.tls_ca,
+                       .tls_client_cert = endpoint.tls_client_cert,
+                       .tls_client_key = endpoint.tls_client_key,
+                       .token = endpoint.token,
+                       .partition = endpoint.partition});
+  }
+  if (targets.empty()) return Fail(Code::kInvalid, "the server's address is empty");
+  return targets;
+}
+
+Result<std::vector<Target>> Resolve(const Endpoint& endpoint) {
+  Endpoint whole{.server = OrEnvironment(endpoint.server, "MUSTER_SERVER"),
+                 .token = std::string(Trim(OrEnvironment(endpoint.token, "MUSTER_TOKEN"))),
+                 .tls_ca = AuthorityOf(endpoint),
+                 .partition = PartitionOf(endpoint),
+                 .tls_client_cert = ClientCertificateOf(endpoint),
+                 .tls_client_key = ClientKeyOf(endpoint)};
+  if (whole.server.empty() || whole.token.empty()) {
+    const Result<ServerFile> file = ReadServerFile();
+    if (!file && whole.server.empty()) return std::unexpected(file.error());
+    if (file && whole.server.empty()) whole.server = file->grpc;
+    if (file && whole.token.empty()) whole.token = file->token;
+  }
+  if (whole.server.empty()) return Fail(Code::kInvalid, "server.json gives no address");
+  return TargetsOf(whole);
 }
 
 std::vector<std::string> KnownTokens(const Endpoint& endpoint) {

@@ -29,11 +29,11 @@ Result<std::unique_ptr<Call>> Link::TryStart(const std::string& method, const Me
     OnUnreachable(connection.error());
     return std::unexpected(std::move(connection).error());
   }
-  std::unique_ptr<Call> call = Call::Open(*std::move(connection), method, options_.stop);
+  std::unique_ptr<Call> call = Call::Open(*connection, method, options_.stop);
   // A server may answer before it has read everything, which fails the write but not the call.
   if (!call->Write(first, more) && !call->HasMessage()) {
     const Error error = call->FinishEarly();
-    OnUnreachable(error);
+    connection->IsUp() ? OnReached() : OnUnreachable(error);
     return std::unexpected(error);
   }
   OnReached();
@@ -47,8 +47,8 @@ std::chrono::milliseconds Link::patience() const {
 
 Result<Connection> Link::Connect() {
   const std::scoped_lock lock(mutex_);
-  if (!connection_) {
-    MUSTER_ASSIGN(connection_, Connection::Open(options_.endpoint, turn_++));
+  if (!connection_ || connection_->ShouldMove()) {
+    MUSTER_ASSIGN(connection_, Connection::Open(options_.endpoint, options_.stop));
   }
   return *connection_;
 }

@@ -35,7 +35,6 @@ class Link {
   const ClientOptions options_;
   mutable std::mutex mutex_;
   std::optional<Connection> connection_;
-  unsigned turn_ = 0;
   Server server_ = Server::kNeverReached;
 };
 

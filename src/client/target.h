@@ -35,9 +35,13 @@ struct Target {
 // Each is empty if the caller has named none.
 std::string PartitionOf(const Endpoint& endpoint);
 std::string AuthorityOf(const Endpoint& endpoint);
+std::string ClientCertificateOf(const Endpoint& endpoint);
+std::string ClientKeyOf(const Endpoint& endpoint);
 
-// As Connection::Open describes.
-Result<Target> Resolve(const Endpoint& endpoint, unsigned turn);
+// One for each address, in order, and at least one. The first takes the endpoint as it is, and the
+// second fills its blanks from the environment and server.json.
+Result<std::vector<Target>> TargetsOf(const Endpoint& endpoint);
+Result<std::vector<Target>> Resolve(const Endpoint& endpoint);
 
 // The token in use, and any that it overrides in the environment or in server.json.
 std::vector<std::string> KnownTokens(const Endpoint& endpoint);

@@ -6,9 +6,7 @@
 #include <charconv>
 #include <memory>
 
-#include <openssl/ssl.h>
-
-#include "base/file.h"
+#include "client/tls.h"
 
 namespace muster::server {
 namespace {
@@ -71,24 +69,17 @@ Result<std::vector<ListenAddress>> AddressesToTry(std::string_view flag, const s
 }
 
 Result<TlsIdentity> LoadTlsIdentity(const std::string& certificate_file,
-                                    const std::string& key_file) {
-  TlsIdentity identity;
-  if (certificate_file.empty() && key_file.empty()) return identity;
+                                    const std::string& key_file,
+                                    const std::string& client_ca_file) {
+  if (certificate_file.empty() && key_file.empty() && client_ca_file.empty()) return TlsIdentity{};
   if (certificate_file.empty() || key_file.empty()) {
-    return Fail(Code::kInvalid, "TLS needs both --tls-cert and --tls-key");
+    return Fail(Code::kInvalid, "{} needs both --tls-cert and --tls-key",
+                client_ca_file.empty() ? "TLS" : "--tls-client-ca");
   }
-  MUSTER_ASSIGN(identity.certificates, ReadFile(certificate_file));
-  MUSTER_ASSIGN(identity.key, ReadFile(key_file));
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> trial(SSL_CTX_new(TLS_server_method()),
-                                                                SSL_CTX_free);
-  SSL_CTX_set_default_passwd_cb(trial.get(), [](char*, int, int, void*) { return 0; });
-  if (SSL_CTX_use_certificate_chain_file(trial.get(), certificate_file.c_str()) != 1) {
-    return Fail(Code::kInvalid, "{} holds no certificate in PEM form", certificate_file);
-  }
-  if (SSL_CTX_use_PrivateKey_file(trial.get(), key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(trial.get()) != 1) {
-    return Fail(Code::kInvalid, "{} is not the key of {}, in PEM form and with no passphrase",
-                key_file, certificate_file);
+  MUSTER_ASSIGN(client::KeyPair pair, client::LoadKeyPair(certificate_file, key_file));
+  TlsIdentity identity{.certificates = std::move(pair.certificates), .key = std::move(pair.key)};
+  if (!client_ca_file.empty()) {
+    MUSTER_ASSIGN(identity.client_authorities, client::LoadCertificates(client_ca_file));
   }
   return identity;
 }

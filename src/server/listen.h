@@ -26,10 +26,11 @@ struct ListenAddress {
   [[nodiscard]] std::string Reachable() const;
 };
 
-// PEM. Both are empty for no TLS.
+// PEM. All are empty for no TLS.
 struct TlsIdentity {
   std::string certificates;
   std::string key;
+  std::string client_authorities;  // Empty if clients need no certificate.
 
   [[nodiscard]] bool enabled() const { return !certificates.empty(); }
 };
@@ -40,8 +41,8 @@ Result<std::vector<ListenAddress>> AddressesToTry(std::string_view flag, const s
                                                   const std::string& last,
                                                   std::uint16_t usual_port);
 
-// Checks that the two belong together, which gRPC would report only as a port that it cannot open.
+// Checks the files, whose faults gRPC would report only as a port that it cannot open.
 Result<TlsIdentity> LoadTlsIdentity(const std::string& certificate_file,
-                                    const std::string& key_file);
+                                    const std::string& key_file, const std::string& client_ca_file);
 
 }  // namespace muster::server

@@ -106,7 +106,8 @@ class RunningServer final : public Server {
 
   Result<> Serve(const Options& options) {
     MUSTER_ASSIGN(card_, home_.ReadCard());
-    MUSTER_ASSIGN(const TlsIdentity tls, LoadTlsIdentity(options.tls_cert, options.tls_key));
+    MUSTER_ASSIGN(const TlsIdentity tls,
+                  LoadTlsIdentity(options.tls_cert, options.tls_key, options.tls_client_ca));
     std::string authority;
     if (tls.enabled() && !options.tls_ca.empty()) {
       MUSTER_ASSIGN(authority, ReadFile(options.tls_ca));

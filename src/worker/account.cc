@@ -90,4 +90,14 @@ Result<Account> AccountToRunAs(const std::string& name) {
   return account;
 }
 
+Result<> CheckCannotReadKey(const Account& account, const std::string& key_file) {
+  if (key_file.empty()) return {};
+  MUSTER_ASSIGN(const bool reads, process::CanAccess(account.identity, key_file, R_OK));
+  if (!reads) return {};
+  return Fail(Code::kPermissionDenied,
+              "--run-as {}: that account can read the worker's key in {}; name an account that "
+              "does not own the file, and `chmod 600` it",
+              account.name, key_file);
+}
+
 }  // namespace muster::worker

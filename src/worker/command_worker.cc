@@ -61,6 +61,7 @@ Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::str
       InheritedEnvironment(environ, client::KnownTokens(options.endpoint), options);
   if (run_as.empty()) return Surroundings{.environment = std::move(environment)};
   MUSTER_ASSIGN(Account account, AccountToRunAs(run_as));
+  MUSTER_TRY(CheckCannotReadKey(account, client::ClientKeyOf(options.endpoint)));
   environment["HOME"] = account.home;
   environment["USER"] = environment["LOGNAME"] = account.name;
   // These name places of root's, which programs would prefer to the new home.
@@ -213,6 +214,7 @@ Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOption
                                      const v1::WorkerTemplate& made_from) {
   if (commands.run_as.empty()) commands.run_as = made_from.run_as();
   commands.trust_users |= made_from.trust_users();
+  commands.secrets.emplace_back(client::ClientKeyOf(options.endpoint));
   MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands.run_as));
   MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
   if (runner->MemoryEnforcement().empty()) {

@@ -64,8 +64,9 @@ Environment InheritedEnvironment(const char* const* variables, std::span<const s
     const auto is_held = [&](const std::string& token) { return entry.contains(token); };
     if (std::ranges::none_of(tokens, is_held)) Define(environment, entry);
   }
-  for (const char* name : {"MUSTER_TOKEN", client::kFleetVariable, "MUSTER_LINE", "MUSTER_RANK",
-                           "MUSTER_SIZE", "MUSTER_PEERS"}) {
+  for (const char* name :
+       {"MUSTER_TOKEN", "MUSTER_TLS_CLIENT_CERT", "MUSTER_TLS_CLIENT_KEY", client::kFleetVariable,
+        "MUSTER_LINE", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_PEERS"}) {
     environment.erase(name);
   }
   environment["MUSTER_WORKER"] = worker.name;

@@ -17,9 +17,11 @@ struct Shipper::Shipment {
     Capture capture;
     std::uint64_t sent = 0;
     std::string digest;
+    bool in_doubt = false;  // The server may no longer have what was sent.
 
     [[nodiscard]] bool HasWork() const {
-      return digest.empty() && (sent < capture.size() || (capture.closed() && capture.size() > 0));
+      return digest.empty() &&
+             (in_doubt || sent < capture.size() || (capture.closed() && capture.size() > 0));
     }
   };
 
@@ -74,12 +76,17 @@ Result<> SendPieces(client::Link& link, Shipment& shipment) {
     MUSTER_ASSIGN(*request.mutable_data(), stream.capture.Read(stream.sent, kPieceBytes));
     request.set_last(stream.capture.closed() &&
                      stream.sent + request.data().size() == stream.capture.size());
+    const bool was_in_doubt = std::exchange(stream.in_doubt, false);
     lock.unlock();
 
-    MUSTER_ASSIGN(const v1::AppendOutputResponse response, Send(link, request));
+    const Result<v1::AppendOutputResponse> response = Send(link, request);
     lock.lock();
-    stream.sent = std::min(response.size(), stream.capture.size());
-    stream.digest = response.digest();
+    if (!response) {
+      stream.in_doubt |= was_in_doubt;
+      return std::unexpected(response.error());
+    }
+    stream.sent = std::min(response->size(), stream.capture.size());
+    stream.digest = response->digest();
   }
   return {};
 }
@@ -132,8 +139,22 @@ void Shipper::OnContact(const client::Contact& contact) {
   for (const Line& line : lines_) {
     if (line.busy_since && deadline_.HasPassed(*line.busy_since)) stalled.push_back(line.cut);
   }
+  std::vector<ShipmentPtr> in_doubt;
+  if (std::exchange(contact_since_, contact.since) != contact.since) {
+    in_doubt.assign(open_.begin(), open_.end());
+  }
   lock.unlock();
   for (const std::stop_source& cut : stalled) cut.request_stop();
+  for (const ShipmentPtr& shipment : in_doubt) AskAgain(shipment);
+}
+
+// Another server may have taken over, with none of the output. A quiet task would not find out.
+void Shipper::AskAgain(const ShipmentPtr& shipment) {
+  {
+    const std::scoped_lock lock(shipment->mutex);
+    for (Shipment::Stream& stream : shipment->streams) stream.in_doubt = stream.capture.size() > 0;
+  }
+  Schedule(shipment, Duration(0));
 }
 
 // Only once the task has ended, since until then the output can wait. A server that has no room is
@@ -156,13 +177,16 @@ void Shipper::GiveUpIfStalled(Shipment& shipment, const Result<>& sent) const {
   LogLine(outcome.message());
 }
 
-Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) const {
+Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) {
   const v1::TaskSpec& spec = task->kind->spec;
   const std::int64_t cap =
       spec.has_actions() ? kDefaultOutputBytes : spec.command().max_output_bytes();
-  return std::make_shared<Shipment>(
+  auto shipment = std::make_shared<Shipment>(
       std::move(task),
       std::array<Shipment::Stream, 2>{{{Capture(cap, scratch_)}, {Capture(cap, scratch_)}}});
+  const std::scoped_lock lock(mutex_);
+  open_.insert(shipment);
+  return shipment;
 }
 
 void Shipper::Append(const ShipmentPtr& shipment, process::Stream stream, std::string_view data) {
@@ -191,6 +215,10 @@ void Shipper::Close(const ShipmentPtr& shipment, v1::Report report,
     for (Shipment::Stream& stream : shipment->streams) stream.capture.Close();
     shipment->report = std::move(report);
     shipment->deliver = deliver;
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    open_.erase(shipment);
   }
   Schedule(shipment, Duration(0));
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -27,10 +28,11 @@ class Shipper {
 
   Shipper(const WorkerOptions& worker, Duration stall);
 
-  // Cuts off the calls that have stalled, so that they are made again on new connections.
+  // Cuts off the calls that have stalled, so that they are made again on new connections. After a
+  // break in the contact, it asks how much the server has of each running task's output.
   void OnContact(const client::Contact& contact);
 
-  [[nodiscard]] ShipmentPtr Open(client::TaskPtr task) const;
+  [[nodiscard]] ShipmentPtr Open(client::TaskPtr task);
   // Waits a while if the worker is out of disk or descriptors, and only then cuts the output.
   void Append(const ShipmentPtr& shipment, process::Stream stream, std::string_view data);
   // Adds the output's digests to the report, and delivers it.
@@ -44,6 +46,7 @@ class Shipper {
     std::optional<MonoTime> busy_since;
   };
 
+  void AskAgain(const ShipmentPtr& shipment);
   void Schedule(const ShipmentPtr& shipment, Duration delay);
   void Run(const std::stop_token& closing, Line& line);
   void Converse(const std::stop_token& cut, Line& line);
@@ -56,6 +59,8 @@ class Shipper {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::multimap<MonoTime, ShipmentPtr> due_;
+  std::set<ShipmentPtr> open_;
+  MonoTime contact_since_;
   std::vector<Line> lines_;
   std::vector<std::jthread> threads_;
 };

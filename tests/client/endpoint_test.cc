@@ -18,18 +18,20 @@ TEST(Address, RefusesWhatGrpcWouldMisread) {
   }
 }
 
-TEST(Resolve, GoesRoundTheServersAndASchemeDecidesTls) {
-  const Endpoint endpoint{
-      .server = "a:1, grpc://b:2", .token = "t\n", .tls_ca = "ca.pem", .partition = "p"};
-  EXPECT_EQ(Resolve(endpoint, 2)->address.host_and_port, "a:1");
-  EXPECT_EQ(Resolve(endpoint, 2)->token, "t");
-  EXPECT_TRUE(Resolve(endpoint, 2)->tls);
-  EXPECT_FALSE(Resolve(endpoint, 3)->tls);
+TEST(Resolve, KeepsTheOrderOfServersAndASchemeDecidesTls) {
+  const std::vector<Target> targets =
+      Resolve({.server = "a:1, grpc://b:2", .token = "t\n", .tls_ca = "ca.pem", .partition = "p"})
+          .value();
+  ASSERT_EQ(targets.size(), 2);
+  EXPECT_EQ(targets[0].address.host_and_port, "a:1");
+  EXPECT_EQ(targets[0].token, "t");
+  EXPECT_TRUE(targets[0].tls);
+  EXPECT_FALSE(targets[1].tls);
 }
 
 TEST(Resolve, RefusesMetadataThatWouldAbortGrpc) {
-  EXPECT_FALSE(Resolve({.server = "a:1", .token = "t\xc3\xa9", .partition = "p"}, 0));
-  EXPECT_FALSE(Resolve({.server = "a:1", .token = "t", .partition = "p\nq"}, 0));
+  EXPECT_FALSE(Resolve({.server = "a:1", .token = "t\xc3\xa9", .partition = "p"}));
+  EXPECT_FALSE(Resolve({.server = "a:1", .token = "t", .partition = "p\nq"}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "cli/serving.h"
 #include "client/host.h"
 #include "client/sleep.h"
+#include "client/target.h"
 #include "muster/client.h"
 #include "worker/account.h"
 
@@ -16,14 +17,23 @@ struct Arguments {
   WorkerFlags worker;
 };
 
-// Everything is spelled out, so that the environment cannot send the worker elsewhere.
+// The server is spelled out, so that the environment cannot send the worker elsewhere.
 Endpoint OwnEndpoint(const Context& context, const server::Server& server,
-                     const std::string& certificate) {
+                     const server::Options& options) {
   const Endpoint& given = context.endpoint;
-  return {.server = (certificate.empty() ? "grpc://" : "grpcs://") + server.grpc_address(),
-          .token = server.token(),
-          .tls_ca = given.tls_ca.empty() ? certificate : given.tls_ca,
-          .partition = given.partition.empty() ? "default" : given.partition};
+  const std::string authority = client::AuthorityOf(given);
+  Endpoint own{
+      .server = (options.tls_cert.empty() ? "grpc://" : "grpcs://") + server.grpc_address(),
+      .token = server.token(),
+      .tls_ca = authority.empty() ? options.tls_cert : authority,
+      .partition = given.partition.empty() ? "default" : given.partition,
+      .tls_client_cert = client::ClientCertificateOf(given),
+      .tls_client_key = client::ClientKeyOf(given)};
+  if (!options.tls_client_ca.empty() && own.tls_client_cert.empty() && own.tls_client_key.empty()) {
+    own.tls_client_cert = options.tls_cert;
+    own.tls_client_key = options.tls_key;
+  }
+  return own;
 }
 
 // What the server keeps outside its home, which a sandbox must not show either.
@@ -59,7 +69,7 @@ Result<int> Up(const Context& context, const Arguments& arguments) {
   MUSTER_ASSIGN(const Serving serving, StartServer(context, arguments.server));
   const server::Server& server = *serving.server;
   WorkerOptions options = arguments.worker.options;
-  options.endpoint = OwnEndpoint(context, server, arguments.server.tls_cert);
+  options.endpoint = OwnEndpoint(context, server, arguments.server);
   // A name that lasts lets the next `muster up` take over this worker's place at once.
   if (options.name.empty()) options.name = HostName();
   worker::CommandOptions commands = arguments.worker.commands;

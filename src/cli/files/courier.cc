@@ -1,6 +1,7 @@
 #include "cli/files/courier.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -40,7 +41,7 @@ void Courier::Begin(std::string doing, std::int64_t total) {
 Result<> Courier::Run(const Errand& errand) {
   const transfer::Watch watch{.stop = stop_,
                               .on_progress = [this](std::int64_t bytes) { OnProgress(bytes); }};
-  MonoTime last_seen = MonoNow();
+  std::optional<MonoTime> lost_at;
   for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
     const MonoTime began = MonoNow();
     Result<> result = errand(*remote_, watch);
@@ -48,8 +49,9 @@ Result<> Courier::Run(const Errand& errand) {
     if (std::exchange(shows_status_, false)) ShowStatus("");
     if (result || result.error().code != Code::kUnavailable) return result;
 
-    if (knows_server_ && MonoNow() - began >= kHealthyTry) last_seen = MonoNow();
-    const Duration away = MonoNow() - last_seen;
+    knows_server_ = knows_server_ || remote_->HasMetServer();
+    if (!lost_at || (knows_server_ && MonoNow() - began >= kHealthyTry)) lost_at = MonoNow();
+    const Duration away = MonoNow() - *lost_at;
     if (knows_server_ ? patience_ == Patience::kMinute && away >= 1min : away >= kFirstPatience)
       return result;
     if (knows_server_ && !std::exchange(is_server_lost_, true))

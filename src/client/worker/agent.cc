@@ -40,8 +40,8 @@ class Agent final : public Worker {
         pipeline_(options, std::move(executor)) {}
 
   Result<> Run() override {
-    for (unsigned turn = 0;; ++turn) {
-      const Result<> ended = Converse(turn);
+    while (true) {
+      const Result<> ended = Converse();
       if (ended) {
         if (IsRetired()) Log("worker {} is retired by the fleet {}", name_, fleet_);
         return {};
@@ -52,7 +52,7 @@ class Agent final : public Worker {
       }
       if (!lost_at_) {
         lost_at_ = MonoNow();
-        Log("worker {}: {}; it will keep trying", name_, ended.error().message);
+        Complain(ended.error());
       }
       if (IsForsaken(MonoNow() - *lost_at_)) {
         return Fail(Code::kUnavailable, "worker {} gives up after {} with no server: {}", name_,
@@ -91,9 +91,22 @@ class Agent final : public Worker {
     return std::exchange(backoff_, std::min(2 * backoff_, longest));
   }
 
+  void Complain(const Error& error) {
+    if (std::exchange(complaint_, error.message) == error.message) return;
+    Log("worker {}: {}; it will keep trying", name_, error.message);
+  }
+
+  // In an outage, a cause such as an expired certificate shows only after the first error.
+  Result<Connection> Connect() {
+    Result<Connection> connection = Connection::Open(endpoint_);
+    if (!connection && lost_at_ && !IsIncurable(connection.error().code))
+      Complain(connection.error());
+    return connection;
+  }
+
   // One stream, to its end. Success means that the worker has left the pool.
-  Result<> Converse(unsigned turn) {
-    MUSTER_ASSIGN(const Connection connection, Connection::Open(endpoint_, turn));
+  Result<> Converse() {
+    MUSTER_ASSIGN(const Connection connection, Connect());
     grpc::ClientContext context;
     connection.Authorize(context);
     const auto stream = v1::Work::NewStub(connection.channel())->Sync(&context);
@@ -112,6 +125,7 @@ class Agent final : public Worker {
 
     const grpc::Status status = stream->Finish();
     if (status.ok()) return {};
+    connection.NoteUnavailable();
     return std::unexpected(connection.Explain(status, context));
   }
 
@@ -120,6 +134,7 @@ class Agent final : public Worker {
       Log("worker {} is connected to {}", name_, connection.address());
       backoff_ = kFirstBackoff;
       lost_at_.reset();
+      complaint_.clear();
     }
     if (!message.abandon().empty()) {
       Log("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
@@ -134,6 +149,7 @@ class Agent final : public Worker {
   Pipeline pipeline_;
   Duration backoff_ = kFirstBackoff;
   std::optional<MonoTime> lost_at_;
+  std::string complaint_;
 };
 
 }  // namespace

@@ -22,7 +22,9 @@ config::Environment Inherited() {
     if (equals == std::string_view::npos || std::ranges::any_of(tokens, is_held)) continue;
     environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
   }
-  environment.erase("MUSTER_TLS_CA");
+  for (const char* name : {"MUSTER_TLS_CA", "MUSTER_TLS_CLIENT_CERT", "MUSTER_TLS_CLIENT_KEY"}) {
+    environment.erase(name);
+  }
   return environment;
 }
 

@@ -31,6 +31,10 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
   if (!tls.enabled()) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions options;
   options.pem_key_cert_pairs.push_back({.private_key = tls.key, .cert_chain = tls.certificates});
+  if (!tls.client_authorities.empty()) {
+    options.pem_root_certs = tls.client_authorities;
+    options.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+  }
   return grpc::SslServerCredentials(options);
 }
 

@@ -34,6 +34,15 @@ constexpr std::uint64_t kMaxBodyBytes = 1024;
 // Such as for want of descriptors.
 constexpr auto kRestAfterFailedAccept = 100ms;
 
+// A client may show no certificate, since probes have none. One that it does show must be good.
+void VerifyClients(asio::ssl::context& context, const std::string& authorities) {
+  context.add_certificate_authority(asio::buffer(authorities));
+  context.set_verify_mode(asio::ssl::verify_peer);
+  // Without one, OpenSSL fails every client that tries to resume a session.
+  constexpr unsigned char kSessionContext = 1;
+  SSL_CTX_set_session_id_context(context.native_handle(), &kSessionContext, sizeof kSessionContext);
+}
+
 class BeastDoor final : public HttpDoor {
  public:
   // Throws boost::system::system_error.
@@ -45,6 +54,7 @@ class BeastDoor final : public HttpDoor {
       tls_.emplace(asio::ssl::context::tls_server);
       tls_->use_certificate_chain(asio::buffer(tls.certificates));
       tls_->use_private_key(asio::buffer(tls.key), asio::ssl::context::pem);
+      if (!tls.client_authorities.empty()) VerifyClients(*tls_, tls.client_authorities);
     }
     asio::co_spawn(io_, Accept(), asio::detached);
     thread_ = std::jthread([this] { io_.run(); });

@@ -1,5 +1,6 @@
 #include "worker/transfer/remote.h"
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -136,6 +137,8 @@ class Server final : public Remote {
     });
   }
 
+  [[nodiscard]] bool HasMetServer() const override { return has_met_server_; }
+
  private:
   Result<> Ask(std::string_view method, const client::Message& request, client::Message& response,
                const std::stop_token& stop) {
@@ -148,16 +151,17 @@ class Server final : public Remote {
   Result<> Use(const std::string& method, const std::stop_token& stop,
                const std::function<Result<>(Call&)>& talk) {
     if (stop.stop_requested()) return Fail(Code::kCancelled, "stopped");
-    MUSTER_ASSIGN(const Connection connection, Connect());
+    MUSTER_ASSIGN(const Connection connection, Connect(stop));
     Result<> result = talk(*Call::Open(connection, method, stop));
+    if (result || connection.IsUp()) has_met_server_ = true;
     if (!result) Doubt(connection, result.error().code);
     return result;
   }
 
-  Result<Connection> Connect() {
+  Result<Connection> Connect(const std::stop_token& stop) {
     const std::scoped_lock lock(mutex_);
-    if (!connection_) {
-      MUSTER_ASSIGN(connection_, Connection::Open(endpoint_, turn_));
+    if (!connection_ || connection_->ShouldMove()) {
+      MUSTER_ASSIGN(connection_, Connection::Open(endpoint_, stop));
     }
     return *connection_;
   }
@@ -166,16 +170,14 @@ class Server final : public Remote {
   void Doubt(const Connection& used, Code code) {
     if (code != Code::kUnavailable && code != Code::kCancelled) return;
     const std::scoped_lock lock(mutex_);
-    // Calls fail together, and only the first may move on.
-    if (!connection_ || connection_->channel() != used.channel()) return;
-    connection_.reset();
-    if (code == Code::kUnavailable) ++turn_;
+    // Calls fail together, and only the first may drop it.
+    if (connection_ && connection_->channel() == used.channel()) connection_.reset();
   }
 
   const Endpoint endpoint_;
   std::mutex mutex_;
   std::optional<Connection> connection_;
-  unsigned turn_ = 0;
+  std::atomic<bool> has_met_server_ = false;
 };
 
 }  // namespace

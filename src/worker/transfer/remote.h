@@ -38,6 +38,9 @@ class Remote {
   // It asks for pieces until they make up the size, or the server turns out to have the blob.
   virtual Result<> Write(const BlobId& id, const NextPiece& next, const std::stop_token& stop) = 0;
   virtual Result<> Read(const BlobId& id, const TakePiece& take, const std::stop_token& stop) = 0;
+
+  // Whether a server has ever answered, if only to say that it is unavailable.
+  [[nodiscard]] virtual bool HasMetServer() const { return false; }
 };
 
 // Blobs up to this size travel in batches.

@@ -67,6 +67,7 @@ class Client {
   Result<> ReadLogs(v1::ReadLogsRequest request,
                     const std::function<Result<>(const v1::LogChunk&)>& on_chunk);
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
+  // Not repeated once it has been sent, since tasks that had failed again would run a third time.
   Result<v1::RetryResponse> Retry(const v1::RetryRequest& request);
   Result<v1::Explanation> Explain(const v1::ExplainRequest& request);
 
