@@ -8,53 +8,16 @@
 #include <grpc/support/log.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 
-#include "base/file.h"
-#include "base/limits.h"
-#include "client/target.h"
+#include "base/clock.h"
+#include "client/dial.h"
+#include "client/experience.h"
 
 namespace muster::client {
 namespace {
 
-constexpr int kKeepaliveMillis = 10'000;
-constexpr int kKeepaliveTimeoutMillis = 15'000;
-constexpr int kConnectTimeoutMillis = 3'000;
-constexpr int kFirstReconnectMillis = 100;
-constexpr int kMaxReconnectMillis = 1'000;
-
-grpc::ChannelArguments ChannelArguments() {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  arguments.SetMaxSendMessageSize(kMaxMessageBytes);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  // Otherwise a new channel inherits the backoff of the one that it replaces.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Despite its name, this is how long one attempt to connect may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMillis);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectMillis);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveTimeoutMillis);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return arguments;
-}
-
-Result<std::shared_ptr<grpc::ChannelCredentials>> Credentials(const Target& target) {
-  if (!target.tls) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions options;
-  if (!target.tls_ca.empty()) {
-    MUSTER_ASSIGN(options.pem_root_certs, ReadFile(target.tls_ca));
-    if (!options.pem_root_certs.contains("-----BEGIN CERTIFICATE-----")) {
-      return Fail(Code::kInvalid, "{} holds no certificate in PEM form", target.tls_ca);
-    }
-  }
-  return grpc::SslCredentials(options);
-}
+// While every server answers "unavailable", this keeps each try from costing a new connection.
+constexpr Duration kShortestStay = std::chrono::milliseconds(500);
 
 // gRPC nests its causes, and the innermost is the one that people know: "Connection refused".
 std::string_view InnermostCause(std::string_view message) {
@@ -85,18 +48,36 @@ void PrepareGrpc() {
   });
 }
 
-Result<Connection> Connection::Open(const Endpoint& endpoint, unsigned turn) {
-  MUSTER_ASSIGN(const Target target, Resolve(endpoint, turn));
-  PrepareGrpc();
-  MUSTER_ASSIGN(const auto credentials, Credentials(target));
+Connection::Connection(const Target& target, std::shared_ptr<grpc::Channel> channel)
+    : channel_(std::move(channel)),
+      address_(target.address.host_and_port),
+      authorization_(target.token.empty() ? "" : "Bearer " + target.token),
+      partition_(target.partition),
+      opened_at_(MonoNow()) {}
 
-  Connection connection;
-  connection.channel_ =
-      grpc::CreateCustomChannel(target.address.uri, credentials, ChannelArguments());
-  connection.address_ = target.address.host_and_port;
-  if (!target.token.empty()) connection.authorization_ = "Bearer " + target.token;
-  connection.partition_ = target.partition;
+Result<Connection> Connection::Open(const Endpoint& endpoint, const std::stop_token& stop) {
+  MUSTER_ASSIGN(const std::vector<Target> targets, Resolve(endpoint));
+  MUSTER_ASSIGN(Dialled dialled, Dial(targets, stop));
+  Connection connection(dialled.target, std::move(dialled.channel));
+  connection.has_others_ = targets.size() > 1;
   return connection;
+}
+
+Result<Connection> Connection::OpenToPeer(const Endpoint& endpoint) {
+  MUSTER_ASSIGN(const std::vector<Target> targets, TargetsOf(endpoint));
+  MUSTER_ASSIGN(auto channel, MakeChannel(targets.front(), Temper::kWary));
+  return Connection(targets.front(), std::move(channel));
+}
+
+bool Connection::IsUp() const { return channel_->GetState(false) == GRPC_CHANNEL_READY; }
+
+void Connection::NoteUnavailable() const {
+  if (has_others_) Experience::Shared().NoteFailure(address_);
+}
+
+bool Connection::ShouldMove() const {
+  return has_others_ && Experience::Shared().LastFailure(address_) >= opened_at_ &&
+         (MonoNow() - opened_at_ >= kShortestStay || !IsUp());
 }
 
 void Connection::Authorize(grpc::ClientContext& context) const {
