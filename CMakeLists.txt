@@ -12,8 +12,8 @@ include(cmake/Targets.cmake)
 
 # Each folder may include only those listed before it.
 add_subdirectory(proto)
-foreach(folder base core config store blobs engine client worker providers reapi server simulate
-               cli)
+foreach(folder base http core config store blobs engine client worker providers reapi server
+               simulate cli)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)

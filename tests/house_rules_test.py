@@ -12,6 +12,7 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 LAYERS = [
     "proto",
     "base",
+    "http",
     "core",
     "config",
     "store",

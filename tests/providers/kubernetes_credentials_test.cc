@@ -7,7 +7,7 @@
 
 #include "providers/kubernetes/credentials.h"
 #include "providers/kubernetes/login.h"
-#include "providers/kubernetes/url.h"
+#include "http/url.h"
 #include "support/scratch.h"
 
 namespace muster::providers::kubernetes {
@@ -172,19 +172,20 @@ TEST_F(KubernetesCredentials, APluginThatFailsOrHangsIsNamed) {
               HasSubstr("did not finish"));
 }
 
-TEST(KubernetesUrl, IsHttpsWithAnOptionalPortAndPath) {
+TEST(Url, IsHttpOrHttpsWithAnOptionalPortAndPath) {
   const auto parts = [](std::string_view text) -> std::string {
-    const Result<Url> url = ParseHttpsUrl(text);
+    const std::optional<http::Url> url = http::ParseUrl(text);
     return url ? fmt::format("{} {} {}", url->host, url->port, url->path) : "refused";
   };
   EXPECT_EQ(parts("https://a.invalid"), "a.invalid 443 ");
   EXPECT_EQ(parts("https://a.invalid:6443/k8s/c-1/"), "a.invalid 6443 /k8s/c-1");
+  EXPECT_EQ(parts("http://a.invalid"), "a.invalid 80 ");
   EXPECT_EQ(parts("https://[::1]:1"), "::1 1 ");
   EXPECT_EQ(parts("https://[::1]"), "::1 443 ");
-  for (const char* bad : {"", "http://a", "https://", "https://a:", "https://a:b"}) {
+  for (const char* bad : {"", "ftp://a", "https://me@a", "https://", "https://a:", "https://a:b"}) {
     EXPECT_EQ(parts(bad), "refused") << bad;
   }
-  EXPECT_EQ(Escape("a/b=c-1 \xFF"), "a%2Fb%3Dc-1%20%FF");
+  EXPECT_EQ(http::Escape("a/b=c-1 \xFF"), "a%2Fb%3Dc-1%20%FF");
 }
 
 }  // namespace

@@ -4,12 +4,13 @@
 
 #include "providers/kubernetes/json.h"
 #include "providers/kubernetes/names.h"
-#include "providers/kubernetes/url.h"
+#include "http/url.h"
 
 namespace muster::providers::kubernetes {
 namespace {
 
 using namespace std::chrono_literals;
+using http::Escape;
 
 constexpr const char* kJson = "application/json";
 constexpr int kPageSize = 500;
@@ -68,6 +69,13 @@ std::string PodsOf(const std::string& owner) {
   return "pods?labelSelector=" + Escape(fmt::format("{}={}", kOwnerLabel, owner));
 }
 
+Result<http::Response> SendWithTls(http::Client& client, const Peer& peer,
+                                   const http::Request& request) {
+  if (http::ParseUrl(peer.url).value_or(http::Url()).has_tls) return client.Send(peer, request);
+  return Fail(Code::kInternal, "the API server's address is \"{}\", and must be https://HOST[:PORT]",
+              peer.url);
+}
+
 Result<> WithoutBody(Result<std::string> answer) {
   MUSTER_TRY(std::move(answer));
   return {};
@@ -79,7 +87,7 @@ Api::Api(Login& login, std::string namespace_name, const std::stop_token& stop)
     : login_(login),
       namespace_name_(std::move(namespace_name)),
       stop_(stop),
-      https_(MakeHttps(stop)) {}
+      client_(http::MakeClient(stop)) {}
 
 Result<PodList> Api::ListPods(const std::string& owner) {
   PodList list;
@@ -121,13 +129,13 @@ Result<PodState> Api::ReadPod(const std::string& name) {
   return StateOf(pod);
 }
 
-Result<> Api::CreatePod(std::string manifest) {
+Result<> Api::CreatePod(std::string_view manifest) {
   // Without Strict, a field that is mistyped in a fleet file would be dropped in silence.
   return WithoutBody(Call(
       {.method = "POST",
        .target = fmt::format("pods?fieldValidation=Strict&timeout={}s", kCreateTimeout.count()),
-       .content_type = kJson,
-       .body = std::move(manifest)}));
+       .headers = {{"content-type", kJson}},
+       .body = manifest}));
 }
 
 Result<> Api::MarkPod(const PodState& pod, bool safe_to_evict) {
@@ -136,7 +144,7 @@ Result<> Api::MarkPod(const PodState& pod, bool safe_to_evict) {
   patch["metadata"]["annotations"][kSafeToEvict] = safe_to_evict ? "true" : "false";
   return WithoutBody(Call({.method = "PATCH",
                            .target = "pods/" + Escape(pod.name),
-                           .content_type = "application/merge-patch+json",
+                           .headers = {{"content-type", "application/merge-patch+json"}},
                            .body = Print(patch)}));
 }
 
@@ -145,23 +153,23 @@ Result<> Api::DeletePod(const PodState& pod) {
   options["preconditions"]["uid"] = pod.uid;
   return WithoutBody(Call({.method = "DELETE",
                            .target = "pods/" + Escape(pod.name),
-                           .content_type = kJson,
+                           .headers = {{"content-type", kJson}},
                            .body = Print(options)}));
 }
 
-Result<> Api::WriteSecret(const std::string& name, std::string manifest) {
+Result<> Api::WriteSecret(const std::string& name, std::string_view manifest) {
   return WithoutBody(
       Call({.method = "PATCH",
             .target = fmt::format("secrets/{}?fieldManager=muster&force=true", Escape(name)),
-            .content_type = "application/apply-patch+yaml",
-            .body = std::move(manifest)}));
+            .headers = {{"content-type", "application/apply-patch+yaml"}},
+            .body = manifest}));
 }
 
 Result<> Api::DeleteSecret(const std::string& name) {
   return WithoutBody(Call({.method = "DELETE", .target = "secrets/" + Escape(name)}));
 }
 
-Result<std::string> Api::Call(Request request) {
+Result<std::string> Api::Call(http::Request request) {
   // The codes of the errors in files must not pass for the API server's.
   const Result<Credentials> credentials = login_.Current(stop_);
   if (!credentials) return Fail(Code::kUnauthenticated, credentials.error().message);
@@ -169,12 +177,14 @@ Result<std::string> Api::Call(Request request) {
       fmt::format("/api/v1/namespaces/{}/{}",
                   Escape(namespace_name_.empty() ? credentials->namespace_name : namespace_name_),
                   request.target);
-  Result<Response> response = https_->Send(credentials->peer, credentials->token, request);
+  request.headers["accept"] = kJson;
+  if (!credentials->token.empty()) request.headers["authorization"] = "Bearer " + credentials->token;
+  Result<http::Response> response = SendWithTls(*client_, credentials->peer, request);
   // They may have been put right, or renewed, since they were read.
   if (!response || response->status == 401) login_.Forget();
   if (!response) return std::unexpected(std::move(response).error());
   if (response->status / 100 == 2) return std::move(response->body);
-  return std::unexpected(ErrorOf(response->status, Parse(response->body), response->retry_after));
+  return std::unexpected(ErrorOf(response->status, Parse(response->body), response->RetryAfter()));
 }
 
 }  // namespace muster::providers::kubernetes

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "providers/kubernetes/https.h"
+#include "http/client.h"
 #include "providers/kubernetes/login.h"
 #include "providers/kubernetes/pod_state.h"
 
@@ -50,23 +50,23 @@ class Api {
                      const std::function<void(PodEvent)>& on_event);
   // Never from a cache.
   Result<PodState> ReadPod(const std::string& name);
-  Result<> CreatePod(std::string manifest);
+  Result<> CreatePod(std::string_view manifest);
   // These two spare another Pod that has taken the name.
   Result<> MarkPod(const PodState& pod, bool safe_to_evict);
   Result<> DeletePod(const PodState& pod);
 
   // Creates or updates it.
-  Result<> WriteSecret(const std::string& name, std::string manifest);
+  Result<> WriteSecret(const std::string& name, std::string_view manifest);
   Result<> DeleteSecret(const std::string& name);
 
  private:
   // The target is relative to the namespace.
-  Result<std::string> Call(Request request);
+  Result<std::string> Call(http::Request request);
 
   Login& login_;
   const std::string namespace_name_;
   const std::stop_token stop_;
-  const std::unique_ptr<Https> https_;
+  const std::unique_ptr<http::Client> client_;
 };
 
 }  // namespace muster::providers::kubernetes

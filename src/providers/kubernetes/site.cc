@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "providers/kubernetes/backoff.h"
+#include "http/backoff.h"
 #include "providers/kubernetes/watch.h"
 
 namespace muster::providers::kubernetes {
@@ -63,7 +63,7 @@ void Site::Watch(const std::stop_token& stop) {
 
 void Site::Act(const std::stop_token& stop) {
   Api api(login_, namespace_name_, stop);
-  Backoff backoff;
+  http::Backoff backoff;
   while (!stop.stop_requested()) {
     for (const Step& step : AwaitSteps(stop)) {
       const Result<> outcome = Take(step, api);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "providers/kubernetes/backoff.h"
+#include "http/backoff.h"
 
 namespace muster::providers::kubernetes {
 namespace {
@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kLongEnough{10};
 
 // Watches from `version`, again and again, until only a new list will do.
 void WatchFrom(std::string version, Api& api, const std::string& owner, const PodListener& listener,
-               Backoff& backoff, const std::stop_token& stop) {
+               http::Backoff& backoff, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const MonoTime began = MonoNow();
     const std::string from = version;
@@ -37,7 +37,7 @@ void WatchFrom(std::string version, Api& api, const std::string& owner, const Po
 
 void FollowPods(Api& api, const std::string& owner, const PodListener& listener,
                 const std::stop_token& stop) {
-  Backoff backoff;
+  http::Backoff backoff;
   while (!stop.stop_requested()) {
     if (Result<PodList> list = api.ListPods(owner)) {
       listener.on_list(std::move(list->pods));

@@ -1,21 +1,21 @@
-#include "providers/kubernetes/url.h"
+#include "http/url.h"
 
 #include <algorithm>
 #include <cctype>
 
-namespace muster::providers::kubernetes {
+#include <fmt/core.h>
 
-Result<Url> ParseHttpsUrl(std::string_view text) {
-  constexpr std::string_view kScheme = "https://";
-  const auto refusal = Fail(
-      Code::kInvalid, "the API server's address is \"{}\", and must be https://HOST[:PORT]", text);
-  if (!text.starts_with(kScheme)) return refusal;
-  text.remove_prefix(kScheme.size());
+namespace muster::http {
+
+std::optional<Url> ParseUrl(std::string_view text) {
+  const bool has_tls = text.starts_with("https://");
+  if (!has_tls && !text.starts_with("http://")) return std::nullopt;
+  text.remove_prefix(text.find("//") + 2);
   while (text.ends_with('/')) text.remove_suffix(1);
 
   const std::size_t slash = std::min(text.find('/'), text.size());
   std::string_view host = text.substr(0, slash);
-  Url url{.authority = std::string(host), .port = "443", .path = std::string(text.substr(slash))};
+  Url url{.has_tls = has_tls, .authority = std::string(host), .port = has_tls ? "443" : "80", .path = std::string(text.substr(slash))};
   if (const std::size_t colon = host.rfind(':'); colon != host.npos && !host.ends_with(']')) {
     url.port = host.substr(colon + 1);
     host = host.substr(0, colon);
@@ -23,7 +23,7 @@ Result<Url> ParseHttpsUrl(std::string_view text) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   url.host = host;
   const bool is_port = !url.port.empty() && url.port.find_first_not_of("0123456789") == host.npos;
-  if (host.empty() || !is_port) return refusal;
+  if (host.empty() || host.contains('@') || !is_port) return std::nullopt;
   return url;
 }
 
@@ -37,4 +37,4 @@ std::string Escape(std::string_view text) {
   return escaped;
 }
 
-}  // namespace muster::providers::kubernetes
+}  // namespace muster::http

@@ -1,22 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "base/result.h"
-
-namespace muster::providers::kubernetes {
+namespace muster::http {
 
 struct Url {
+  bool has_tls = false;
   std::string authority;  // The host and port, as they were written.
   std::string host;
   std::string port;
   std::string path;  // With no slash at its end.
 };
 
-Result<Url> ParseHttpsUrl(std::string_view text);
+// "http://HOST[:PORT][/PATH]", or the same with https.
+std::optional<Url> ParseUrl(std::string_view text);
 
 // For one segment of a path, or one value in a query.
 std::string Escape(std::string_view text);
 
-}  // namespace muster::providers::kubernetes
+}  // namespace muster::http

@@ -9,12 +9,12 @@
 #include "base/random.h"
 #include "base/time.h"
 
-namespace muster::providers::kubernetes {
+namespace muster::http {
 
-// Pauses that double, and that differ a little so that fleets do not all come back together.
+// Pauses that double, and that differ a little so that clients do not all come back together.
 class Backoff {
  public:
-  // `asked` is the API server's Retry-After.
+  // `asked` is the server's Retry-After.
   void Pause(Duration asked, const std::stop_token& stop) {
     const Duration least = std::max(next_, std::min(asked, kLongestAsked));
     next_ = std::min(2 * next_, kLongest);
@@ -34,4 +34,4 @@ class Backoff {
   Duration next_ = kFirst;
 };
 
-}  // namespace muster::providers::kubernetes
+}  // namespace muster::http

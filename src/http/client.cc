@@ -1,5 +1,7 @@
-#include "providers/kubernetes/https.h"
+#include "http/client.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <future>
 #include <limits>
@@ -13,18 +15,19 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http/read.hpp>
+#include <boost/beast/http/span_body.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
 #include "base/limits.h"
-#include "providers/kubernetes/url.h"
+#include "http/url.h"
 
-namespace muster::providers::kubernetes {
+namespace muster::http {
 namespace {
 
 namespace asio = boost::asio;
 namespace beast = boost::beast;
-namespace http = beast::http;
+namespace wire = beast::http;
 namespace ssl = asio::ssl;
 using asio::ip::tcp;
 using boost::system::system_error;
@@ -33,6 +36,8 @@ using namespace std::chrono_literals;
 constexpr auto kConnectTimeout = 10s;
 // Of a body, or of one line of a stream.
 constexpr std::size_t kMaxHeldBytes = 256 * kMiB;
+// Beast reads no more at a time than its buffer has room for.
+constexpr std::size_t kBufferBytes = 64 * kKiB;
 
 // Within this file, failures are thrown.
 
@@ -93,7 +98,7 @@ class Connection {
       : peer_(std::move(peer)),
         url_(std::move(url)),
         stop_(std::move(stop)),
-        context_(ContextFor(peer_)),
+        context_(url_.has_tls ? ContextFor(peer_) : ssl::context(ssl::context::tls_client)),
         stream_(io_, context_),
         on_stop_(stop_, [this] { asio::post(io_, [this] { stream_.next_layer().close(); }); }) {
     const tcp::resolver::results_type addresses = Resolve(url_, stop_);
@@ -102,16 +107,24 @@ class Connection {
     Await(kConnectTimeout,
           [&](Done done) { stream_.next_layer().async_connect(addresses, goes_on, done); });
     stream_.next_layer().socket().set_option(tcp::no_delay(true));
-    ShakeHands();
+    if (url_.has_tls) ShakeHands();
+    buffer_.reserve(kBufferBytes);
   }
 
   [[nodiscard]] bool CanServe(const Peer& peer) const { return is_reusable_ && peer == peer_; }
   // Whether any of the answer to the last request came.
   [[nodiscard]] bool was_answered() const { return was_answered_; }
 
-  Response Exchange(const std::string& token, const Request& request) {
+  Response Exchange(const Request& request) {
     is_reusable_ = was_answered_ = false;
-    Write(token, request);
+    try {
+      Write(request);
+    } catch (const system_error& failure) {
+      // A server may refuse a request, and hang up, before it has all of the body.
+      const bool has_hung_up = failure.code() == asio::error::broken_pipe ||
+                               failure.code() == asio::error::connection_reset;
+      if (!has_hung_up) throw;
+    }
     return Read(request);
   }
 
@@ -132,6 +145,13 @@ class Connection {
     if (outcome) throw system_error(outcome);
   }
 
+  // `start` is given the stream as well.
+  void Transfer(Duration patience, const auto& start) {
+    Await(patience, [&](Done done) {
+      url_.has_tls ? start(stream_, done) : start(stream_.next_layer(), done);
+    });
+  }
+
   void ShakeHands() {
     SSL* session = stream_.native_handle();
     ExpectName(session, peer_.certified_name.empty() ? url_.host : peer_.certified_name);
@@ -145,39 +165,45 @@ class Connection {
     }
   }
 
-  void Write(const std::string& token, const Request& request) {
-    http::request<http::string_body> message;
+  void Write(const Request& request) {
+    using Body = wire::span_body<const char>;
+    wire::request<Body> message;
     message.method_string(request.method);
     message.target(url_.path + request.target);
-    message.set(http::field::host, url_.authority);
-    message.set(http::field::user_agent, "muster");
-    message.set(http::field::accept, "application/json");
-    if (!token.empty()) message.set(http::field::authorization, "Bearer " + token);
-    if (!request.body.empty()) message.set(http::field::content_type, request.content_type);
-    message.body() = request.body;
+    message.set(wire::field::host, url_.authority);
+    message.set(wire::field::user_agent, "muster");
+    for (const auto& [name, value] : request.headers) message.set(name, value);
+    message.body() = {request.body.data(), request.body.size()};
     message.prepare_payload();
-    Await(request.patience, [&](Done done) { http::async_write(stream_, message, done); });
+    for (wire::request_serializer<Body> serializer(message); !serializer.is_done();) {
+      Transfer(request.patience,
+               [&](auto& stream, Done done) { wire::async_write_some(stream, serializer, done); });
+    }
   }
 
   Response Read(const Request& request) {
-    http::response_parser<http::string_body> parser;
+    wire::response_parser<wire::string_body> parser;
     parser.body_limit(request.on_line ? std::numeric_limits<std::uint64_t>::max() : kMaxHeldBytes);
-    http::response<http::string_body>& message = parser.get();
+    parser.skip(request.method == "HEAD");
+    wire::response<wire::string_body>& message = parser.get();
     while (!parser.is_done()) {
-      Await(request.patience,
-            [&](Done done) { http::async_read_some(stream_, buffer_, parser, done); });
+      Transfer(request.patience, [&](auto& stream, Done done) {
+        wire::async_read_some(stream, buffer_, parser, done);
+      });
       was_answered_ = true;
-      const bool is_stream = request.on_line && message.result() == http::status::ok;
+      const bool is_stream = request.on_line && message.result() == wire::status::ok;
       if (is_stream && !HandOverLines(message.body(), request.on_line)) break;
-      if (message.body().size() > kMaxHeldBytes) throw system_error(http::error::body_limit);
+      if (message.body().size() > kMaxHeldBytes) throw system_error(wire::error::body_limit);
     }
     is_reusable_ = parser.is_done() && parser.keep_alive();
-    int seconds = 0;
-    const auto retry_after = message[http::field::retry_after];
-    std::from_chars(retry_after.data(), retry_after.data() + retry_after.size(), seconds);
-    return {.status = static_cast<int>(message.result_int()),
-            .retry_after = std::chrono::seconds(seconds),
-            .body = std::move(message.body())};
+    Response response{.status = static_cast<int>(message.result_int()),
+                      .body = std::move(message.body())};
+    for (const auto& field : message) {
+      std::string name(field.name_string());
+      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+      response.headers.emplace(std::move(name), field.value());
+    }
+    return response;
   }
 
   const Peer peer_;
@@ -198,36 +224,34 @@ std::string Explain(const std::exception& failure) {
   return error == nullptr ? failure.what() : error->code().message();
 }
 
-class BeastHttps final : public Https {
+class BeastClient final : public Client {
  public:
-  explicit BeastHttps(std::stop_token stop) : stop_(std::move(stop)) {}
+  explicit BeastClient(std::stop_token stop) : stop_(std::move(stop)) {}
 
-  Result<Response> Send(const Peer& peer, const std::string& token,
-                        const Request& request) override {
+  Result<Response> Send(const Peer& peer,                         const Request& request) override {
     if (connection_ && connection_->CanServe(peer)) {
-      Result<Response> response = Exchange(peer, token, request);
+      Result<Response> response = Exchange(peer, request);
       if (response || connection_->was_answered()) return response;
       // It had probably been closed for being idle.
       if (!Connect(peer)) return response;
     } else {
       MUSTER_TRY(Connect(peer));
     }
-    return Exchange(peer, token, request);
+    return Exchange(peer, request);
   }
 
  private:
   Result<> Connect(const Peer& peer) try {
-    const Result<Url> url = ParseHttpsUrl(peer.url);
-    if (!url) return Fail(Code::kInternal, url.error().message);
+    const std::optional<Url> url = ParseUrl(peer.url);
+    if (!url) return Fail(Code::kInternal, "the address {} is not a URL", peer.url);
     connection_.emplace(peer, *url, stop_);
     return {};
   } catch (const std::exception& failure) {
     return Fail(Code::kInternal, "no connection to {}: {}", peer.url, Explain(failure));
   }
 
-  Result<Response> Exchange(const Peer& peer, const std::string& token,
-                            const Request& request) try {
-    return connection_->Exchange(token, request);
+  Result<Response> Exchange(const Peer& peer,                             const Request& request) try {
+    return connection_->Exchange(request);
   } catch (const std::exception& failure) {
     return Fail(Code::kUnavailable, "no answer from {}: {}", peer.url, Explain(failure));
   }
@@ -238,8 +262,20 @@ class BeastHttps final : public Https {
 
 }  // namespace
 
-std::unique_ptr<Https> MakeHttps(std::stop_token stop) {
-  return std::make_unique<BeastHttps>(std::move(stop));
+std::string Response::Header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
 }
 
-}  // namespace muster::providers::kubernetes
+std::chrono::seconds Response::RetryAfter() const {
+  const std::string text = Header("retry-after");
+  int seconds = 0;
+  std::from_chars(text.data(), text.data() + text.size(), seconds);
+  return std::chrono::seconds(seconds);
+}
+
+std::unique_ptr<Client> MakeClient(std::stop_token stop) {
+  return std::make_unique<BeastClient>(std::move(stop));
+}
+
+}  // namespace muster::http
