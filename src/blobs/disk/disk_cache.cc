@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "blobs/checks.h"
+#include "blobs/digest.h"
 #include "blobs/disk/room.h"
 
 namespace muster::blobs {
@@ -13,10 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using disk::Index;
-using disk::Item;
-using disk::ItemOf;
-using disk::kMaxInlineBytes;
 using disk::Room;
+
+// A file costs three syncs, and a row a share of one.
+constexpr std::int64_t kMaxInlineBytes = 128 * kKiB;
 
 // What the cache, its writers and its readers work with.
 struct Parts {
@@ -30,18 +33,6 @@ struct Parts {
         files(directory, *index),
         room(directory, capacity, std::move(surroundings), *index, files) {}
 };
-
-std::unexpected<Error> Absent(const BlobId& id) {
-  return Fail(Code::kNotFound, "there is no blob {}: it was never uploaded, or was evicted",
-              id.ToString());
-}
-
-Result<> CheckMatch(const BlobId& claimed, const BlobId& actual) {
-  if (claimed == actual) return {};
-  return Fail(Code::kInvalid,
-              "the bytes that were sent as {} have the digest {}; did a file change meanwhile?",
-              claimed.ToString(), actual.ToString());
-}
 
 // So that clients find it missing, and upload it again.
 std::unexpected<Error> DropDamaged(Parts& parts, const BlobId& id, const Item& item) {
@@ -71,9 +62,7 @@ class BlobWriter final : public Cache::Writer {
   ~BlobWriter() override { Settle(); }
 
   Result<> Append(std::string_view bytes) override {
-    if (std::ssize(bytes) > id_.size - written_) {
-      return Fail(Code::kInvalid, "more bytes were sent than the digest {} has", id_.ToString());
-    }
+    MUSTER_TRY(CheckWithin(id_, written_ + std::ssize(bytes)));
     if (item_.file == 0) {
       bytes_ += bytes;
     } else {
@@ -120,53 +109,6 @@ class BlobWriter final : public Cache::Writer {
   Digester digester_;
   std::int64_t written_ = 0;
 };
-
-class InlineReader final : public Cache::Reader {
- public:
-  explicit InlineReader(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  Result<std::string> Read(std::int64_t offset, std::size_t size) override {
-    return bytes_.substr(std::min<std::size_t>(offset, bytes_.size()), size);
-  }
-
- private:
-  const std::string bytes_;
-};
-
-// Whoever reads a damaged blob in order from its start is refused the last piece.
-class FileReader final : public Cache::Reader {
- public:
-  FileReader(Parts& parts, BlobId id, Item item, Fd file)
-      : parts_(parts), id_(std::move(id)), item_(std::move(item)), file_(std::move(file)) {}
-
-  Result<std::string> Read(std::int64_t offset, std::size_t size) override {
-    if (offset >= id_.size) return "";
-    size = std::min<std::size_t>(size, id_.size - offset);
-    Result<std::string> piece = ReadAt(file_, offset, size);
-    if (!piece || piece->size() != size) return DropDamaged(parts_, id_, item_);
-    if (offset != digested_) return piece;
-    digester_.Add(*piece);
-    digested_ += std::ssize(*piece);
-    if (digested_ < id_.size || digester_.Finish() == id_.hash) return piece;
-    return DropDamaged(parts_, id_, item_);
-  }
-
- private:
-  Parts& parts_;
-  const BlobId id_;
-  const Item item_;
-  const Fd file_;
-  Digester digester_;
-  std::int64_t digested_ = 0;
-};
-
-// An entry has no digest to be checked by, so it is stored after this.
-std::string SealOf(const std::string& key, std::string_view value) {
-  Digester digester;
-  digester.Add(key);
-  digester.Add(value);
-  return digester.Finish().substr(0, 16);
-}
 
 class DiskCache final : public Cache {
  public:
@@ -218,12 +160,12 @@ class DiskCache final : public Cache {
     return answers;
   }
 
-  Result<std::string> Get(const BlobId& id) override { return ReadWhole(id, Index::Look::kUse); }
-  Result<std::string> Peek(const BlobId& id) override { return ReadWhole(id, Index::Look::kPeek); }
+  Result<std::string> Get(const BlobId& id) override { return ReadWhole(id, Look::kUse); }
+  Result<std::string> Peek(const BlobId& id) override { return ReadWhole(id, Look::kPeek); }
 
   Result<std::unique_ptr<Writer>> OpenWriter(const BlobId& id) override {
     Item item = ItemOf(id);
-    if (id.size > kMaxInlineBytes) item.file = static_cast<std::int64_t>(RandomNumber() >> 1 | 1);
+    if (id.size > kMaxInlineBytes) item.file = NewFileNumber();
     MUSTER_TRY(parts_.room.CheckFits(item));
     Fd file;
     if (item.file != 0) {
@@ -233,13 +175,13 @@ class DiskCache final : public Cache {
   }
 
   Result<std::unique_ptr<Reader>> OpenReader(const BlobId& id) override {
-    return Open(id, Index::Look::kUse);
+    return Open(id, Look::kUse);
   }
 
   Result<> PutEntry(const std::string& key, std::string_view value) override {
-    const std::string sealed = SealOf(key, value).append(value);
+    const std::string sealed = SealEntry(key, value);
     const Index::Addition addition{
-        .item = {.key = disk::KeyOfEntry(key), .size = std::ssize(sealed)},
+        .item = {.key = KeyOfEntry(key), .size = std::ssize(sealed)},
         .bytes = sealed,
         .replaces = true};
     MUSTER_TRY(parts_.room.CheckFits(addition.item));
@@ -247,11 +189,10 @@ class DiskCache final : public Cache {
   }
 
   Result<std::optional<std::string>> GetEntry(const std::string& key) override {
-    static const std::size_t seal_size = SealOf("", "").size();
-    MUSTER_ASSIGN(const auto found, parts_.index->Find(disk::KeyOfEntry(key), Index::Look::kUse));
+    MUSTER_ASSIGN(const auto found, parts_.index->Find(KeyOfEntry(key), Look::kUse));
     if (!found) return std::nullopt;
-    std::string value = found->bytes.substr(std::min(seal_size, found->bytes.size()));
-    if (found->bytes.starts_with(SealOf(key, value))) return value;
+    std::optional<Entry> entry = UnsealEntry(found->bytes);
+    if (entry && entry->key == key) return std::move(entry->value);
     Log("a cached result was damaged, and is dropped; check the disk");
     MUSTER_TRY(parts_.index->Remove(found->item));
     return std::nullopt;
@@ -278,22 +219,25 @@ class DiskCache final : public Cache {
     return writer->Commit();
   }
 
-  Result<std::unique_ptr<Reader>> Open(const BlobId& id, Index::Look look) {
-    if (id.IsEmptyBlob()) return std::make_unique<InlineReader>("");
+  Result<std::unique_ptr<Reader>> Open(const BlobId& id, Look look) {
+    if (id.IsEmptyBlob()) return ReaderOf("");
     MUSTER_ASSIGN(auto found, parts_.index->Find(ItemOf(id).key, look));
     if (!found || found->item.size != id.size) return Absent(id);
     const Item& item = found->item;
     if (item.file == 0) {
       if (BlobId::Of(found->bytes) != id) return DropDamaged(parts_, id, item);
-      return std::make_unique<InlineReader>(std::move(found->bytes));
+      return ReaderOf(std::move(found->bytes));
     }
     Result<Fd> file = parts_.files.Open(item);
-    if (file) return std::make_unique<FileReader>(parts_, id, item, *std::move(file));
+    if (file) {
+      return CheckedReader(id, disk::SourceOf(*std::move(file)),
+                           [this, id, item] { return DropDamaged(parts_, id, item); });
+    }
     if (file.error().code == Code::kNotFound) return DropDamaged(parts_, id, item);
     return std::unexpected(file.error());
   }
 
-  Result<std::string> ReadWhole(const BlobId& id, Index::Look look) {
+  Result<std::string> ReadWhole(const BlobId& id, Look look) {
     MUSTER_ASSIGN(const auto reader, Open(id, look));
     return reader->Read(0, id.size);
   }

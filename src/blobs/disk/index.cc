@@ -6,6 +6,7 @@
 
 #include "base/disk_space.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/log.h"
 
 namespace muster::blobs::disk {
@@ -36,19 +37,6 @@ constexpr std::size_t kManyUses = 100'000;
 // A mutex is not fair, so work that comes in steps would otherwise keep it to the end.
 void LetOthersIn() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
 
-Error Explain(const Failure& failure, const std::filesystem::path& directory) {
-  if (failure.kind() == Failure::Kind::kFull) return DiskFull(directory);
-  if (failure.kind() == Failure::Kind::kOther) {
-    return {.code = Code::kUnavailable,
-            .message = fmt::format("cannot use the index of the blob store in {}: {}",
-                                   directory.string(), failure.what())};
-  }
-  return {.code = Code::kDamaged,
-          .message = fmt::format("the index of the blob store is damaged ({}); stop the server and "
-                                 "delete {}. Jobs and logs are kept apart, and builds upload again",
-                                 failure.what(), directory.string())};
-}
-
 std::optional<Item> Lookup(Database& database, const std::string& key) {
   Rows rows = database.Query("SELECT size, file FROM items WHERE key = ?1", Blob{key});
   if (!rows.Next()) return std::nullopt;
@@ -72,6 +60,28 @@ std::vector<std::pair<Item, Index::Tick>> Oldest(Database& database, const Index
 }
 
 }  // namespace
+
+Error Explain(const Failure& failure, const std::filesystem::path& directory) {
+  if (failure.kind() == Failure::Kind::kFull) return DiskFull(directory);
+  if (failure.kind() == Failure::Kind::kOther) {
+    return {.code = Code::kUnavailable,
+            .message = fmt::format("cannot use the index of the blob store in {}: {}",
+                                   directory.string(), failure.what())};
+  }
+  return {.code = Code::kDamaged,
+          .message = fmt::format("the index of the blob store is damaged ({}); stop the server and "
+                                 "delete {}. Jobs and logs are kept apart, and builds upload again",
+                                 failure.what(), directory.string())};
+}
+
+std::optional<Found> FindIn(Database& database, const std::string& key) {
+  Rows rows = database.Query(
+      "SELECT size, file, bytes FROM items LEFT JOIN contents ON id = content WHERE key = ?1",
+      Blob{key});
+  if (!rows.Next()) return std::nullopt;
+  return Found{.item = {.key = key, .size = rows.Integer(0), .file = rows.Integer(1)},
+               .bytes = std::string(rows.Bytes(2))};
+}
 
 Result<std::unique_ptr<Index>> Index::Open(const std::filesystem::path& file) {
   MUSTER_TRY(OpenFile(file, O_RDWR | O_CREAT));
@@ -166,18 +176,11 @@ Result<std::vector<bool>> Index::Contains(std::span<const Item> items) {
   return found;
 }
 
-Result<std::optional<Index::Found>> Index::Find(const std::string& key, Look look) {
+Result<std::optional<Found>> Index::Find(const std::string& key, Look look) {
   std::optional<Found> found;
   const std::scoped_lock lock(read_mutex_);
-  MUSTER_TRY(Guarded(reader_, [&] {
-    Rows rows = reader_.Query(
-        "SELECT size, file, bytes FROM items LEFT JOIN contents ON id = content WHERE key = ?1",
-        Blob{key});
-    if (!rows.Next()) return;
-    found = {.item = {.key = key, .size = rows.Integer(0), .file = rows.Integer(1)},
-             .bytes = std::string(rows.Bytes(2))};
-    if (look == Look::kUse) NoteUse(found->item);
-  }));
+  MUSTER_TRY(Guarded(reader_, [&] { found = FindIn(reader_, key); }));
+  if (found && look == Look::kUse) NoteUse(found->item);
   return found;
 }
 

@@ -12,10 +12,13 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "blobs/disk/item.h"
+#include "blobs/item.h"
 #include "store/sqlite/database.h"
 
 namespace muster::blobs::disk {
+
+Error Explain(const store::sqlite::Failure& failure, const std::filesystem::path& directory);
+std::optional<Found> FindIn(store::sqlite::Database& database, const std::string& key);
 
 // What the cache holds, in order of use, and the bytes of what is small. Any thread may call
 // anything. Lookups have their own connection, so they wait for no upload's sync.
@@ -23,11 +26,6 @@ class Index {
  public:
   // A count of uses, which goes on across restarts.
   using Tick = std::int64_t;
-  enum class Look : std::uint8_t { kUse, kPeek };
-  struct Found {
-    Item item;
-    std::string bytes;
-  };
   struct Addition {
     Item item;
     std::string_view bytes;

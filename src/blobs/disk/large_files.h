@@ -3,9 +3,15 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "blobs/checks.h"
 #include "blobs/disk/index.h"
 
 namespace muster::blobs::disk {
+
+// Of the cache in `directory`, wherever it is just now.
+Result<Fd> OpenLargeFile(const std::filesystem::path& directory, const Item& item);
+// What the disk cannot read counts as damage.
+Source SourceOf(Fd file);
 
 // The files of blobs that are too big for the index.
 //
@@ -13,8 +19,8 @@ namespace muster::blobs::disk {
 // decides where it goes. So a start after a crash looks at those few, and at none of the rest.
 class LargeFiles {
  public:
-  LargeFiles(const std::filesystem::path& directory, Index& index)
-      : limbo_(directory / "limbo"), shelves_(directory / "files"), index_(index) {}
+  LargeFiles(std::filesystem::path directory, Index& index)
+      : directory_(std::move(directory)), index_(index) {}
 
   // Settles what the last server left in limbo.
   Result<> Recover() const;
@@ -23,17 +29,13 @@ class LargeFiles {
   [[nodiscard]] Result<Fd> Create(const Item& item) const;
   // Makes a file from Create durable, and adds it to the index.
   Result<> Commit(const Item& item, const Fd& file) const;
-  [[nodiscard]] Result<Fd> Open(const Item& item) const;
+  [[nodiscard]] Result<Fd> Open(const Item& item) const { return OpenLargeFile(directory_, item); }
   void MoveToLimbo(const Item& item) const;
   // Shelves a file if the index names it, and deletes it if not.
   void Settle(const Item& item) const;
 
  private:
-  [[nodiscard]] std::filesystem::path InLimbo(const Item& item) const;
-  [[nodiscard]] std::filesystem::path OnShelf(const Item& item) const;
-
-  const std::filesystem::path limbo_;
-  const std::filesystem::path shelves_;
+  const std::filesystem::path directory_;
   Index& index_;
 };
 

@@ -92,6 +92,13 @@ CREATE TABLE usage (
   attempts bigint NOT NULL, task float8 NOT NULL, cpu float8 NOT NULL, memory_gib float8 NOT NULL,
   gpu float8 NOT NULL, PRIMARY KEY (partition, is_day, minute, queue, "user"))
   WITH (fillfactor = 70);
+
+CREATE TABLE cache_items (
+  key bytea PRIMARY KEY, size bigint NOT NULL, file bigint NOT NULL, used_at bigint NOT NULL);
+CREATE INDEX cache_items_by_use ON cache_items (used_at);
+CREATE TABLE cache_bytes (key bytea PRIMARY KEY, body bytea NOT NULL);
+CREATE TABLE cache_size (bytes bigint NOT NULL) WITH (fillfactor = 20);
+INSERT INTO cache_size VALUES (0);
 END $$)sql";
 
 // The Nth takes a store from the format before it to format N. All that are due run in one

@@ -99,6 +99,17 @@ CREATE TABLE usage (
   partition TEXT, is_day INTEGER, minute INTEGER, queue TEXT, user TEXT, attempts INTEGER NOT NULL,
   task REAL NOT NULL, cpu REAL NOT NULL, memory_gib REAL NOT NULL, gpu REAL NOT NULL,
   PRIMARY KEY (partition, is_day, minute, queue, user)) WITHOUT ROWID;
+
+-- The index of the cache, if its blobs are in a bucket; blobs/item.h describes the columns. Bytes
+-- have their own table, so that a use does not rewrite them. Whoever writes to any of the three
+-- first locks the one row of `cache_size`.
+CREATE TABLE cache_items (
+  key BLOB PRIMARY KEY, size INTEGER NOT NULL, file INTEGER NOT NULL, used_at INTEGER NOT NULL)
+  WITHOUT ROWID;
+CREATE INDEX cache_items_by_use ON cache_items (used_at);
+CREATE TABLE cache_bytes (key BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE cache_size (bytes INTEGER NOT NULL);
+INSERT INTO cache_size VALUES (0);
 )sql";
 
 }  // namespace muster::store::sqlite

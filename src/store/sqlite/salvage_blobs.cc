@@ -1,0 +1,46 @@
+#include "store/sqlite/salvage_blobs.h"
+
+#include <functional>
+
+namespace muster::store::sqlite {
+namespace {
+
+using sql::Blob;
+using sql::Failure;
+using sql::Rows;
+
+bool CopyUntilDamage(sql::Database& from, const char* query,
+                     const std::function<void(const Rows&)>& copy) {
+  try {
+    for (Rows rows = from.Query(query); rows.Next();) copy(rows);
+    return true;
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::kDamagedPage) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+// What is wrong in a row of the index is found when its blob is read.
+bool SalvageBlobs(sql::Database& from, sql::Database& to) {
+  const bool has_settings =
+      CopyUntilDamage(from, "SELECT name, value FROM settings", [&](const Rows& row) {
+        to.Run("INSERT OR IGNORE INTO settings VALUES (?1, ?2)", row.Bytes(0), Blob{row.Bytes(1)});
+      });
+  const bool has_items = CopyUntilDamage(
+      from, "SELECT key, size, file, used_at, body FROM cache_items LEFT JOIN cache_bytes USING (key)",
+      [&](const Rows& row) {
+        const Blob key{row.Bytes(0)};
+        to.Run("INSERT OR IGNORE INTO cache_items VALUES (?1, ?2, ?3, ?4)", key, row.Integer(1),
+               row.Integer(2), row.Integer(3));
+        if (row.IsNull(4)) return;
+        to.Run("INSERT OR IGNORE INTO cache_bytes VALUES (?1, ?2)", key, Blob{row.Bytes(4)});
+      });
+  // As blobs::Item::Charge has it.
+  to.Run("UPDATE cache_size SET bytes = (SELECT CAST(total(size + iif(file = 0, 128, 0)) AS INTEGER) "
+         "FROM cache_items)");
+  return has_settings && has_items;
+}
+
+}  // namespace muster::store::sqlite
