@@ -8,6 +8,7 @@
 #include "cli/signals.h"
 #include "client/target.h"
 #include "client/text.h"
+#include "store/postgres/postgres_store.h"
 #include "worker/process/runner.h"
 
 namespace muster::cli {
@@ -30,13 +31,17 @@ Result<std::int64_t> ParseMaxReady(std::string_view text) {
 
 Result<std::string> ParseStore(std::string_view text) {
   constexpr std::string_view kScheme = "sqlite:";
-  if (text.starts_with(kScheme) && text != kScheme) return std::string(text);
-  return Fail(Code::kInvalid, "'{}' is not sqlite:PATH, such as sqlite:/srv/muster.db", text);
+  if ((text.starts_with(kScheme) && text != kScheme) || store::postgres::IsUrl(text))
+    return std::string(text);
+  // It may hold a password, so it is not repeated.
+  return Fail(
+      Code::kInvalid,
+      "give sqlite:PATH, such as sqlite:/srv/muster.db, or postgresql://USER@HOST/DATABASE");
 }
 
 Result<std::string> ParseBlobs(std::string_view text) {
-  if (text.contains("://")) return Fail(Code::kInvalid, "'{}' is not a directory", text);
-  return std::string(text);
+  if (!text.contains("://") || text.starts_with("s3://")) return std::string(text);
+  return Fail(Code::kInvalid, "'{}' is not a directory, or s3://BUCKET/PREFIX", text);
 }
 
 Result<std::string> ParseListenAddress(std::string_view text) {
@@ -82,8 +87,13 @@ void DeclareStagingFlags(Command& command, worker::CommandOptions& options) {
 }  // namespace
 
 void DeclareStoreFlag(Command& command, server::Options& options) {
-  command.Option("--store", "sqlite:PATH", "Where jobs are stored (muster.db in MUSTER_HOME)",
+  command.Option("--store", "URL", "sqlite:PATH or postgresql://... (muster.db in MUSTER_HOME)",
                  Into(options.store, ParseStore));
+}
+
+void DeclareBlobsFlag(Command& command, server::Options& options) {
+  command.Option("--blobs", "DIR|URL", "For output and files; or s3://... (blobs in MUSTER_HOME)",
+                 Into(options.blobs, ParseBlobs));
 }
 
 void DeclareServerFlags(Command& command, server::Options& options) {
@@ -92,8 +102,12 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--http", "HOST:PORT", "For /healthz and /readyz (loopback, usually port 7421)",
                  Into(options.http, ParseListenAddress));
   DeclareStoreFlag(command, options);
-  command.Option("--blobs", "DIR", "Where output and files are kept (blobs in MUSTER_HOME)",
-                 Into(options.blobs, ParseBlobs));
+  DeclareBlobsFlag(command, options);
+  command.Option("--advertise", "HOST:PORT",
+                 "Where other servers and fleets reach it (as --listen)",
+                 Into(options.advertise, ParseListenAddress));
+  command.Option("--takeover", "D", "How long a silent server keeps its partitions (3s)",
+                 Into(options.takeover, ParseSomeTime));
   DeclareBuildFlags(command, options);
   command.Option("--queues", "FILE", "A queue file to apply now, and again on SIGHUP",
                  Into(options.queues, ParseRaw));

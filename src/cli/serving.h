@@ -13,6 +13,7 @@
 namespace muster::cli {
 
 void DeclareStoreFlag(Command& command, server::Options& options);
+void DeclareBlobsFlag(Command& command, server::Options& options);
 void DeclareServerFlags(Command& command, server::Options& options);
 
 struct Serving {

@@ -11,12 +11,18 @@ constexpr std::size_t kMaxWaitingBytes = 256 * kMiB;
 // commits it itself, which spares two wake-ups.
 constexpr std::size_t kSmallBatch = 4;
 
-std::unexpected<Error> Stopping() { return Fail(Code::kUnavailable, "the server is stopping"); }
+std::unexpected<Error> Stopping() {
+  return Fail(Code::kUnavailable, "it is stopping, or handing over");
+}
 
 }  // namespace
 
 Result<> Engine::Start() {
   MUSTER_TRY(gate_.Load(ReadClocks()));
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = false;
+  }
   core_thread_ = std::thread([this] { RunCore(); });
   commit_thread_ = std::thread([this] { RunCommits(); });
   return {};
@@ -37,6 +43,8 @@ void Engine::Stop() {
   if (std::optional<Batch> last = gate_.partition() ? gate_.Seal(ReadClocks()) : std::nullopt) {
     gate_.Release(*last, gate_.Commit(*last));
   }
+  committed_.reset();
+  gate_.Unload();
   for (auto* line : {&urgent_, &new_work_}) {
     for (const CommandPtr& command : std::exchange(*line, {})) command->Release(Stopping());
   }

@@ -19,7 +19,8 @@ class Engine {
   ~Engine() { Stop(); }
 
   Result<> Start();
-  // Commits what it has applied. Every other command, now or later, is refused.
+  // Commits what it has applied, and forgets its core. Every other command is refused, until it is
+  // started again.
   void Stop();
 
   // From any thread. The command may be released before this returns.
@@ -60,7 +61,7 @@ class Engine {
   std::size_t new_work_bytes_ = 0;
   std::optional<Batch> to_commit_;
   std::optional<Result<>> committed_;
-  bool stopping_ = false;
+  bool stopping_ = true;
 
   std::thread core_thread_;
   std::thread commit_thread_;

@@ -28,6 +28,11 @@ Result<> Gate::Load(Now now) {
   return {};
 }
 
+void Gate::Unload() {
+  partition_.reset();
+  committing_.reset();
+}
+
 void Gate::Apply(CommandPtr command, Now now) {
   if (!partition_) {
     // New work is refused for the real reason. The rest should wait and ask again.

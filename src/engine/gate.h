@@ -42,6 +42,8 @@ class Gate {
       : store_(store), config_(config), outside_(outside) {}
 
   Result<> Load(Now now);
+  // With no command unanswered. Only Load may follow.
+  void Unload();
   void Apply(CommandPtr command, Now now);
   // The filling batch should take no more new work.
   [[nodiscard]] bool IsFull() const;

@@ -16,6 +16,15 @@ struct Access {
   std::string tls_ca;  // PEM, or empty.
 };
 
+// This server's time in charge of a fleet.
+struct Tenure {
+  WallTime began;
+  bool is_shared = false;  // Other servers may have had it before, on other machines.
+  // For any thread. While it is false another server may be in charge, and what this one was last
+  // told is no ground for changing anything.
+  std::function<bool()> is_held = [] { return true; };
+};
+
 // What a fleet has committed to, for the members whose templates name one kind of provider.
 struct Wanted {
   struct Member {
@@ -25,6 +34,7 @@ struct Wanted {
   std::string fleet;
   core::Scheduling scheduling = core::Scheduling::kPacked;
   Access access;
+  Tenure tenure;
   std::vector<Member> members;
 };
 

@@ -10,6 +10,8 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "store/postgres/postgres_store.h"
+#include "store/sqlite/sqlite_store.h"
 
 namespace muster::server {
 namespace {
@@ -38,29 +40,55 @@ Result<Fd> Lock(const fs::path& lock, const fs::path& subject, std::string_view 
 
 }  // namespace
 
-Result<Home> Home::Claim(const Options& options) {
-  if (!options.store.empty() &&
-      (!options.store.starts_with(kSqliteScheme) || options.store == kSqliteScheme)) {
-    return Fail(Code::kInvalid, "--store must be sqlite:PATH");
-  }
-  if (options.blobs.contains("://")) return Fail(Code::kInvalid, "--blobs must be a directory");
-  Home home;
-  home.directory_ = fs::absolute(options.home);
-  home.database_ = options.store.empty() ? home.directory_ / "muster.db"
-                                         : fs::absolute(options.store.substr(kSqliteScheme.size()));
-  home.blobs_ = options.blobs.empty() ? home.directory_ / "blobs" : fs::absolute(options.blobs);
+AttemptId FirstAttemptOfNewStore() {
+  return static_cast<AttemptId>(WallNow().time_since_epoch().count());
+}
 
-  MUSTER_TRY(MakeDirectories(home.directory_));
+Result<Places> Places::Of(const Options& options) {
+  Places places{.home = fs::absolute(options.home)};
+  if (store::postgres::IsUrl(options.store)) {
+    places.postgres_url = options.store;
+  } else if (options.store.empty()) {
+    places.database = places.home / "muster.db";
+  } else if (options.store.starts_with(kSqliteScheme) && options.store != kSqliteScheme) {
+    places.database = fs::absolute(options.store.substr(kSqliteScheme.size()));
+  } else {
+    return Fail(Code::kInvalid, "--store must be sqlite:PATH or postgresql://...");
+  }
+  if (options.blobs.starts_with("s3://")) {
+    places.blobs = options.blobs;
+  } else if (options.blobs.contains("://")) {
+    return Fail(Code::kInvalid, "--blobs must be a directory or s3://BUCKET/PREFIX");
+  } else {
+    places.blobs = options.blobs.empty() ? places.home / "blobs" : fs::absolute(options.blobs);
+  }
+  return places;
+}
+
+Result<std::unique_ptr<store::Catalog>> Places::OpenCatalog(store::ServerId server) const {
+  const AttemptId first_attempt = FirstAttemptOfNewStore();
+  if (postgres_url.empty())
+    return store::sqlite::OpenCatalog({.path = database, .first_attempt = first_attempt});
+  return store::postgres::OpenCatalog(
+      {.url = postgres_url, .first_attempt = first_attempt, .server = server});
+}
+
+Result<Home> Home::Claim(const Options& options) {
+  Home home;
+  MUSTER_ASSIGN(home.places_, Places::Of(options));
+  const Places& places = home.places_;
+  MUSTER_TRY(MakeDirectories(places.home));
   MUSTER_ASSIGN(home.home_lock_,
-                Lock(home.directory_ / "lock", home.directory_, "set another MUSTER_HOME"));
-  MUSTER_TRY(MakeDirectories(home.database_.parent_path()));
+                Lock(places.home / "lock", places.home, "set another MUSTER_HOME"));
+  if (places.database.empty()) return home;
+  MUSTER_TRY(MakeDirectories(places.database.parent_path()));
   MUSTER_ASSIGN(home.store_lock_,
-                Lock(home.database_.string() + "-lock", home.database_, "name another --store"));
+                Lock(places.database.string() + "-lock", places.database, "name another --store"));
   return home;
 }
 
-Result<Card> Home::ReadCard() const {
-  const fs::path path = directory_ / "server.json";
+Result<Card> Places::ReadCard() const {
+  const fs::path path = home / "server.json";
   const Result<std::string> text = ReadFile(path);
   if (!text && text.error().code == Code::kNotFound) return Card{.token = RandomToken()};
   if (!text) return std::unexpected(text.error());
@@ -79,7 +107,7 @@ Result<Card> Home::ReadCard() const {
 
 Result<> Home::WriteCard(const Card& card) const {
   const nlohmann::json json = {{"grpc", card.grpc}, {"http", card.http}, {"token", card.token}};
-  return ReplaceFile(directory_ / "server.json", json.dump() + "\n");
+  return ReplaceFile(places_.home / "server.json", json.dump() + "\n");
 }
 
 }  // namespace muster::server

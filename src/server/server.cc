@@ -8,11 +8,13 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
-#include "blobs/disk/disk_cache.h"
-#include "blobs/disk/disk_store.h"
+#include "base/random.h"
+#include "blobs/storage.h"
 #include "reapi/execution/farm.h"
 #include "server/access/keyring.h"
 #include "server/api/submitting.h"
+#include "server/cluster/relay.h"
+#include "server/cluster/steward.h"
 #include "server/grpc/grpc_door.h"
 #include "server/home.h"
 #include "server/http/http_door.h"
@@ -27,22 +29,20 @@ using namespace std::chrono_literals;
 constexpr std::uint16_t kUsualGrpcPort = 7420;
 constexpr std::uint16_t kUsualHttpPort = 7421;
 constexpr Duration kShortestLease = 100ms;
-
-store::sqlite::Options StoreOptions(const Home& home) {
-  return {.path = home.database(),
-          .first_attempt = static_cast<AttemptId>(WallNow().time_since_epoch().count())};
-}
+constexpr Duration kShortestTakeover = 300ms;
 
 // Read at the start, since the link no longer names the program once an upgrade has replaced it.
 providers::ProcessPaths FleetPaths(const Home& home) {
   std::error_code ignored;
-  return {.state_directory = home.directory() / "fleets",
+  return {.state_directory = home.places().home / "fleets",
           .program = std::filesystem::read_symlink("/proc/self/exe", ignored),
-          .home = home.directory()};
+          .home = home.places().home};
 }
 
 Result<core::Config> CoreConfig(const Options& options) {
   if (options.lease < kShortestLease) return Fail(Code::kInvalid, "--lease must be at least 100ms");
+  if (options.takeover < kShortestTakeover)
+    return Fail(Code::kInvalid, "--takeover must be at least 300ms");
   if (options.max_ready < 1) return Fail(Code::kInvalid, "--max-ready must be at least 1");
   if (options.max_versions < 1) return Fail(Code::kInvalid, "--max-versions must be at least 1");
   if (options.max_blobs < 1) return Fail(Code::kInvalid, "--max-blobs must be at least 1");
@@ -71,6 +71,18 @@ Result<> CheckExposure(const std::vector<ListenAddress>& addresses, const TlsIde
       addresses.front().ToString());
 }
 
+// Servers trust the authority that their fleets do, and show each other their own certificates.
+Endpoint PeerCredentials(const Options& options, const Directions& directions) {
+  Endpoint credentials;
+  if (!directions.tls_ca.empty())
+    credentials.tls_ca = options.tls_ca.empty() ? options.tls_cert : options.tls_ca;
+  if (!options.tls_client_ca.empty()) {
+    credentials.tls_client_cert = options.tls_cert;
+    credentials.tls_client_key = options.tls_key;
+  }
+  return credentials;
+}
+
 // The door on the first address that can be opened, or the last one's error.
 template <typename Open>
 auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
@@ -82,30 +94,36 @@ auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
 
 class RunningServer final : public Server {
  public:
-  RunningServer(Home home, std::unique_ptr<store::Catalog> catalog,
-                std::unique_ptr<blobs::BlobStore> blobs, std::unique_ptr<blobs::Cache> cache,
+  RunningServer(Home home, std::unique_ptr<store::Catalog> catalog, blobs::Storage storage,
                 const core::Config& config, const Options& options)
       : home_(std::move(home)),
         queue_file_(options.queues),
         catalog_(std::move(catalog)),
-        blobs_(std::move(blobs)),
-        cache_(std::move(cache)),
+        storage_(std::move(storage)),
+        directory_(IsShared() ? std::make_unique<Directory>(catalog_->membership()->self(),
+                                                            options.takeover)
+                              : nullptr),
+        relays_(IsShared() ? Relays::Start() : nullptr),
         farm_({.action_time = options.action_time,
                .max_action_time = options.max_action_time,
                .label_defaults = config.label_defaults,
                .read_submission = ReadAction},
-              *cache_, *blobs_),
-        partitions_(*catalog_, *blobs_, keyring_, farm_,
+              *storage_.cache, *storage_.logs),
+        partitions_(*catalog_, *storage_.logs, keyring_, farm_,
                     {.config = config,
                      .keep = options.keep,
-                     .spools = home_.blobs() / "spool",
-                     .fleet_paths = FleetPaths(home_)}) {}
+                     .spools = storage_.spools,
+                     .fleet_paths = FleetPaths(home_),
+                     .directory = directory_.get()}) {}
 
   // While the door is still open, so that builds hear of it.
-  ~RunningServer() override { farm_.Stop(); }
+  ~RunningServer() override {
+    steward_.reset();
+    farm_.Stop();
+  }
 
   Result<> Serve(const Options& options) {
-    MUSTER_ASSIGN(card_, home_.ReadCard());
+    MUSTER_ASSIGN(card_, home_.places().ReadCard());
     MUSTER_ASSIGN(const TlsIdentity tls,
                   LoadTlsIdentity(options.tls_cert, options.tls_key, options.tls_client_ca));
     std::string authority;
@@ -124,21 +142,28 @@ class RunningServer final : public Server {
                     return HttpDoor::Open(address, tls,
                                           [this](std::string_view path) { return Route(path); });
                   }));
-    MUSTER_TRY(keyring_.Load(card_.token));
-    MUSTER_TRY(partitions_.StartStored());
-    farm_.Start();
-    if (!queue_file_.empty()) {
-      MUSTER_TRY(applier_.ApplyFile(queue_file_));
+    MUSTER_ASSIGN(card_.token, keyring_.Load(card_.token));
+    if (!IsShared()) {
+      MUSTER_TRY(partitions_.StartStored());
+      MUSTER_TRY(BeginWork());
     }
     MUSTER_ASSIGN(grpc_, OpenFirst(for_grpc, [&](const ListenAddress& address) {
                     return GrpcDoor::Open(address, tls, site_);
                   }));
 
+    Directions directions = DirectionsTo(grpc_->address(), tls, authority);
+    if (!options.advertise.empty())
+      directions.from_afar = (tls.enabled() ? "grpcs://" : "") + options.advertise;
+    if (IsShared()) {
+      MUSTER_TRY(Join(options, directions));
+      MUSTER_TRY(BeginWork());
+    }
+
     card_.grpc = site_.address;
     card_.http = ListenAddress{.ip = for_http.front().ip, .port = http_->port()}.Reachable();
     started_ = true;
     MUSTER_TRY(home_.WriteCard(card_));
-    partitions_.OpenFleets(DirectionsTo(grpc_->address(), tls, authority));
+    partitions_.OpenFleets(directions);
     return {};
   }
 
@@ -146,7 +171,7 @@ class RunningServer final : public Server {
     if (queue_file_.empty()) {
       Log("there is no queue file to reload; use `muster queue apply FILE`, or start with "
           "--queues");
-    } else if (const Result<> applied = applier_.ApplyFile(queue_file_); !applied) {
+    } else if (const Result<> applied = ApplyQueueFile(); !applied) {
       Log("cannot apply {}:\n{}", queue_file_, applied.error().message);
     }
   }
@@ -156,12 +181,28 @@ class RunningServer final : public Server {
   [[nodiscard]] const std::string& token() const override { return card_.token; }
 
  private:
+  [[nodiscard]] bool IsShared() const { return catalog_->membership() != nullptr; }
+
+  Result<> Join(const Options& options, const Directions& directions) {
+    directory_->ReachPeersWith(PeerCredentials(options, directions));
+    return steward_
+        .emplace(*catalog_->membership(), *directory_, partitions_, keyring_, options.takeover)
+        .Join(directions.from_afar);
+  }
+
+  Result<> BeginWork() {
+    farm_.Start();
+    return queue_file_.empty() ? Result<>() : ApplyQueueFile();
+  }
+
+  Result<> ApplyQueueFile() { return applier_.ApplyFile(queue_file_, "Bearer " + card_.token); }
+
   // These need no token, so they say nothing of paths or work.
   HttpResponse Route(std::string_view path) {
     if (path == "/healthz") return {.body = "ok\n"};
     if (path != "/readyz") return {.status = 404, .body = "there are only /healthz and /readyz\n"};
     if (!started_) return {.status = 503, .body = "loading the store\n"};
-    if (partitions_.IsFailing())
+    if (partitions_.IsFailing() || (IsShared() && !directory_->CheckInTouch()))
       return {.status = 503, .body = "the store is failing; see the server's log\n"};
     return {.body = "ok\n"};
   }
@@ -169,17 +210,22 @@ class RunningServer final : public Server {
   const Home home_;
   const std::string queue_file_;
   const std::unique_ptr<store::Catalog> catalog_;
-  const std::unique_ptr<blobs::BlobStore> blobs_;
-  const std::unique_ptr<blobs::Cache> cache_;
+  const blobs::Storage storage_;
+  // Only where servers share the store, like the steward.
+  const std::unique_ptr<Directory> directory_;
+  const std::unique_ptr<Relays> relays_;
   Keyring keyring_{*catalog_};
   reapi::Farm farm_;
   Partitions partitions_;
-  QueueApplier applier_{*catalog_, partitions_};
+  QueueApplier applier_{*catalog_, partitions_, directory_.get(), relays_.get()};
   Site site_{.partitions = partitions_,
              .applier = applier_,
              .keyring = keyring_,
-             .cache = *cache_,
-             .farm = farm_};
+             .cache = *storage_.cache,
+             .farm = farm_,
+             .directory = directory_.get(),
+             .relays = relays_.get()};
+  std::optional<Steward> steward_;
 
   Card card_;
   std::atomic<bool> started_ = false;
@@ -193,18 +239,24 @@ class RunningServer final : public Server {
 Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   MUSTER_ASSIGN(const core::Config config, CoreConfig(options));
   MUSTER_ASSIGN(Home home, Home::Claim(options));
-  MUSTER_ASSIGN(auto catalog, store::sqlite::OpenCatalog(StoreOptions(home)));
-  MUSTER_ASSIGN(auto blobs, blobs::OpenDiskStore(home.blobs()));
-  MUSTER_ASSIGN(auto cache, blobs::OpenDiskCache(home.blobs() / "cache", options.max_blobs));
-  auto server = std::make_unique<RunningServer>(
-      std::move(home), std::move(catalog), std::move(blobs), std::move(cache), config, options);
+  const Places& places = home.places();
+  const auto self = static_cast<store::ServerId>((RandomNumber() >> 1U) | 1U);  // Positive.
+  MUSTER_ASSIGN(auto catalog, places.OpenCatalog(self));
+  MUSTER_ASSIGN(
+      blobs::Storage storage,
+      blobs::OpenStorage(
+          {.place = places.blobs, .home = places.home, .capacity = options.max_blobs}, *catalog));
+  auto server = std::make_unique<RunningServer>(std::move(home), std::move(catalog),
+                                                std::move(storage), config, options);
   MUSTER_TRY(server->Serve(options));
   return server;
 }
 
 Result<RepairReport> Repair(const Options& options) {
   MUSTER_ASSIGN(const Home home, Home::Claim(options));
-  const std::filesystem::path& database = home.database();
+  const std::filesystem::path& database = home.places().database;
+  if (database.empty())
+    return Fail(Code::kInvalid, "only a SQLite store can be repaired; restore a backup instead");
   if (!std::filesystem::exists(database)) {
     return Fail(Code::kNotFound, "there is no store at {}; name it with --store",
                 database.string());
@@ -213,7 +265,8 @@ Result<RepairReport> Repair(const Options& options) {
       database.parent_path() /
       fmt::format("damaged-{:%Y%m%d-%H%M%S}", fmt::gmtime(std::time(nullptr)));
   MUSTER_ASSIGN(const store::sqlite::Salvage salvage,
-                store::sqlite::Repair(StoreOptions(home), originals));
+                store::sqlite::Repair({.path = database, .first_attempt = FirstAttemptOfNewStore()},
+                                      originals));
   for (const std::string& remark : salvage.remarks) LogLine(remark);
   return RepairReport{.was_damaged = salvage.was_damaged,
                       .originals = originals,

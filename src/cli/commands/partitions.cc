@@ -11,7 +11,8 @@ Json PartitionJson(const v1::Partition& partition) {
 }
 
 Row PartitionRow(const v1::Partition& partition) {
-  return {partition.name(), partition.owner(), std::to_string(partition.epoch())};
+  return {partition.name(), partition.owner().empty() ? "-" : partition.owner(),
+          std::to_string(partition.epoch())};
 }
 
 Result<int> Partitions(const Context& context) {

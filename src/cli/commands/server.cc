@@ -23,6 +23,7 @@ Command ServerCommand() {
                   .examples = R"(muster server
 muster server --listen 0.0.0.0:7420 --tls-cert chain.pem --tls-key key.pem
 muster server --queues queues.yaml       SIGHUP applies the file again
+muster server --store postgresql://muster@db/muster --blobs s3://muster     One of several
 muster server --lease 10s --keep 30d)"};
   DeclareServerFlags(command, command.Runs(Serve));
   return command;

@@ -39,7 +39,7 @@ Endpoint OwnEndpoint(const Context& context, const server::Server& server,
 // What the server keeps outside its home, which a sandbox must not show either.
 std::vector<std::filesystem::path> SecretsOf(const server::Options& server) {
   std::vector<std::filesystem::path> secrets = {server.tls_key, server.blobs};
-  if (server.store.empty()) return secrets;
+  if (!server.store.starts_with("sqlite:")) return secrets;
   const std::string database = server.store.substr(server.store.find(':') + 1);
   for (const char* suffix : {"", "-wal", "-shm"}) secrets.emplace_back(database + suffix);
   return secrets;

@@ -13,8 +13,6 @@ namespace {
 // A site with no members stays this long, to delete a Pod that was slow to be created.
 constexpr std::chrono::minutes kLinger{1};
 
-const WallTime kProcessStart = WallNow();
-
 // What follows from a template.
 struct Design {
   std::shared_ptr<const Blueprint> blueprint;
@@ -45,7 +43,8 @@ class SiteDealer final : public Provider {
         place.site->Want(std::move(goal));
       } else {
         const std::shared_ptr<const Blueprint> blueprint = goal.members.front().blueprint;
-        place.site = std::make_unique<Site>(*blueprint, std::move(goal), report_);
+        place.site =
+            std::make_unique<Site>(*blueprint, std::move(goal), report_, wanted.tenure.is_held);
       }
     }
     std::erase_if(places_, [&](const auto& each) { return now - each.second.needed_at > kLinger; });
@@ -68,10 +67,11 @@ class SiteDealer final : public Provider {
       Result<Design>& design = known->second;
       if (is_new) design = DesignOf(wanted, *made_from);
       if (design) {
-        goals[design->site].members.push_back({.view = view,
-                                               .blueprint = design->blueprint,
-                                               .fixes_eviction = design->fixes_eviction,
-                                               .is_inherited = record.ordered_at < kProcessStart});
+        goals[design->site].members.push_back(
+            {.view = view,
+             .blueprint = design->blueprint,
+             .fixes_eviction = design->fixes_eviction,
+             .is_inherited = record.ordered_at < wanted.tenure.began});
       } else {
         report_({.kind = core::ProviderReport::Kind::kTrouble,
                  .member = record.name,

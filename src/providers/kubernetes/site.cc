@@ -14,11 +14,13 @@ constexpr std::chrono::milliseconds kTick{500};
 
 }  // namespace
 
-Site::Site(const Blueprint& blueprint, Goal goal, Provider::Reporter report)
+Site::Site(const Blueprint& blueprint, Goal goal, Provider::Reporter report,
+           std::function<bool()> may_act)
     : namespace_name_(blueprint.settings.namespace_name),
       owner_(OwnerOf(blueprint)),
       secret_name_(SecretNameOf(blueprint)),
       report_(std::move(report)),
+      may_act_(std::move(may_act)),
       login_({blueprint.settings.kubeconfig, blueprint.settings.context},
              Surroundings::OfThisProcess()) {
   // First, or else every Pod would look like no member's.
@@ -66,6 +68,7 @@ void Site::Act(const std::stop_token& stop) {
   Backoff backoff;
   while (!stop.stop_requested()) {
     for (const Step& step : AwaitSteps(stop)) {
+      if (!may_act_()) break;
       const Result<> outcome = Take(step, api);
       if (stop.stop_requested()) return;
       Update([&] { convergence_.Took(step, outcome, MonoNow()); });

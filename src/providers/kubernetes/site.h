@@ -18,7 +18,8 @@ namespace muster::providers::kubernetes {
 class Site {
  public:
   // Of the blueprint it takes only what SecretNameOf does.
-  Site(const Blueprint& blueprint, Goal goal, Provider::Reporter report);
+  Site(const Blueprint& blueprint, Goal goal, Provider::Reporter report,
+       std::function<bool()> may_act);
   ~Site();
 
   void Want(Goal goal);
@@ -36,6 +37,7 @@ class Site {
   const std::string owner_;
   const std::string secret_name_;
   const Provider::Reporter report_;
+  const std::function<bool()> may_act_;
   Login login_;
 
   std::mutex mutex_;

@@ -23,7 +23,8 @@ constexpr Duration kGrace = std::chrono::seconds(5);
 
 // A server that was given no address is on loopback, and takes another port if its last is in use.
 bool MayChangePort(const Access& access) {
-  return access.server.starts_with("127.0.0.1:") && access.tls_ca.empty();
+  return access.server.starts_with("127.0.0.1:") && !access.server.contains(',') &&
+         access.tls_ca.empty();
 }
 
 class ProcessProvider final : public Provider {
@@ -39,7 +40,7 @@ class ProcessProvider final : public Provider {
     for (const Wanted::Member& member : wanted.members) {
       const core::MemberRecord& record = member.view.record;
       if (record.phase != Phase::kStopping) {
-        Keep(member, wanted.access);
+        Keep(member, wanted);
       } else if (Stop(record.name)) {
         report_({.kind = Kind::kStopped, .member = record.name});
       }
@@ -55,12 +56,15 @@ class ProcessProvider final : public Provider {
     return worker;
   }
 
-  void Keep(const Wanted::Member& member, const Access& access) {
+  void Keep(const Wanted::Member& member, const Wanted& wanted) {
+    const Access& access = wanted.access;
     const core::MemberRecord& record = member.view.record;
     const bool is_ordered = record.phase == Phase::kOrdered;
     Run& worker = LookAt(record.name);
     if (is_ordered && worker.state() == Run::State::kUnbegun) worker.Start(PlanFor(member, access));
 
+    // Another server started it. If it has ended, its lease will tell.
+    if (wanted.tenure.is_shared && worker.state() == Run::State::kUnbegun) return;
     if (worker.state() != Run::State::kRunning) {
       report_(
           {.kind = Kind::kBroken, .member = record.name, .message = worker.Ending(access.token)});

@@ -246,7 +246,9 @@ void Docket::Tick(MonoTime now) {
 
 void Docket::Close() {
   const std::scoped_lock lock(mutex_);
-  const google::rpc::Status away = StatusOf(Code::kUnavailable, "the server is stopping");
+  is_stale_ = false;
+  const google::rpc::Status away =
+      StatusOf(Code::kUnavailable, "the server is stopping, or handing over");
   while (!by_action_.empty()) {
     const ExecutionPtr execution = by_action_.begin()->second;
     Drop(execution, execution->task ? google::rpc::Status() : away);

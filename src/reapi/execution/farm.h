@@ -20,7 +20,7 @@ class Farm {
   ~Farm();
 
   Yard& yard() { return yard_; }
-  // It must be loaded, and last until Stop.
+  // It must last until Stop.
   void Add(Docket& docket);
   // Lets the cache evict. Call it once every stored partition has been added.
   void Start();

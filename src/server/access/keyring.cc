@@ -2,16 +2,40 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include <fmt/format.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "blobs/digest.h"
 
 namespace muster::server {
+namespace {
+
+constexpr const char* kFleetKey = "fleet key";
+constexpr std::size_t kIdDigits = 16;
+
+std::string FleetKeyOf(const std::string& admin_secret) {
+  return blobs::DigestOf("fleets\n" + admin_secret);
+}
+
+store::TokenRow RowOf(const std::string& admin_secret) {
+  store::TokenRow token{.secret_digest = blobs::DigestOf(admin_secret),
+                        .user = std::string(kAdminUser),
+                        .role = Role::kAdmin};
+  token.id = token.secret_digest.substr(0, kIdDigits);
+  token.created_at = WallNow();
+  return token;
+}
+
+// The setting that tells a server's token that was revoked from one that is new.
+std::string EnrolmentOf(const store::TokenRow& token) { return "server token " + token.id; }
+
+}  // namespace
 
 void Keyring::Remember(const store::TokenRow& token) {
   const std::scoped_lock lock(entries_mutex_);
@@ -26,13 +50,52 @@ store::TokenRow Keyring::Forget(const std::string& digest) {
   return std::move(forgotten.token);
 }
 
-Result<> Keyring::Load(std::string_view admin_secret) {
-  admin_secret_ = admin_secret;
-  Remember({.secret_digest = blobs::DigestOf(admin_secret),
-            .user = std::string(kAdminUser),
-            .role = Role::kAdmin});
+Result<std::string> Keyring::Load(std::string admin_secret) {
+  MUSTER_TRY(Refresh());
+  MUSTER_ASSIGN(const auto enrolment, catalog_.ReadSetting(EnrolmentOf(RowOf(admin_secret))));
+  if (enrolment && !Recognize(admin_secret)) {
+    LogLine("the token in server.json was revoked, so that file gets a new one");
+    admin_secret = RandomToken();
+  }
+  if (catalog_.membership() != nullptr) {
+    MUSTER_TRY(Bequeath(catalog_, admin_secret));
+    MUSTER_TRY(Refresh());
+  } else {
+    store::TokenRow unstored = RowOf(admin_secret);
+    unstored.id.clear();
+    Remember(unstored);
+  }
+  MUSTER_ASSIGN(const auto stored_key, catalog_.ReadSetting(kFleetKey));
+  fleet_key_ = stored_key.value_or(FleetKeyOf(admin_secret));
+  return admin_secret;
+}
+
+Result<> Keyring::Bequeath(store::Catalog& catalog, const std::string& admin_secret) {
+  MUSTER_TRY(catalog.Settle(kFleetKey, FleetKeyOf(admin_secret)));
+  const store::TokenRow token = RowOf(admin_secret);
+  MUSTER_ASSIGN(const auto enrolment, catalog.ReadSetting(EnrolmentOf(token)));
+  if (enrolment) return {};
+  MUSTER_ASSIGN(const std::vector<store::TokenRow> tokens, catalog.ReadTokens());
+  if (std::ranges::count(tokens, token.secret_digest, &store::TokenRow::secret_digest) == 0) {
+    MUSTER_TRY(catalog.AddToken(token));
+  }
+  MUSTER_TRY(catalog.Settle(EnrolmentOf(token), "enrolled"));
+  return {};
+}
+
+Result<> Keyring::Refresh() {
+  const std::scoped_lock lock(change_mutex_);
   MUSTER_ASSIGN(const std::vector<store::TokenRow> tokens, catalog_.ReadTokens());
-  for (const store::TokenRow& token : tokens) Remember(token);
+  std::unordered_set<std::string_view> stored;
+  for (const store::TokenRow& token : tokens) {
+    Remember(token);
+    stored.insert(token.secret_digest);
+  }
+  std::vector<std::string> revoked;
+  for (const auto& [digest, entry] : entries_) {
+    if (!entry.token.id.empty() && !stored.contains(digest)) revoked.push_back(digest);
+  }
+  for (const std::string& digest : revoked) Forget(digest);
   return {};
 }
 
@@ -109,7 +172,7 @@ std::string Keyring::SecretOfFleet(std::string_view partition, std::string_view 
   // Neither name can have a line break.
   const std::string subject = fmt::format("fleet\n{}\n{}", partition, fleet);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> code{};
-  MUSTER_CHECK(HMAC(EVP_sha256(), admin_secret_.data(), static_cast<int>(admin_secret_.size()),
+  MUSTER_CHECK(HMAC(EVP_sha256(), fleet_key_.data(), static_cast<int>(fleet_key_.size()),
                     reinterpret_cast<const unsigned char*>(subject.data()), subject.size(),
                     code.data(), nullptr) != nullptr);
   return fmt::format("{:02x}", fmt::join(code, ""));

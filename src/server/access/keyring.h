@@ -24,7 +24,14 @@ class Keyring {
  public:
   explicit Keyring(store::Catalog& catalog) : catalog_(catalog) {}
 
-  Result<> Load(std::string_view admin_secret);
+  // Takes the token in server.json, and returns it; or a new one, if that has been revoked. In a
+  // shared store it is kept like any other, so that it holds on every server.
+  Result<std::string> Load(std::string admin_secret);
+  // Takes in what other servers have created and revoked.
+  Result<> Refresh();
+  // For a store that is to be used without the home that it had: it gains that home's token, and
+  // keeps those of its fleets.
+  static Result<> Bequeath(store::Catalog& catalog, const std::string& admin_secret);
   [[nodiscard]] std::optional<Caller> Recognize(std::string_view secret) const;
 
   struct Created {
@@ -34,17 +41,17 @@ class Keyring {
   // It fills in the token's id, digest and time.
   Result<Created> Create(store::TokenRow token);
   Result<store::TokenRow> Revoke(const std::string& id_or_secret);
-  // Oldest first, and without the one in server.json or those of fleets.
+  // Those that are stored, oldest first.
   Result<std::vector<store::TokenRow>> List() { return catalog_.ReadTokens(); }
 
-  // A fleet's workers share a token. It is derived from the administrator's, so it is the same
-  // after a restart and is not stored. It is good only from its grant until it is revoked.
+  // A fleet's workers share a token. It is derived from a key, so it is the same after a restart
+  // and on every server, and is not stored. It is good only from its grant until it is revoked.
   std::string GrantFleetToken(std::string_view partition, std::string_view fleet);
   void RevokeFleetToken(std::string_view partition, std::string_view fleet);
 
  private:
   struct Entry {
-    store::TokenRow token;  // Neither the one in server.json nor a fleet's has an id.
+    store::TokenRow token;  // One that is not stored has no id.
     std::stop_source revocation;
   };
   void Remember(const store::TokenRow& token);
@@ -53,7 +60,7 @@ class Keyring {
   [[nodiscard]] std::string SecretOfFleet(std::string_view partition, std::string_view fleet) const;
 
   store::Catalog& catalog_;
-  std::string admin_secret_;
+  std::string fleet_key_;
   // Held through a change and its commit, which calls that only look a token up do not wait for.
   std::mutex change_mutex_;
   mutable std::shared_mutex entries_mutex_;

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "client/text.h"
 #include "server/access/keyring.h"
+#include "server/cluster/directory.h"
 #include "server/partitions/partitions.h"
 
 namespace muster::server {
@@ -18,10 +19,16 @@ constexpr std::string_view kScheme = "Bearer ";
 // Beside administrators, who may make every call that is listed.
 enum class For : std::uint8_t { kAdmins, kUsers, kWorkers, kAll, kCacheWriters };
 
+enum class At : std::uint8_t {
+  kOwner,
+  kAnyServer,
+  kNoPartition,  // Any server, and the partition that it names need not exist.
+};
+
 struct Rule {
   std::string_view request;
   For whom = For::kAdmins;
-  bool is_server_wide = false;  // So the partition that it names need not exist.
+  At where = At::kOwner;
 };
 
 // A call that is not here is refused to everyone.
@@ -37,12 +44,12 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ExplainRequest", For::kUsers},
     {"WorkerMessage", For::kWorkers},
     {"AppendOutputRequest", For::kWorkers},
-    {"ListPartitionsRequest", For::kUsers, true},
+    {"ListPartitionsRequest", For::kUsers, At::kNoPartition},
     {"ListWorkersRequest", For::kUsers},
     {"ChangeWorkerRequest", For::kAdmins},
     {"ChangeLabelRuleRequest", For::kAdmins},
     {"GetOverviewRequest", For::kUsers},
-    {"ApplyQueuesRequest", For::kAdmins, true},
+    {"ApplyQueuesRequest", For::kAdmins, At::kNoPartition},
     {"ListQueuesRequest", For::kUsers},
     {"MoveJobRequest", For::kUsers},
     {"GetUsageRequest", For::kUsers},
@@ -53,20 +60,20 @@ constexpr auto kRules = std::to_array<Rule>({
     {"DeleteFleetRequest", For::kAdmins},
     {"ListFleetsRequest", For::kUsers},
     {"GetTemplateRequest", For::kWorkers},
-    {"CreateTokenRequest", For::kAdmins, true},
-    {"ListTokensRequest", For::kAdmins, true},
-    {"RevokeTokenRequest", For::kAdmins, true},
+    {"CreateTokenRequest", For::kAdmins, At::kNoPartition},
+    {"ListTokensRequest", For::kAdmins, At::kNoPartition},
+    {"RevokeTokenRequest", For::kAdmins, At::kNoPartition},
     // The Remote Execution API.
-    {"GetCapabilitiesRequest", For::kAll},
-    {"FindMissingBlobsRequest", For::kAll},
-    {"BatchUpdateBlobsRequest", For::kAll},
-    {"BatchReadBlobsRequest", For::kAll},
-    {"GetTreeRequest", For::kAll},
-    {"ReadRequest", For::kAll},
-    {"WriteRequest", For::kAll},
-    {"QueryWriteStatusRequest", For::kAll},
-    {"GetActionResultRequest", For::kUsers},
-    {"UpdateActionResultRequest", For::kCacheWriters},
+    {"GetCapabilitiesRequest", For::kAll, At::kAnyServer},
+    {"FindMissingBlobsRequest", For::kAll, At::kAnyServer},
+    {"BatchUpdateBlobsRequest", For::kAll, At::kAnyServer},
+    {"BatchReadBlobsRequest", For::kAll, At::kAnyServer},
+    {"GetTreeRequest", For::kAll, At::kAnyServer},
+    {"ReadRequest", For::kAll, At::kAnyServer},
+    {"WriteRequest", For::kAll, At::kAnyServer},
+    {"QueryWriteStatusRequest", For::kAll, At::kAnyServer},
+    {"GetActionResultRequest", For::kUsers, At::kAnyServer},
+    {"UpdateActionResultRequest", For::kCacheWriters, At::kAnyServer},
     {"ExecuteRequest", For::kUsers},
     {"WaitExecutionRequest", For::kUsers},
 });
@@ -99,6 +106,9 @@ Result<> CheckRole(const Caller& caller, For whom) {
 }  // namespace
 
 Result<Call> Admit(Site& site, const Knock& knock) {
+  if (site.directory != nullptr) {
+    MUSTER_TRY(site.directory->CheckInTouch());
+  }
   std::optional<Caller> caller;
   if (knock.authorization.starts_with(kScheme)) {
     caller = site.keyring.Recognize(knock.authorization.substr(kScheme.size()));
@@ -113,16 +123,26 @@ Result<Call> Admit(Site& site, const Knock& knock) {
   if (rule == kRules.end()) return Fail(Code::kPermissionDenied, "no role may make this call");
   MUSTER_TRY(CheckRole(*caller, rule->whom));
 
-  std::string name(rule->is_server_wide || knock.partition.empty()
+  // Another server sends it on to learn what it would do to one partition.
+  const At where = knock.was_forwarded ? At::kOwner : rule->where;
+  std::string name(where == At::kNoPartition || knock.partition.empty()
                        ? store::kDefaultPartition
                        : knock.partition.substr(0, kMaxNameBytes + 1));
   absl::AsciiStrToLower(&name);
   Backend* backend = site.partitions.Find(name);
+  if (backend == nullptr && knock.was_forwarded)
+    return Fail(Code::kUnavailable, "it has yet to hear of partition {}", Printable(name));
   if (backend == nullptr) {
     return Fail(Code::kNotFound, "there is no partition {}; `muster partitions` lists them",
                 Printable(name));
   }
-  return Call{.site = site, .backend = *backend, .caller = *std::move(caller)};
+  const bool is_routed = site.directory != nullptr && where == At::kOwner;
+  return Call{.site = site,
+              .backend = *backend,
+              .caller = *std::move(caller),
+              .authorization = knock.authorization,
+              .route = is_routed ? site.directory->RouteTo(name, knock.was_forwarded) : Route(),
+              .was_forwarded = knock.was_forwarded};
 }
 
 }  // namespace muster::server

@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 #include "server/api/lookup.h"
 #include "server/api/watchers.h"
+#include "server/cluster/route.h"
 #include "server/output/output_store.h"
 
 namespace muster::blobs {
@@ -16,9 +17,11 @@ class Farm;
 
 namespace muster::server {
 
+class Directory;
 class Keyring;
 class Partitions;
 class QueueApplier;
+class Relays;
 class Switchboard;
 
 // What the handlers of one partition work with.
@@ -38,6 +41,9 @@ struct Site {
   Keyring& keyring;
   blobs::Cache& cache;
   reapi::Farm& farm;
+  // These two are null for a server that is alone.
+  Directory* directory = nullptr;
+  Relays* relays = nullptr;
   std::string address;      // Of its gRPC port.
   bool is_loopback = true;  // No other machine can reach that.
 };
@@ -47,6 +53,9 @@ struct Call {
   Site& site;
   Backend& backend;
   Caller caller;
+  std::string_view authorization;  // As it was sent.
+  Route route;                     // A handler sees only calls that are to be served here.
+  bool was_forwarded = false;
   std::function<bool()> is_abandoned;
 };
 

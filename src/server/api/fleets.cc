@@ -118,6 +118,11 @@ bool IsOutOfReach(const Site& site, const core::Template& made_from) {
 
 }  // namespace
 
+std::string PartitionFor(const Call& call, const v1::ApplyFleetRequest& request) {
+  const config::FleetFile file = config::ParseFleetFile(request.text(), request.directory());
+  return PartitionOf(file, call).value_or(&call.backend)->partition;
+}
+
 Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequest& request) {
   const config::FleetFile file = config::ParseFleetFile(request.text(), request.directory());
   if (!file.errors.empty()) {

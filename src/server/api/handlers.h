@@ -52,7 +52,8 @@ Result<v1::ChangeRolloutResponse> Handle(const Call& call, const v1::ChangeRollo
 Result<v1::ListDeploymentsResponse> Handle(const Call& call,
                                            const v1::ListDeploymentsRequest& request);
 
-// fleets.cc
+// fleets.cc. A file may name another partition than its call does.
+std::string PartitionFor(const Call& call, const v1::ApplyFleetRequest& request);
 Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequest& request);
 Result<v1::Fleet> Handle(const Call& call, const v1::ScaleFleetRequest& request);
 Result<v1::Fleet> Handle(const Call& call, const v1::DeleteFleetRequest& request);

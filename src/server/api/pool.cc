@@ -1,8 +1,10 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
+#include "server/cluster/directory.h"
 #include "server/partitions/partitions.h"
 
 namespace muster::server {
@@ -41,6 +43,19 @@ Result<core::Labels> ReadRuleLabels(const WireLabels& wire) {
     }
   }
   return labels;
+}
+
+v1::ListPartitionsResponse Listed(const store::Roll& roll) {
+  v1::ListPartitionsResponse response;
+  for (const store::Roll::Partition& partition : roll.partitions) {
+    v1::Partition& wire = *response.add_partitions();
+    wire.set_name(partition.name);
+    wire.set_epoch(Number(partition.epoch));
+    const auto owner = std::ranges::find(roll.servers, partition.owner, &store::Roll::Server::id);
+    if (owner != roll.servers.end())
+      wire.set_owner(std::string(absl::StripPrefix(owner->address, "grpcs://")));
+  }
+  return response;
 }
 
 }  // namespace
@@ -91,6 +106,7 @@ Result<v1::Overview> Handle(const Call& call, const v1::GetOverviewRequest& /*re
 
 Result<v1::ListPartitionsResponse> Handle(const Call& call,
                                           const v1::ListPartitionsRequest& /*request*/) {
+  if (call.site.directory != nullptr) return Listed(call.site.directory->roll());
   v1::ListPartitionsResponse response;
   for (Backend* backend : call.site.partitions.All()) {
     MUSTER_ASSIGN(const store::Epoch epoch, backend->engine.Call([](engine::Partition& partition) {

@@ -11,8 +11,6 @@
 namespace muster::server {
 namespace {
 
-static_assert(Number(core::PlanStep::Action::kAdd) == v1::QueueChange::ACTION_ADD &&
-              Number(core::PlanStep::Action::kPreserve) == v1::QueueChange::ACTION_PRESERVE);
 static_assert(Number(core::QueueOrigin::kDynamic) == v1::Queue::ORIGIN_DYNAMIC &&
               Number(core::QueueOrigin::kPreserved) == v1::Queue::ORIGIN_PRESERVED);
 
@@ -76,16 +74,6 @@ void ToWire(const core::QueueView& queue, const core::Quota& capacity, v1::Queue
   }
 }
 
-void ToWire(const core::PlanStep& step, v1::QueueChange& wire) {
-  wire.set_path(step.path);
-  wire.set_action(static_cast<v1::QueueChange::Action>(step.action));
-  wire.set_detail(client::ToMessageText(step.detail));
-  wire.set_moved_to(step.moved_to);
-  wire.set_jobs(step.counts.jobs);
-  wire.set_running(step.counts.running);
-  wire.set_queued(step.counts.prefetched + step.counts.queued + step.counts.waiting);
-}
-
 void ToWire(const store::UsageRow& row, v1::Usage& wire) {
   wire.set_queue(row.queue);
   wire.set_user(row.user);
@@ -99,22 +87,8 @@ void ToWire(const store::UsageRow& row, v1::Usage& wire) {
 }  // namespace
 
 Result<v1::ApplyQueuesResponse> Handle(const Call& call, const v1::ApplyQueuesRequest& request) {
-  const QueueApplier::Request file{
-      .text = request.text(),
-      .file_name = request.file_name().empty() ? "queues.yaml" : request.file_name(),
-      .removal = request.preserve_removed() ? core::Removal::kPreserve : core::Removal::kDrain,
-      .dry_run = request.dry_run()};
-  MUSTER_ASSIGN(const QueueApplier::Plan plan, call.site.applier.Apply(file));
-  v1::ApplyQueuesResponse response;
-  for (const auto& [partition, steps] : plan.steps) {
-    for (const core::PlanStep& step : steps) {
-      v1::QueueChange& wire = *response.add_changes();
-      wire.set_partition(partition);
-      ToWire(step, wire);
-    }
-  }
-  for (const std::string& warning : plan.warnings) response.add_warnings(warning);
-  return response;
+  if (call.was_forwarded) return call.site.applier.PlanFor(call.backend.partition, request);
+  return call.site.applier.Apply(request, call.authorization);
 }
 
 Result<v1::ListQueuesResponse> Handle(const Call& call, const v1::ListQueuesRequest& /*request*/) {

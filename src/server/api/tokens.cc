@@ -4,6 +4,7 @@
 #include "server/access/keyring.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
+#include "server/cluster/directory.h"
 
 namespace muster::server {
 namespace {
@@ -61,11 +62,16 @@ Result<store::TokenRow> ReadToken(const v1::CreateTokenRequest& request) {
   return token;
 }
 
+void AwaitOtherServers(const Site& site) {
+  if (site.directory != nullptr) site.directory->AwaitPeers();
+}
+
 }  // namespace
 
 Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request) {
   MUSTER_ASSIGN(store::TokenRow token, ReadToken(request));
   MUSTER_ASSIGN(const Keyring::Created created, call.site.keyring.Create(std::move(token)));
+  AwaitOtherServers(call.site);
   v1::CreateTokenResponse response;
   ToWire(created.token, *response.mutable_token());
   response.set_secret(created.secret);
@@ -82,6 +88,7 @@ Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequ
 Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request) {
   MUSTER_TRY(CheckName("the token's id", request.token()));
   MUSTER_ASSIGN(const store::TokenRow token, call.site.keyring.Revoke(request.token()));
+  AwaitOtherServers(call.site);
   v1::Token response;
   ToWire(token, response);
   return response;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "client/sleep.h"
 #include "server/access/keyring.h"
+#include "server/cluster/directory.h"
 
 namespace muster::server {
 namespace {
@@ -50,15 +51,21 @@ providers::Provider::Reporter ReporterTo(engine::Engine& engine) {
 
 }  // namespace
 
-Keeper::Keeper(Backend& backend, Keyring& keyring, providers::ProcessPaths paths)
+Keeper::Keeper(Backend& backend, Keyring& keyring, Directory* directory,
+               providers::ProcessPaths paths)
     : backend_(backend),
       keyring_(keyring),
+      directory_(directory),
       setting_{.partition = backend.partition,
                .paths = std::move(paths),
                .report = ReporterTo(backend.engine)},
       log_(backend.partition) {}
 
 Result<> Keeper::Load() {
+  holds_tasks_.clear();
+  setting_.tenure = {.began = WallNow(), .is_shared = directory_ != nullptr};
+  if (directory_ != nullptr)
+    setting_.tenure.is_held = [this] { return directory_->Holds(backend_.partition); };
   MUSTER_ASSIGN(const std::vector<core::FleetRecord> stored, backend_.store.ReadFleets());
   for (const core::FleetRecord& fleet : stored) {
     SupplierOf(fleet.name);
@@ -116,7 +123,7 @@ void Keeper::Run(const std::stop_token& stop) {
     });
     // It fails only while the partition has no core, and the reload will wake this.
     patience = kPatience;
-    if (!fleets) continue;
+    if (!fleets || !IsReadyToTend(*fleets)) continue;
     Tend(*fleets);
     if (std::ranges::any_of(*fleets, AwaitsProvider)) patience = kPatienceWithProviders;
     SleepUnlessStopped(RestAfter(*fleets), stop);
@@ -129,6 +136,20 @@ bool Keeper::AwaitChange(Duration patience, const std::stop_token& stop) {
   const bool has_work = std::exchange(has_news_, false) || !suppliers_.empty();
   is_running_ = has_work && !stop.stop_requested();
   return is_running_;
+}
+
+bool Keeper::IsReadyToTend(const Fleets& fleets) {
+  if (directory_ == nullptr) return true;
+  const std::size_t known = suppliers_.size();
+  for (const core::FleetView& fleet : fleets) SupplierOf(fleet.record.name);
+  // A new fleet's workers may call any server, so all must know its token first.
+  if (suppliers_.size() > known) {
+    directory_->AwaitPeers();
+    Wake();
+    return false;
+  }
+  setting_.other_servers = directory_->PeerAddresses();
+  return setting_.tenure.is_held();
 }
 
 void Keeper::Tend(const Fleets& fleets) {

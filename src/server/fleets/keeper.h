@@ -18,12 +18,13 @@ namespace muster::server {
 // and posts their reports to the core. It has a thread only while there are fleets.
 class Keeper {
  public:
-  Keeper(Backend& backend, Keyring& keyring, providers::ProcessPaths paths);
+  // `directory` is null for a server that is alone.
+  Keeper(Backend& backend, Keyring& keyring, Directory* directory, providers::ProcessPaths paths);
 
   // Before the engine starts. It makes the tokens of the stored fleets good, since their workers
   // may call as soon as a door opens.
   Result<> Load();
-  // No provider is called before this. Call it once.
+  // No provider is called before this. Call it once after each Load.
   void Open(Directions directions);
   // Before the engine stops. Workers are left running.
   void Stop();
@@ -38,11 +39,13 @@ class Keeper {
   void Run(const std::stop_token& stop);
   // Returns false if the thread is to end.
   bool AwaitChange(Duration patience, const std::stop_token& stop);
+  bool IsReadyToTend(const std::vector<core::FleetView>& fleets);
   void Tend(const std::vector<core::FleetView>& fleets);
   Supplier& SupplierOf(const std::string& fleet);
 
   Backend& backend_;
   Keyring& keyring_;
+  Directory* const directory_;
   Supplier::Setting setting_;
   // For Note: whether each worker of a fleet held tasks, when it was last stored.
   std::unordered_map<std::string, bool> holds_tasks_;

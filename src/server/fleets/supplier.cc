@@ -51,17 +51,22 @@ Supplier::Kind& Supplier::KindFor(const std::string& fleet,
   const Directions& directions = setting_.directions;
   const bool is_here = std::holds_alternative<config::ProcessProvider>(settings);
   kind.provider = std::visit([&](const auto& each) { return Make(each, setting_); }, settings);
-  kind.wanted = {.fleet = fleet,
-                 .access = {.server = is_here ? directions.from_here : directions.from_afar,
-                            .token = token_,
-                            .partition = setting_.partition,
-                            .tls_ca = directions.tls_ca}};
+  kind.own_server = is_here ? directions.from_here : directions.from_afar;
+  kind.wanted = {
+      .fleet = fleet,
+      .access = {.token = token_, .partition = setting_.partition, .tls_ca = directions.tls_ca},
+      .tenure = setting_.tenure};
   return kind;
 }
 
 // One that is no longer needed hears once that it has no members, so that it can tidy up.
 void Supplier::TellProviders() {
-  for (auto& [name, kind] : kinds_) kind.provider->Converge(kind.wanted);
+  for (auto& [name, kind] : kinds_) {
+    kind.wanted.access.server = kind.own_server;
+    for (const std::string& other : setting_.other_servers)
+      kind.wanted.access.server += "," + other;
+    kind.provider->Converge(kind.wanted);
+  }
   std::erase_if(kinds_, [](const auto& each) { return !each.second.is_needed; });
   for (auto& [name, kind] : kinds_) {
     kind.wanted.members.clear();

@@ -21,6 +21,8 @@ class Supplier {
     providers::ProcessPaths paths;
     providers::Provider::Reporter report;
     Directions directions;
+    std::vector<std::string> other_servers;
+    providers::Tenure tenure;
   };
 
   Supplier(const Setting& setting, std::string token)
@@ -35,6 +37,7 @@ class Supplier {
   struct Kind {
     std::unique_ptr<providers::Provider> provider;
     providers::Wanted wanted;  // It has members only during Converge.
+    std::string own_server;
     bool is_needed = false;
   };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -10,11 +9,9 @@
 #include <grpcpp/support/async_stream.h>
 
 #include "server/api/conversation.h"
+#include "server/grpc/completions.h"
 
 namespace muster::server {
-
-// What every tag of the completion queue points to. Each is run once, and deleted.
-using Completion = std::function<void(bool ok)>;
 
 // The status for an error, with its retry hint in the call's trailers.
 inline grpc::Status ToStatus(const Result<>& result, grpc::ServerContext& context) {
@@ -26,25 +23,6 @@ inline grpc::Status ToStatus(const Result<>& result, grpc::ServerContext& contex
   }
   return {static_cast<grpc::StatusCode>(error.code), error.message};
 }
-
-// Counts the streams that might still start an operation, which a closed queue would not survive.
-class StreamCount {
- public:
-  void Add(int change) {
-    const std::scoped_lock lock(mutex_);
-    count_ += change;
-    if (count_ == 0) none_left_.notify_all();
-  }
-  void AwaitNone() {
-    std::unique_lock lock(mutex_);
-    none_left_.wait(lock, [&] { return count_ == 0; });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable none_left_;
-  int count_ = 0;
-};
 
 // Carries a Conversation on a two-way gRPC stream, at no cost in threads.
 //

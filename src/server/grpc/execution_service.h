@@ -2,7 +2,7 @@
 
 #include "remote/execution.grpc.pb.h"
 #include "server/api/operations.h"
-#include "server/grpc/duplex.h"
+#include "server/grpc/reception.h"
 
 namespace muster::server::services {
 
@@ -26,12 +26,9 @@ class ExecutionService final : public re::Execution::Service {
 
 // What a build tool says of a call. It is only for show, so what cannot be read is left out.
 inline re::RequestMetadata MetadataOf(const grpc::ServerContext& context) {
-  const auto& headers = context.client_metadata();
-  const auto header = headers.find("build.bazel.remote.execution.v2.requestmetadata-bin");
+  const std::string_view header = Header(context, kBuildMetadata);
   re::RequestMetadata metadata;
-  if (header == headers.end() ||
-      !metadata.ParseFromArray(header->second.data(), static_cast<int>(header->second.size())))
-    return {};
+  if (!metadata.ParseFromArray(header.data(), static_cast<int>(header.size()))) return {};
   return metadata;
 }
 

@@ -38,6 +38,12 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsIdentity& tls) {
   return grpc::SslServerCredentials(options);
 }
 
+// One that reached another server by loopback is on that server's machine.
+std::string HostOfWorker(const ServerContext& context) {
+  const std::string first = HostOfPeer(services::OriginOf(context));
+  return IsLoopback(first) || !CheckAddress(first) ? HostOfPeer(context.peer()) : first;
+}
+
 // Calls that may block each have a thread. Those that last share one.
 class Door final : public GrpcDoor {
  public:
@@ -51,7 +57,7 @@ class Door final : public GrpcDoor {
     if (thread_.joinable()) {
       thread_.join();
     } else {
-      RunCompletions();
+      RunCompletions(*queue_);
     }
   }
 
@@ -86,7 +92,7 @@ class Door final : public GrpcDoor {
     SessionCall::Listen(session_);
     OperationCall<re::ExecuteRequest>::Listen(execute_);
     OperationCall<re::WaitExecutionRequest>::Listen(wait_execution_);
-    thread_ = std::thread([this] { RunCompletions(); });
+    thread_ = std::thread([this] { RunCompletions(*queue_); });
     return {};
   }
 
@@ -98,19 +104,17 @@ class Door final : public GrpcDoor {
   template <typename Request>
   using OperationCall = Duplex<Request, google::longrunning::Operation>;
 
-  void RunCompletions() {
-    void* tag = nullptr;
-    for (bool ok = false; queue_->Next(&tag, &ok);) {
-      const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));
-      (*completion)(ok);
-    }
-  }
-
   // `open` makes the conversation for a Call.
   template <typename In, typename Out, typename Open, typename Talk = Conversation<In, Out>>
   Result<std::shared_ptr<Talk>> Admit(ServerContext& context, const typename Talk::Wake& wake,
                                       Open open) {
-    MUSTER_ASSIGN(const Call call, reception_.Admit<In>(context));
+    MUSTER_ASSIGN(const Call call, reception_.Admit(context, In::descriptor()->name()));
+    if (!call.route.is_here) {
+      const Envelope envelope =
+          services::EnvelopeOf(context, call, MethodOf(*In::descriptor(), true));
+      return std::make_shared<Forwarded<In, Out>>(
+          call.site.relays->Open(call.route, envelope, wake));
+    }
     return std::make_shared<Revocable<In, Out>>(open(call), call.caller, wake);
   }
 
@@ -136,7 +140,7 @@ class Door final : public GrpcDoor {
         return OpenOperation<Request>(call.site.farm,
                                       {.visitor = VisitorOf(call),
                                        .metadata = services::MetadataOf(context),
-                                       .peer = context.peer()},
+                                       .peer = services::OriginOf(context)},
                                       wake);
       });
     };
@@ -174,7 +178,7 @@ class Door final : public GrpcDoor {
           [this](ServerContext& context, const WorkerConversation::Wake& wake) {
             return Admit<v1::WorkerMessage, v1::ServerMessage>(
                 context, wake, [&](const Call& call) {
-                  return call.backend.switchboard.Open(wake, HostOfPeer(context.peer()));
+                  return call.backend.switchboard.Open(wake, HostOfWorker(context));
                 });
           }};
   const SessionCall::Method session_{

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <latch>
 #include <string>
-#include <string_view>
 
 #include "muster/v1/fleets.grpc.pb.h"
 #include "muster/v1/jobs.grpc.pb.h"
@@ -11,70 +9,13 @@
 #include "muster/v1/rollouts.grpc.pb.h"
 #include "muster/v1/tokens.grpc.pb.h"
 #include "muster/v1/work.grpc.pb.h"
-#include "server/api/admission.h"
 #include "server/api/handlers.h"
 #include "server/api/submitting.h"
-#include "server/grpc/duplex.h"
-#include "server/listen.h"
+#include "server/grpc/reception.h"
 
 // From gRPC's methods to their handlers. It is a header, and only the door includes it, because
 // every file that includes gRPC is slow to compile.
 namespace muster::server::services {
-
-using grpc::ServerContext;
-using grpc::Status;
-
-// Every call passes through here.
-class Reception {
- public:
-  explicit Reception(Site& site) : site_(site) {}
-
-  void OpenAt(const ListenAddress& address) {
-    site_.address = address.Reachable();
-    site_.is_loopback = address.is_loopback;
-    opened_.count_down();
-  }
-
-  // `request` is the name of the call's message.
-  Result<Call> Admit(ServerContext& context, std::string_view request) const {
-    opened_.wait();
-    MUSTER_ASSIGN(Call call,
-                  server::Admit(site_, {.request = request,
-                                        .authorization = Header(context, "authorization"),
-                                        .partition = Header(context, "muster-partition")}));
-    call.is_abandoned = [&context] { return context.IsCancelled(); };
-    return call;
-  }
-
-  template <typename Request>
-  Result<Call> Admit(ServerContext& context) const {
-    return Admit(context, Request::descriptor()->name());
-  }
-
-  template <typename Request, typename Handler>
-  Status Serve(ServerContext& context, Handler handler) const {
-    const Result<Call> call = Admit<Request>(context);
-    return ToStatus(call ? handler(*call) : std::unexpected(call.error()), context);
-  }
-
-  template <typename Request, typename Response>
-  Status Unary(ServerContext* context, const Request* request, Response* response) const {
-    return Serve<Request>(*context, [&](const Call& call) -> Result<> {
-      MUSTER_ASSIGN(*response, Handle(call, *request));
-      return {};
-    });
-  }
-
- private:
-  static std::string_view Header(const ServerContext& context, const char* name) {
-    const auto found = context.client_metadata().find(name);
-    if (found == context.client_metadata().end()) return "";
-    return {found->second.data(), found->second.size()};
-  }
-
-  Site& site_;
-  std::latch opened_{1};
-};
 
 class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Service> {
  public:
@@ -111,7 +52,7 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
 
   Status SubmitStream(ServerContext* context, grpc::ServerReader<v1::SubmitRequest>* reader,
                       v1::SubmitResponse* response) override {
-    return reception_.Serve<v1::SubmitRequest>(*context, [&](const Call& call) -> Result<> {
+    const auto serve = [&](const Call& call) -> Result<> {
       Upload upload(call.backend.engine, call.caller);
       for (v1::SubmitRequest part; !part.last();) {
         if (!reader->Read(&part)) {
@@ -122,15 +63,32 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
       }
       MUSTER_ASSIGN(*response, upload.Finish());
       return {};
-    });
+    };
+    v1::SubmitRequest part;
+    Exchange exchange = Exchange::Of(part, *response);
+    exchange.read = [&](std::string& bytes) {
+      return !part.last() && reader->Read(&part) && part.SerializeToString(&bytes);
+    };
+    return reception_.Serve(*context, {.request = *v1::SubmitRequest::descriptor(),
+                                       .is_stream = true,
+                                       .serve = serve,
+                                       .exchange = exchange});
   }
 
   Status ReadLogs(ServerContext* context, const v1::ReadLogsRequest* request,
                   grpc::ServerWriter<v1::LogChunk>* writer) override {
-    return reception_.Serve<v1::ReadLogsRequest>(*context, [&](const Call& call) {
+    const auto serve = [&](const Call& call) {
       return Handle(call, *request,
                     [&](const v1::LogChunk& chunk) { return writer->Write(chunk); });
-    });
+    };
+    v1::LogChunk chunk;
+    Exchange exchange = Exchange::Of(*request, chunk);
+    exchange.write = [&](const std::string& bytes) {
+      return chunk.ParseFromString(bytes) && writer->Write(chunk);
+    };
+    return reception_.Serve(
+        *context,
+        {.request = *v1::ReadLogsRequest::descriptor(), .serve = serve, .exchange = exchange});
   }
 
  private:
@@ -227,7 +185,8 @@ class FleetsService final : public v1::Fleets::Service {
 
   Status ApplyFleet(ServerContext* context, const v1::ApplyFleetRequest* request,
                     v1::ApplyFleetResponse* response) override {
-    return reception_.Unary(context, request, response);
+    const Result<Call> call = reception_.Admit(*context, request->GetDescriptor()->name());
+    return reception_.Unary(context, request, response, call ? PartitionFor(*call, *request) : "");
   }
   Status ScaleFleet(ServerContext* context, const v1::ScaleFleetRequest* request,
                     v1::Fleet* response) override {

@@ -28,10 +28,6 @@ class Partitions::Host final : private engine::Outside {
         outputs_(*store_, owner.blobs_, name, spool),
         switchboard_(*store_, kInputCacheBytes,
                      [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
-        // If they cannot be read, the load will say so.
-        worker_log_(name, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>())),
-        rollout_log_(name,
-                     store_->ReadDeployments().value_or(std::vector<core::DeploymentRecord>())),
         engine_(*store_, owner.config(), *this),
         backend_{.store = *store_,
                  .engine = engine_,
@@ -39,26 +35,41 @@ class Partitions::Host final : private engine::Outside {
                  .watchers = watchers_,
                  .outputs = outputs_,
                  .partition = name},
-        keeper_(backend_, owner.keyring_, owner.options_.fleet_paths),
+        keeper_(backend_, owner.keyring_, owner.options_.directory, owner.options_.fleet_paths),
         docket_(owner.farm_.yard(), name, *store_, engine_) {}
 
-  ~Host() override {
-    janitor_.reset();
-    keeper_.Stop();
-    engine_.Stop();
-  }
+  ~Host() override { Stop(); }
 
   Result<> Start(Duration keep) {
+    // If they cannot be read, the load will say so.
+    worker_log_ = std::make_unique<WorkerLog>(
+        backend_.partition, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>()));
+    rollout_log_ = std::make_unique<RolloutLog>(
+        backend_.partition,
+        store_->ReadDeployments().value_or(std::vector<core::DeploymentRecord>()));
     MUSTER_TRY(keeper_.Load());
     MUSTER_TRY(engine_.Start());
     MUSTER_TRY(docket_.Load());
     janitor_.emplace(backend_, keep);
+    is_running_ = true;
     return {};
+  }
+
+  // Tasks go on, and their workers find the next owner.
+  void Stop() {
+    is_running_ = false;
+    janitor_.reset();
+    keeper_.Stop();
+    engine_.Stop();
+    docket_.Close();
+    EndStreams("it is stopping, or handing over");
+    is_failing_ = false;
   }
 
   Backend& backend() { return backend_; }
   Keeper& keeper() { return keeper_; }
   reapi::Docket& docket() { return docket_; }
+  [[nodiscard]] bool is_running() const { return is_running_; }
   [[nodiscard]] bool is_failing() const { return is_failing_; }
 
  private:
@@ -67,8 +78,8 @@ class Partitions::Host final : private engine::Outside {
     watchers_.Publish(writes.changes.jobs);
     docket_.Note(writes.changes);
     switchboard_.Acknowledge();
-    worker_log_.Note(writes.changes);
-    rollout_log_.Note(writes.changes);
+    worker_log_->Note(writes.changes);
+    rollout_log_->Note(writes.changes);
     keeper_.Note(writes.changes);
   }
 
@@ -77,7 +88,11 @@ class Partitions::Host final : private engine::Outside {
     Log("a commit failed, so the state will be reloaded (partition {}): {}", backend_.partition,
         cause.message);
     last_fault_ = cause.message;
-    const Error away{.code = Code::kUnavailable, .message = cause.message};
+    EndStreams(cause.message);
+  }
+
+  void EndStreams(const std::string& why) {
+    const Error away{.code = Code::kUnavailable, .message = why};
     switchboard_.Reset(away);
     watchers_.Reset(away);
   }
@@ -97,12 +112,13 @@ class Partitions::Host final : private engine::Outside {
   OutputStore outputs_;
   Watchers watchers_;
   Switchboard switchboard_;
-  WorkerLog worker_log_;
-  RolloutLog rollout_log_;
+  std::unique_ptr<WorkerLog> worker_log_;
+  std::unique_ptr<RolloutLog> rollout_log_;
   engine::Engine engine_;
   Backend backend_;
   Keeper keeper_;
   reapi::Docket docket_;
+  std::atomic<bool> is_running_ = false;
   std::atomic<bool> is_failing_ = false;
   std::string last_fault_;
   std::optional<Janitor> janitor_;
@@ -118,6 +134,20 @@ Partitions::Partitions(store::Catalog& catalog, blobs::BlobStore& blobs, Keyring
 
 Partitions::~Partitions() { farm_.Stop(); }
 
+Partitions::Host& Partitions::HostOf(const std::string& name) {
+  const std::scoped_lock lock(hosts_mutex_);
+  std::unique_ptr<Host>& host = hosts_[name];
+  if (!host) {
+    host = std::make_unique<Host>(*this, name, options_.spools / name);
+    farm_.Add(host->docket());
+  }
+  return *host;
+}
+
+void Partitions::Add(const std::string& name) {
+  if (Find(name) == nullptr) HostOf(name);
+}
+
 Result<> Partitions::StartStored() {
   MUSTER_TRY(Start(store::kDefaultPartition));
   MUSTER_ASSIGN(const std::vector<std::string> names, catalog_.ListPartitions());
@@ -128,16 +158,33 @@ Result<> Partitions::StartStored() {
 }
 
 Result<> Partitions::Start(const std::string& name) {
-  if (Find(name) != nullptr) return {};
-  const std::filesystem::path spool = options_.spools / name;
-  MUSTER_TRY(MakeDirectories(spool));
-  auto host = std::make_unique<Host>(*this, name, spool);
-  MUSTER_TRY(host->Start(options_.keep));
-  farm_.Add(host->docket());
-  const std::scoped_lock lock(hosts_mutex_);
-  if (directions_) host->keeper().Open(*directions_);
-  hosts_.emplace(name, std::move(host));
+  Host& host = HostOf(name);
+  if (host.is_running()) return {};
+  MUSTER_TRY(MakeDirectories(options_.spools / name));
+  if (Result<> started = host.Start(options_.keep); !started) {
+    host.Stop();
+    return started;
+  }
+  const std::shared_lock lock(hosts_mutex_);
+  if (directions_) host.keeper().Open(*directions_);
   return {};
+}
+
+void Partitions::Stop(const std::string& name) { HostOf(name).Stop(); }
+
+Result<> Partitions::ApplyWantedTree(const std::string& name) {
+  Backend& backend = HostOf(name).backend();
+  MUSTER_ASSIGN(const std::optional<core::TreeChange> wanted, backend.store.ReadWantedTree());
+  if (!wanted) return {};
+  return backend.engine.Call([&](engine::Partition& partition) -> Result<> {
+    partition.core().ApplyTree(*wanted);
+    return {};
+  });
+}
+
+void Partitions::DropSpools(const std::string& name) const {
+  std::error_code ignored;
+  std::filesystem::remove_all(options_.spools / name, ignored);
 }
 
 void Partitions::OpenFleets(const Directions& directions) {
@@ -158,6 +205,12 @@ std::vector<Backend*> Partitions::All() const {
   backends.reserve(hosts_.size());
   for (const auto& [name, host] : hosts_) backends.push_back(&host->backend());
   return backends;
+}
+
+bool Partitions::IsRunning(const std::string& name) const {
+  const std::shared_lock lock(hosts_mutex_);
+  const auto host = hosts_.find(name);
+  return host != hosts_.end() && host->second->is_running();
 }
 
 bool Partitions::IsFailing() const {

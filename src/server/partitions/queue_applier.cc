@@ -2,37 +2,63 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "client/wire.h"
 #include "config/queue_file.h"
 #include "server/api/findings.h"
+#include "server/cluster/directory.h"
+#include "server/cluster/forwarding.h"
 
 namespace muster::server {
 namespace {
 
+using Plan = QueueApplier::Plan;
 using Steps = std::vector<core::PlanStep>;
 
-std::string_view Verb(core::PlanStep::Action action) {
-  using enum core::PlanStep::Action;
-  switch (action) {
-    case kAdd: return "add";
-    case kChange: return "change";
-    case kRemove: return "remove";
-    case kDrain: return "drain";
-    case kRestore: return "restore";
-    case kPreserve: return "preserve";
+constexpr Duration kPatienceWithOwners = std::chrono::seconds(30);
+
+static_assert(Number(core::PlanStep::Action::kAdd) == v1::QueueChange::ACTION_ADD &&
+              Number(core::PlanStep::Action::kPreserve) == v1::QueueChange::ACTION_PRESERVE);
+
+Plan PlanOf(const std::string& partition, const Steps& steps) {
+  Plan plan;
+  for (const core::PlanStep& step : steps) {
+    v1::QueueChange& wire = *plan.add_changes();
+    wire.set_partition(partition);
+    wire.set_path(step.path);
+    wire.set_action(static_cast<v1::QueueChange::Action>(step.action));
+    wire.set_detail(client::ToMessageText(step.detail));
+    wire.set_moved_to(step.moved_to);
+    wire.set_jobs(step.counts.jobs);
+    wire.set_running(step.counts.running);
+    wire.set_queued(step.counts.prefetched + step.counts.queued + step.counts.waiting);
   }
-  std::unreachable();
+  return plan;
 }
 
-std::string Describe(const core::PlanStep& step) {
+std::string Describe(const v1::QueueChange& change) {
+  const std::string verb = absl::AsciiStrToLower(
+      v1::QueueChange::Action_Name(change.action()).substr(std::string_view("ACTION_").size()));
   std::string text =
-      fmt::format("{} {}", Verb(step.action), step.path.empty() ? "its settings" : step.path);
-  if (!step.moved_to.empty()) text += " as " + step.moved_to;
-  if (step.counts.jobs > 0) text += fmt::format(" (jobs: {})", step.counts.jobs);
-  if (!step.detail.empty()) text += ": " + step.detail;
+      fmt::format("{} {}", verb, change.path().empty() ? "its settings" : change.path());
+  if (!change.moved_to().empty()) text += " as " + change.moved_to();
+  if (change.jobs() > 0) text += fmt::format(" (jobs: {})", change.jobs());
+  if (!change.detail().empty()) text += ": " + change.detail();
   return text;
+}
+
+core::Removal RemovalOf(const QueueApplier::Request& request) {
+  return request.preserve_removed() ? core::Removal::kPreserve : core::Removal::kDrain;
+}
+
+std::unexpected<Error> Belated(const std::string& partition, std::string_view why) {
+  return Fail(Code::kUnavailable,
+              "the file is stored, and takes effect in partition {} once that loads: {}", partition,
+              why);
 }
 
 }  // namespace
@@ -61,76 +87,131 @@ Result<> QueueApplier::Complete(Trees& trees, core::Removal removal) {
   return {};
 }
 
-Result<Steps> QueueApplier::PlanOne(const std::string& name, const core::TreeChange& change) {
-  if (Backend* backend = partitions_.Find(name)) {
-    return backend->engine.Call([&](engine::Partition& partition) {
-      return Result<Steps>(partition.core().PlanTree(change));
+Result<Plan> QueueApplier::PlanHere(const std::string& name, const core::TreeChange& change) {
+  if (partitions_.IsRunning(name)) {
+    return partitions_.Find(name)->engine.Call([&](engine::Partition& partition) {
+      return Result<Plan>(PlanOf(name, partition.core().PlanTree(change)));
     });
   }
   const core::Core empty(partitions_.config(), {.tree = {.config = core::ClosedTree()}},
                          ReadClocks());
-  return empty.PlanTree(change);
+  return PlanOf(name, empty.PlanTree(change));
 }
 
-Result<Steps> QueueApplier::ApplyOne(const std::string& name, const core::TreeChange& change) {
-  if (Backend* backend = partitions_.Find(name)) {
-    return backend->engine.Call([&](engine::Partition& partition) {
-      return Result<Steps>(partition.core().ApplyTree(change));
+Result<Plan> QueueApplier::PlanAtOwner(const std::string& name, const core::TreeChange& change,
+                                       const Request& request, std::string_view authorization) {
+  if (directory_ == nullptr || partitions_.Find(name) == nullptr) return PlanHere(name, change);
+  const Envelope envelope{
+      .method = MethodOf(*Request::descriptor(), /*is_stream=*/false),
+      .partition = name,
+      .headers = {{kForwardedFor, "server"}, {"authorization", std::string(authorization)}}};
+  // It is asked for no more than a plan, so it can be asked again.
+  const MonoTime deadline = MonoNow() + kPatienceWithOwners;
+  while (true) {
+    const Route route = directory_->RouteTo(name, /*was_forwarded=*/false);
+    if (route.is_here) return PlanHere(name, change);
+    Plan plan;
+    const auto ending = Forward(*relays_, route, envelope, Exchange::Of(request, plan));
+    if (!ending) continue;
+    if (*ending) return plan;
+    if (ending->error().code != Code::kUnavailable || MonoNow() > deadline ||
+        !directory_->AwaitNews()) {
+      return std::unexpected(ending->error());
+    }
+  }
+}
+
+Result<Plan> QueueApplier::PlanFor(const std::string& partition, const Request& request) {
+  config::QueueFile file = config::ParseQueueFile(request.text());
+  if (!file.errors.empty()) return Refusal(request.file_name(), file.errors, "");
+  const auto tree = file.partitions.find(partition);
+  return PlanHere(partition,
+                  {.config = tree == file.partitions.end() ? core::ClosedTree() : tree->second,
+                   .removal = RemovalOf(request)});
+}
+
+Result<Plan> QueueApplier::ApplyHere(const std::string& name, const core::TreeChange& change) {
+  if (partitions_.IsRunning(name)) {
+    return partitions_.Find(name)->engine.Call([&](engine::Partition& partition) {
+      return Result<Plan>(PlanOf(name, partition.core().ApplyTree(change)));
     });
   }
-  MUSTER_ASSIGN(Steps steps, PlanOne(name, change));
+  MUSTER_ASSIGN(Plan plan, PlanHere(name, change));
   MUSTER_TRY(partitions_.Start(name));
   // Its load applied the tree. Waiting for a batch makes that durable, as it is for the others.
-  MUSTER_TRY(ApplyOne(name, change));
-  return steps;
+  MUSTER_TRY(ApplyHere(name, change));
+  return plan;
 }
 
-Result<QueueApplier::Plan> QueueApplier::Apply(const Request& request) {
-  config::QueueFile file = config::ParseQueueFile(request.text);
+// Each finds its tree in the store with its next beat.
+Result<> QueueApplier::AwaitOwners(const Trees& trees) {
+  const MonoTime deadline = MonoNow() + kPatienceWithOwners;
+  for (const auto& [name, change] : trees) {
+    const std::unique_ptr<store::Store> store = catalog_.OpenPartition(name);
+    while (store->ReadTree().value_or(core::TreeRecord()).revision < change.revision) {
+      if (MonoNow() > deadline || !directory_->AwaitNews())
+        return Belated(name, "it is not running");
+    }
+  }
+  directory_->AwaitPeers();  // So that all know of any new partition.
+  return {};
+}
+
+Result<Plan> QueueApplier::Apply(const Request& request, std::string_view authorization) {
+  const std::string file_name = request.file_name().empty() ? "queues.yaml" : request.file_name();
+  config::QueueFile file = config::ParseQueueFile(request.text());
   if (!file.errors.empty()) {
-    return Refusal(request.file_name, file.errors, "`muster queue check` lists them all");
+    return Refusal(file_name, file.errors, "`muster queue check` lists them all");
   }
   Plan plan;
-  for (const config::Finding& warning : file.warnings) {
-    plan.warnings.push_back(LineOf(request.file_name, warning));
-  }
+  for (const config::Finding& warning : file.warnings)
+    plan.add_warnings(LineOf(file_name, warning));
   Trees trees;
   for (auto& [name, tree] : file.partitions) trees[name].config = std::move(tree);
 
   const std::scoped_lock lock(mutex_);
-  MUSTER_TRY(Complete(trees, request.removal));
-  if (request.dry_run) {
+  MUSTER_TRY(Complete(trees, RemovalOf(request)));
+  if (request.dry_run() || directory_ != nullptr) {
     for (const auto& [name, change] : trees) {
-      MUSTER_ASSIGN(plan.steps[name], PlanOne(name, change));
+      MUSTER_ASSIGN(const Plan part, PlanAtOwner(name, change, request, authorization));
+      plan.MergeFrom(part);
     }
+  }
+  if (request.dry_run()) return plan;
+  MUSTER_TRY(catalog_.WantTrees(trees));
+  if (directory_ != nullptr) {
+    MUSTER_TRY(AwaitOwners(trees));
     return plan;
   }
-  MUSTER_TRY(catalog_.WantTrees(trees));
   // There is no going back now, so one partition's trouble must not hold up the others.
   Result<> outcome;
   for (const auto& [name, change] : trees) {
-    if (Result<Steps> steps = ApplyOne(name, change)) {
-      plan.steps[name] = *std::move(steps);
+    if (const Result<Plan> part = ApplyHere(name, change)) {
+      plan.MergeFrom(*part);
     } else {
-      outcome = Fail(Code::kUnavailable,
-                     "the file is stored, and takes effect in partition {} once that loads: {}",
-                     name, steps.error().message);
+      outcome = Belated(name, part.error().message);
     }
   }
   MUSTER_TRY(outcome);
   return plan;
 }
 
-Result<> QueueApplier::ApplyFile(const std::string& path) {
-  MUSTER_ASSIGN(const std::string text, ReadFile(path));
-  MUSTER_ASSIGN(const Plan plan, Apply({.text = text, .file_name = path}));
-  for (const std::string& warning : plan.warnings) Log("warning: {}", warning);
-  std::size_t changes = 0;
-  for (const auto& [partition, steps] : plan.steps) {
-    for (const core::PlanStep& step : steps) Log("partition {}: {}", partition, Describe(step));
-    changes += steps.size();
+Result<> QueueApplier::ApplyFile(const std::string& path, std::string_view authorization) {
+  Request request;
+  MUSTER_ASSIGN(*request.mutable_text(), ReadFile(path));
+  request.set_file_name(client::ToMessageText(path));
+  Result<Plan> applied = Apply(request, authorization);
+  // Servers that start together apply their files together, and all but one must do so again.
+  const MonoTime deadline = MonoNow() + kPatienceWithOwners;
+  while (directory_ != nullptr && !applied && applied.error().code == Code::kUnavailable &&
+         MonoNow() < deadline && directory_->AwaitNews()) {
+    applied = Apply(request, authorization);
   }
-  Log("applied {}{}", path, changes == 0 ? ", which changes nothing" : "");
+  MUSTER_ASSIGN(const Plan plan, std::move(applied));
+  for (const std::string& warning : plan.warnings()) Log("warning: {}", warning);
+  for (const v1::QueueChange& change : plan.changes())
+    Log("partition {}: {}", change.partition(), Describe(change));
+  Log("applied {}{}", path, plan.changes().empty() ? ", which changes nothing" : "");
   return {};
 }
 

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "muster/v1/queues.pb.h"
 #include "server/partitions/partitions.h"
 
 namespace muster::server {
@@ -14,35 +14,36 @@ namespace muster::server {
 // only then given to its core. A core that misses that, as in a crash, finds it when it next loads.
 class QueueApplier {
  public:
-  QueueApplier(store::Catalog& catalog, Partitions& partitions)
-      : catalog_(catalog), partitions_(partitions) {}
+  // The last two are null for a server that is alone.
+  QueueApplier(store::Catalog& catalog, Partitions& partitions, Directory* directory,
+               Relays* relays)
+      : catalog_(catalog), partitions_(partitions), directory_(directory), relays_(relays) {}
 
-  struct Request {
-    std::string_view text;
-    std::string file_name;
-    core::Removal removal = core::Removal::kDrain;
-    bool dry_run = false;
-  };
-  struct Plan {
-    std::map<std::string, std::vector<core::PlanStep>> steps;  // By partition.
-    std::vector<std::string> warnings;
-  };
-  Result<Plan> Apply(const Request& request);
+  using Request = v1::ApplyQueuesRequest;
+  using Plan = v1::ApplyQueuesResponse;
+
+  // With `authorization` it asks other servers what the file would do to their partitions.
+  Result<Plan> Apply(const Request& request, std::string_view authorization);
+  // The answer to that.
+  Result<Plan> PlanFor(const std::string& partition, const Request& request);
   // Logs the warnings and the plan.
-  Result<> ApplyFile(const std::string& path);
+  Result<> ApplyFile(const std::string& path, std::string_view authorization);
 
  private:
   using Trees = std::map<std::string, core::TreeChange>;
 
   // Closes the partitions that `trees` leaves out, and gives them all the next revision.
   Result<> Complete(Trees& trees, core::Removal removal);
-  Result<std::vector<core::PlanStep>> PlanOne(const std::string& name,
-                                              const core::TreeChange& change);
-  Result<std::vector<core::PlanStep>> ApplyOne(const std::string& name,
-                                               const core::TreeChange& change);
+  Result<Plan> PlanHere(const std::string& name, const core::TreeChange& change);
+  Result<Plan> PlanAtOwner(const std::string& name, const core::TreeChange& change,
+                           const Request& request, std::string_view authorization);
+  Result<Plan> ApplyHere(const std::string& name, const core::TreeChange& change);
+  Result<> AwaitOwners(const Trees& trees);
 
   store::Catalog& catalog_;
   Partitions& partitions_;
+  Directory* const directory_;
+  Relays* const relays_;
   std::mutex mutex_;
 };
 

@@ -110,11 +110,12 @@ Result<> StoreFile::Transact(const Work& work) {
 
 Result<> StoreFile::TransactAndMark(const Work& work) {
   Marker marker;
-  MUSTER_TRY(Transact([&](sql::Database& db) -> Result<> {
+  const auto work_and_count = [&](sql::Database& db) -> Result<> {
     MUSTER_TRY(work(db));
     marker = MarkerOf(db);
     return {};
-  }));
+  };
+  MUSTER_TRY(Transact(work_and_count));
   // A marker that falls behind does no harm.
   std::ignore = WriteMarker(marker_file_, marker);
   return {};

@@ -1,0 +1,87 @@
+#include "server/cluster/forwarding.h"
+
+#include <condition_variable>
+#include <mutex>
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/message_lite.h>
+
+#include "server/api/backend.h"
+
+namespace muster::server {
+namespace {
+
+// Any number of rings is one wake-up.
+class Bell {
+ public:
+  void Ring() {
+    const std::scoped_lock lock(mutex_);
+    has_rung_ = true;
+    ringing_.notify_one();
+  }
+  void Wait(Duration longest) {
+    std::unique_lock lock(mutex_);
+    ringing_.wait_for(lock, longest, [&] { return std::exchange(has_rung_, false); });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable ringing_;
+  bool has_rung_ = false;
+};
+
+Result<> Carry(Relay& relay, Bell& bell, const Exchange& exchange) {
+  for (std::string message; !exchange.is_abandoned();) {
+    if (relay.TakeOutput(message)) {
+      if (!exchange.write(message)) break;
+    } else if (const std::optional<Result<>> ending = relay.Ending()) {
+      return *ending;
+    } else if (!relay.WantsInput()) {
+      bell.Wait(kAbandonCheck);
+    } else if (exchange.read(message)) {
+      relay.OnInput(message);
+    } else {
+      relay.OnEndOfInput();
+    }
+  }
+  return Fail(Code::kUnavailable, "the call has ended");
+}
+
+}  // namespace
+
+std::string MethodOf(const google::protobuf::Descriptor& request, bool is_stream) {
+  const google::protobuf::MethodDescriptor* found = nullptr;
+  const google::protobuf::FileDescriptor& file = *request.file();
+  for (int service = 0; service < file.service_count(); ++service) {
+    for (int index = 0; index < file.service(service)->method_count(); ++index) {
+      const google::protobuf::MethodDescriptor* method = file.service(service)->method(index);
+      if (method->input_type() != &request) continue;
+      if (found == nullptr || method->client_streaming() == is_stream) found = method;
+    }
+  }
+  MUSTER_CHECK(found != nullptr);
+  return fmt::format("/{}/{}", found->service()->full_name(), found->name());
+}
+
+Exchange Exchange::Of(const google::protobuf::MessageLite& request,
+                      google::protobuf::MessageLite& response) {
+  return {
+      .read =
+          [&request, is_sent = false](std::string& bytes) mutable {
+            return !std::exchange(is_sent, true) && request.SerializeToString(&bytes);
+          },
+      .write = [&response](const std::string& bytes) { return response.ParseFromString(bytes); }};
+}
+
+std::optional<Result<>> Forward(Relays& relays, const Route& route, const Envelope& envelope,
+                                const Exchange& exchange) {
+  const auto bell = std::make_shared<Bell>();
+  const std::shared_ptr<Relay> relay = relays.Open(route, envelope, [bell] { bell->Ring(); });
+  const Result<> ending = Carry(*relay, *bell, exchange);
+  const bool is_unsent = relay->Ending() && !relay->has_begun();
+  relay->OnClosed();
+  if (is_unsent && route.moved.stop_requested()) return std::nullopt;
+  return ending;
+}
+
+}  // namespace muster::server
