@@ -27,11 +27,12 @@ test:
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-exclude '^real$$'
 
-# The heavy tests, those that need root, and those that need Kubernetes or build tools.
+# The heavy tests, those that need root, and those that need Kubernetes, S3 or build tools.
 test-real:
 	@$(INSTALL) build test
 	@tools/install-kubernetes
 	@tools/install-build-clients
+	@tools/install-seaweedfs
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-regex '^real$$'
 

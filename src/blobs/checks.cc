@@ -47,7 +47,9 @@ class SourceReader final : public Cache::Reader {
   std::int64_t digested_ = 0;
 };
 
-std::string ChecksumOf(std::string_view bytes) { return DigestOf(bytes).substr(0, kChecksumDigits); }
+std::string ChecksumOf(std::string_view bytes) {
+  return DigestOf(bytes).substr(0, kChecksumDigits);
+}
 
 }  // namespace
 

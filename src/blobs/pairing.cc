@@ -63,7 +63,8 @@ Result<> ClaimBucket(store::Catalog& catalog, Bucket& bucket) {
 Result<std::string> SettleOn(store::Catalog& catalog, Bucket& bucket) {
   const std::string mark = "mark-" + RandomToken();
   MUSTER_TRY(bucket.Put(mark, "Muster knows this place by this name.\n"));
-  MUSTER_ASSIGN(std::string setting, catalog.Settle(kPlaceSetting, mark + " " + bucket.PlaceOf("")));
+  MUSTER_ASSIGN(std::string setting,
+                catalog.Settle(kPlaceSetting, mark + " " + bucket.PlaceOf("")));
   if (!setting.starts_with(mark)) std::ignore = bucket.Remove({&mark, 1});
   return setting;
 }

@@ -228,7 +228,7 @@ class BeastClient final : public Client {
  public:
   explicit BeastClient(std::stop_token stop) : stop_(std::move(stop)) {}
 
-  Result<Response> Send(const Peer& peer,                         const Request& request) override {
+  Result<Response> Send(const Peer& peer, const Request& request) override {
     if (connection_ && connection_->CanServe(peer)) {
       Result<Response> response = Exchange(peer, request);
       if (response || connection_->was_answered()) return response;
@@ -250,7 +250,7 @@ class BeastClient final : public Client {
     return Fail(Code::kInternal, "no connection to {}: {}", peer.url, Explain(failure));
   }
 
-  Result<Response> Exchange(const Peer& peer,                             const Request& request) try {
+  Result<Response> Exchange(const Peer& peer, const Request& request) try {
     return connection_->Exchange(request);
   } catch (const std::exception& failure) {
     return Fail(Code::kUnavailable, "no answer from {}: {}", peer.url, Explain(failure));

@@ -15,7 +15,10 @@ std::optional<Url> ParseUrl(std::string_view text) {
 
   const std::size_t slash = std::min(text.find('/'), text.size());
   std::string_view host = text.substr(0, slash);
-  Url url{.has_tls = has_tls, .authority = std::string(host), .port = has_tls ? "443" : "80", .path = std::string(text.substr(slash))};
+  Url url{.has_tls = has_tls,
+          .authority = std::string(host),
+          .port = has_tls ? "443" : "80",
+          .path = std::string(text.substr(slash))};
   if (const std::size_t colon = host.rfind(':'); colon != host.npos && !host.ends_with(']')) {
     url.port = host.substr(colon + 1);
     host = host.substr(0, colon);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "blobs/cache_fixture.h"
+#include "store/sql/pool.h"
 
 namespace muster::blobs {
 namespace {
@@ -14,9 +15,6 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-class Storing : public EitherSize {};
-INSTANTIATE_TEST_SUITE_P(Cache, Storing, testing::Values(kSmall, kLarge));
-
 // Changes a byte wherever the file holds `bytes`.
 void Spoil(const fs::path& file, std::string_view bytes) {
   const std::size_t at = ReadFile(file).value().find(bytes);
@@ -25,9 +23,39 @@ void Spoil(const fs::path& file, std::string_view bytes) {
   ASSERT_TRUE(WriteAt(OpenFile(file, O_WRONLY).value(), at, other));
 }
 
+// Gives every row that has bytes these instead.
+void SpoilRows(store::Catalog& catalog, const std::string& bytes) {
+  ASSERT_TRUE(catalog.pool().Write([&](store::sql::Database& db) {
+    db.Run("UPDATE cache_bytes SET body = ?1", store::sql::Blob{bytes});
+    return Result<>();
+  }));
+}
+
+class Storing : public EitherSize {
+ protected:
+  // It must be the only one.
+  void SpoilBlob(const std::string& bytes) {
+    const std::string other = Bytes(bytes.size(), 99);
+    if (!bucket_) {
+      cache_.reset();
+      Spoil(bytes.size() == kLarge ? FilesIn("files")[0] : directory_ / "index.db",
+            bytes.substr(0, 16));
+    } else if (bytes.size() == kLarge) {
+      ASSERT_TRUE(bucket_->Put(ObjectsIn(*bucket_).at(0), other));
+    } else {
+      SpoilRows(*catalog_, other);
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Cache, Storing, EitherSize::Cases(), EitherSize::NameOf);
+
+class AnyCache : public EachBacking {};
+INSTANTIATE_TEST_SUITE_P(Cache, AnyCache, testing::ValuesIn(AllBackings()),
+                         testing::PrintToStringParamName());
+
 TEST_P(Storing, ABlobIsFoundOnlyOnceItIsCommittedAndThenOutlastsTheCache) {
   Open();
-  const std::string bytes = Bytes(GetParam(), 1);
+  const std::string bytes = Bytes(BlobSize(), 1);
   const std::vector ids{BlobId::Of(bytes)};
   auto writer = cache_->OpenWriter(ids[0]).value();
   ASSERT_TRUE(writer->Append(bytes.substr(0, 99)) && writer->Append(bytes.substr(99)));
@@ -51,9 +79,9 @@ TEST_P(Storing, ABlobIsFoundOnlyOnceItIsCommittedAndThenOutlastsTheCache) {
 
 TEST_P(Storing, WhatIsWrongOrAbandonedLeavesNothingAndGivesItsRoomBack) {
   Open(RoomFor(1));
-  const std::string bytes = Bytes(GetParam(), 1);
+  const std::string bytes = Bytes(BlobSize(), 1);
   const BlobId id = BlobId::Of(bytes);
-  for (const std::string& wrong : {Bytes(GetParam(), 2), bytes.substr(1)}) {
+  for (const std::string& wrong : {Bytes(BlobSize(), 2), bytes.substr(1)}) {
     const auto writer = cache_->OpenWriter(id).value();
     ASSERT_TRUE(writer->Append(wrong));
     EXPECT_EQ(CodeOf(writer->Commit()), Code::kInvalid);
@@ -61,16 +89,16 @@ TEST_P(Storing, WhatIsWrongOrAbandonedLeavesNothingAndGivesItsRoomBack) {
   EXPECT_EQ(CodeOf(cache_->OpenWriter(id).value()->Append(bytes + "x")), Code::kInvalid);
   EXPECT_TRUE(cache_->OpenWriter(id).value()->Append(bytes));
   EXPECT_EQ(Held({id}), ".");
-  EXPECT_EQ(BytesIn("limbo") + BytesIn("files"), 0);
+  EXPECT_EQ(CountFiles(), 0);
   EXPECT_TRUE(TryPut(bytes));
   EXPECT_EQ(rounds_, 0);
 }
 
 TEST_P(Storing, EachBlobOfAPutHasItsOwnAnswer) {
   Open();
-  const std::string good = Bytes(GetParam(), 1);
-  const std::string bad = Bytes(GetParam(), 2);
-  const BlobId other = BlobId::Of(Bytes(GetParam(), 3));
+  const std::string good = Bytes(BlobSize(), 1);
+  const std::string bad = Bytes(BlobSize(), 2);
+  const BlobId other = BlobId::Of(Bytes(BlobSize(), 3));
   const std::vector<Cache::Blob> blobs{
       {BlobId::Of(good), good}, {other, bad}, {BlobId::Of(good), good}, {BlobId::Of(""), ""}};
   for (int round = 0; round < 2; ++round) {
@@ -79,36 +107,35 @@ TEST_P(Storing, EachBlobOfAPutHasItsOwnAnswer) {
     EXPECT_THAT(codes, ElementsAre(std::nullopt, Code::kInvalid, std::nullopt, std::nullopt));
   }
   EXPECT_EQ(Held({BlobId::Of(good), other, BlobId::Of(bad)}), "x..");
-  EXPECT_THAT(FilesIn("files"), SizeIs(GetParam() == kLarge ? 1 : 0));
+  EXPECT_EQ(CountFiles(), BlobSize() == kLarge ? 1 : 0);
 }
 
 TEST_P(Storing, ADamagedBlobIsDroppedAndCanBeUploadedAgain) {
   Open();
-  const std::string bytes = Bytes(GetParam(), 1);
+  const std::string bytes = Bytes(BlobSize(), 1);
   const std::vector ids{BlobId::Of(bytes)};
   ASSERT_TRUE(TryPut(bytes));
-  cache_.reset();
-  Spoil(GetParam() == kLarge ? FilesIn("files")[0] : directory_ / "index.db", bytes.substr(0, 16));
+  SpoilBlob(bytes);
   Open();
   const Error error = cache_->Get(ids[0]).error();
   EXPECT_EQ(error.code, Code::kNotFound);
   EXPECT_THAT(error.message, HasSubstr("damaged"));
   EXPECT_EQ(cache_->FindMissing(ids).value(), ids);
-  EXPECT_EQ(BytesIn("limbo") + BytesIn("files"), 0);
+  EXPECT_EQ(CountFiles(), 0);
   ASSERT_TRUE(TryPut(bytes));
   EXPECT_EQ(cache_->Get(ids[0]).value(), bytes);
 }
 
 TEST_P(Storing, ThreadsThatStoreReadAndEvictTheSameBlobsLoseNoRoomAndNoPinnedBlob) {
   Open(RoomFor(30));
-  pinned_ = PutMany(3, GetParam());
+  pinned_ = PutMany(3, BlobSize());
   std::atomic<int> stored = 0;
   std::vector<std::jthread> threads(8);
   for (unsigned thread = 0; thread < threads.size(); ++thread) {
     threads[thread] = std::jthread([&, thread] {
       std::mt19937 random(thread);
       for (int i = 0; i < 40; ++i) {
-        const std::string bytes = Bytes(GetParam(), 100 + static_cast<unsigned>(random() % 60));
+        const std::string bytes = Bytes(BlobSize(), 100 + static_cast<unsigned>(random() % 60));
         const Result<> put = TryPut(bytes);
         EXPECT_TRUE(put || put.error().code == Code::kExhausted) << put.error().message;
         stored += put ? 1 : 0;
@@ -120,16 +147,15 @@ TEST_P(Storing, ThreadsThatStoreReadAndEvictTheSameBlobsLoseNoRoomAndNoPinnedBlo
   threads.clear();
   EXPECT_GT(stored, 60);
   EXPECT_EQ(Held(pinned_), "xxx");
-  EXPECT_THAT(FilesIn("limbo"), IsEmpty());
 
   // Exactly as many fit as in a cache that never saw all this.
   Open(RoomFor(30));
-  while (pinned_.size() < 30) pinned_.push_back(PutNew(GetParam()));
-  EXPECT_EQ(CodeOf(TryPut(Bytes(GetParam(), 1000))), Code::kExhausted);
-  EXPECT_THAT(FilesIn("files"), SizeIs(GetParam() == kLarge ? 30 : 0));
+  while (pinned_.size() < 30) pinned_.push_back(PutNew(BlobSize()));
+  EXPECT_EQ(CodeOf(TryPut(Bytes(BlobSize(), 1000))), Code::kExhausted);
+  EXPECT_EQ(CountFiles(), BlobSize() == kLarge ? 30 : 0);
 }
 
-TEST_F(CacheTest, TheEmptyBlobIsThereWithoutBeingStored) {
+TEST_P(AnyCache, TheEmptyBlobIsThereWithoutBeingStored) {
   Open(1);
   const BlobId empty = BlobId::Of("");
   EXPECT_THAT(cache_->FindMissing({&empty, 1}).value(), IsEmpty());
@@ -147,7 +173,7 @@ TEST_F(CacheTest, FindingWritesNothing) {
   EXPECT_EQ(log_size(), before);
 }
 
-TEST_F(CacheTest, AnEntryIsReplacedOutlastsTheCacheAndIsNoBlob) {
+TEST_P(AnyCache, AnEntryIsReplacedOutlastsTheCacheAndIsNoBlob) {
   Open();
   const BlobId id = PutNew(100);
   EXPECT_EQ(cache_->GetEntry(id.hash).value(), std::nullopt);
@@ -157,13 +183,33 @@ TEST_F(CacheTest, AnEntryIsReplacedOutlastsTheCacheAndIsNoBlob) {
   EXPECT_EQ(cache_->GetEntry("key").value(), Bytes(kLarge, 1));
   EXPECT_EQ(cache_->GetEntry("empty").value(), "");
   EXPECT_EQ(Held({BlobId::Of("key")}), ".");
+  ASSERT_TRUE(cache_->PutEntry("key", "last"));
+  EXPECT_EQ(cache_->GetEntry("key").value(), "last");
+  EXPECT_EQ(CountFiles(), 0);
 }
 
-TEST_F(CacheTest, ADamagedEntryIsAMiss) {
+TEST_P(AnyCache, ABlobOfSeveralPartsIsStreamedInAndOut) {
+  Open();
+  const std::string bytes = Bytes((17 * kMiB) + 5, 1);
+  const BlobId id = BlobId::Of(bytes);
+  constexpr std::size_t kPiece = 300'000;
+  const auto writer = cache_->OpenWriter(id).value();
+  for (std::size_t at = 0; at < bytes.size(); at += kPiece)
+    ASSERT_TRUE(writer->Append(std::string_view(bytes).substr(at, kPiece)));
+  ASSERT_TRUE(writer->Commit());
+
+  const std::unique_ptr<Cache> other = bucket_ ? OpenShared(kGiB, {}) : nullptr;
+  const auto reader = (other ? other : cache_)->OpenReader(id).value();
+  std::string read;
+  while (read.size() < bytes.size()) read += reader->Read(std::ssize(read), kPiece).value();
+  EXPECT_EQ(BlobId::Of(read), id);
+}
+
+TEST_P(AnyCache, ADamagedEntryIsAMiss) {
   Open();
   ASSERT_TRUE(cache_->PutEntry("key", "a result"));
   cache_.reset();
-  Spoil(directory_ / "index.db", "a result");
+  bucket_ ? SpoilRows(*catalog_, "a result") : Spoil(directory_ / "index.db", "a result");
   Open();
   EXPECT_EQ(cache_->GetEntry("key").value(), std::nullopt);
 }

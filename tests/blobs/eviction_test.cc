@@ -7,47 +7,51 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 class Evicting : public EitherSize {};
-INSTANTIATE_TEST_SUITE_P(Cache, Evicting, testing::Values(kSmall, kLarge));
+INSTANTIATE_TEST_SUITE_P(Cache, Evicting, EitherSize::Cases(), EitherSize::NameOf);
+
+class Rounds : public EachBacking {};
+INSTANTIATE_TEST_SUITE_P(Cache, Rounds, testing::ValuesIn(AllBackings()),
+                         testing::PrintToStringParamName());
 
 TEST_P(Evicting, TheLeastRecentlyUsedGoAndEveryKindOfUseCountsAcrossARestart) {
   Open(RoomFor(10));
-  const std::vector<BlobId> ids = PutMany(10, GetParam());
+  const std::vector<BlobId> ids = PutMany(10, BlobSize());
   ASSERT_TRUE(cache_->FindMissing({&ids[0], 1}) && cache_->Get(ids[1]));
   Open(RoomFor(10));
   ASSERT_TRUE(cache_->OpenReader(ids[2]) && TryPut(cache_->Peek(ids[4]).value()));
   EXPECT_EQ(Held(ids), "xxxxxxxxxx");
-  PutNew(GetParam());
+  PutNew(BlobSize());
   EXPECT_EQ(Held(ids), "xxx.x.xxxx");
-  PutMany(6, GetParam());
+  PutMany(6, BlobSize());
   EXPECT_EQ(Held(ids), "..x.x.....");
 }
 
 TEST_P(Evicting, WhatIsKeptStaysUntilItIsNot) {
   Open(RoomFor(10));
-  const std::vector<BlobId> ids = pinned_ = PutMany(6, GetParam());
-  PutMany(20, GetParam());
+  const std::vector<BlobId> ids = pinned_ = PutMany(6, BlobSize());
+  PutMany(20, BlobSize());
   EXPECT_EQ(Held(ids), "xxxxxx");
   pinned_.clear();
-  PutMany(10, GetParam());
+  PutMany(10, BlobSize());
   EXPECT_EQ(Held(ids), "......");
 }
 
 TEST_P(Evicting, WhatIsUsedDuringARoundOutlastsIt) {
   Open(RoomFor(10));
-  const std::vector<BlobId> ids = PutMany(10, GetParam());
+  const std::vector<BlobId> ids = PutMany(10, BlobSize());
   cache_->SetKeeper([&](const auto& /*keep*/) {
     EXPECT_TRUE(cache_->FindMissing({&ids[0], 1}) && cache_->Peek(ids[1]));
     return Result<>();
   });
-  PutNew(GetParam());
+  PutNew(BlobSize());
   EXPECT_EQ(Held(ids), "x..xxxxxxx");
 }
 
 TEST_P(Evicting, WhenAllIsKeptUploadsAreRefusedAndTheKeeperIsAskedOnce) {
   Open(RoomFor(3), std::chrono::hours(1));
-  pinned_ = PutMany(3, GetParam());
+  pinned_ = PutMany(3, BlobSize());
   for (unsigned i = 0; i < 20; ++i) {
-    const Error error = TryPut(Bytes(GetParam(), 100 + i)).error();
+    const Error error = TryPut(Bytes(BlobSize(), 100 + i)).error();
     EXPECT_EQ(error.code, Code::kExhausted);
     EXPECT_THAT(error.message, AllOf(HasSubstr("live tasks"), HasSubstr("--max-blobs")));
     EXPECT_GT(error.retry_after.count(), 0);
@@ -58,53 +62,54 @@ TEST_P(Evicting, WhenAllIsKeptUploadsAreRefusedAndTheKeeperIsAskedOnce) {
 
 TEST_P(Evicting, NothingGoesWithoutAKeepersWord) {
   Open(RoomFor(2));
-  const std::vector<BlobId> ids = PutMany(2, GetParam());
+  const std::vector<BlobId> ids = PutMany(2, BlobSize());
   cache_->SetKeeper(nullptr);
-  EXPECT_EQ(CodeOf(TryPut(Bytes(GetParam(), 100))), Code::kExhausted);
+  EXPECT_EQ(CodeOf(TryPut(Bytes(BlobSize(), 100))), Code::kExhausted);
   cache_->SetKeeper([](const auto& /*keep*/) { return Fail(Code::kUnavailable, "still loading"); });
-  EXPECT_THAT(TryPut(Bytes(GetParam(), 100)).error().message, HasSubstr("still loading"));
+  EXPECT_THAT(TryPut(Bytes(BlobSize(), 100)).error().message, HasSubstr("still loading"));
   EXPECT_EQ(Held(ids), "xx");
 }
 
 TEST_P(Evicting, ABlobThatCouldNeverFitIsRefusedAtOnce) {
   Open(RoomFor(2));
-  const std::vector<BlobId> ids = PutMany(2, GetParam());
-  const std::string huge = Bytes(3 * GetParam(), 100);
+  const std::vector<BlobId> ids = PutMany(2, BlobSize());
+  const std::string huge = Bytes(3 * BlobSize(), 100);
   for (const Error& error : {TryPut(huge).error(), cache_->OpenWriter(BlobId::Of(huge)).error()}) {
     EXPECT_EQ(error.code, Code::kInvalid);
     EXPECT_THAT(error.message, AllOf(HasSubstr("too small"), HasSubstr("--max-blobs")));
   }
-  EXPECT_TRUE(cache_->OpenWriter(BlobId::Of(Bytes(2 * GetParam(), 100))));
+  EXPECT_TRUE(cache_->OpenWriter(BlobId::Of(Bytes(2 * BlobSize(), 100))));
   EXPECT_EQ(Held(ids), "xx");
 }
 
 TEST_P(Evicting, AReaderOutlastsItsBlob) {
   Open(RoomFor(2));
-  const BlobId id = PutNew(GetParam());
+  const BlobId id = PutNew(BlobSize());
   const auto reader = cache_->OpenReader(id).value();
-  PutMany(3, GetParam());
+  PutMany(3, BlobSize());
   ASSERT_EQ(Held({id}), ".");
-  EXPECT_EQ(BlobId::Of(reader->Read(0, GetParam()).value()), id);
+  EXPECT_EQ(BlobId::Of(reader->Read(0, BlobSize()).value()), id);
 }
 
 TEST_P(Evicting, ALowerCapacityHoldsFromTheNextUploadAndTheDiskGetsTheRestBack) {
   Open();
-  const std::vector<BlobId> ids = PutMany(40, GetParam());
+  const std::vector<BlobId> ids = PutMany(40, BlobSize());
   Open(RoomFor(5));
-  PutNew(GetParam());
+  PutNew(BlobSize());
   EXPECT_EQ(Held(ids), std::string(37, '.') + "xxx");
   cache_.reset();
-  EXPECT_LT(BytesIn(""), RoomFor(5) + (32 * 1024));
+  EXPECT_EQ(CountFiles(), BlobSize() == kLarge ? 4 : 0);
+  EXPECT_LT(bucket_ ? 0 : BytesIn(""), RoomFor(5) + (32 * 1024));
 }
 
-TEST_F(CacheTest, RoundsAreRare) {
+TEST_P(Rounds, AreRare) {
   Open(100 * kSmall);
   PutMany(300, kSmall);
   EXPECT_GE(rounds_, 15);
   EXPECT_LE(rounds_, 21);
 }
 
-TEST_F(CacheTest, ARoundGoesOnPastThousandsThatAreKeptAndABatchMayExceedWhatIsLeft) {
+TEST_P(Rounds, OneGoesOnPastThousandsThatAreKeptAndABatchMayExceedWhatIsLeft) {
   Open(500'000);
   std::vector<std::string> texts(9000);
   std::vector<Cache::Blob> blobs;
@@ -132,7 +137,7 @@ TEST_F(CacheTest, ARoundAmongManyTinyBlobsStopsEarlyButNotBeforeThereIsRoom) {
   EXPECT_EQ(Held({blobs[55'000].id, blobs[56'100].id}), ".x");
 }
 
-TEST_F(CacheTest, EntriesTakeRoomAndAreEvictedInTheSameOrder) {
+TEST_P(Rounds, EntriesTakeRoomAndAreEvictedInTheSameOrder) {
   Open((10 * kSmall) + (kSmall / 2));
   for (const char* key : {"used", "unused"}) ASSERT_TRUE(cache_->PutEntry(key, Bytes(kSmall, 0)));
   const std::vector<BlobId> ids = PutMany(8, kSmall);

@@ -5,9 +5,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "http/url.h"
 #include "providers/kubernetes/credentials.h"
 #include "providers/kubernetes/login.h"
-#include "http/url.h"
 #include "support/scratch.h"
 
 namespace muster::providers::kubernetes {

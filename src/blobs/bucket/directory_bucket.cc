@@ -98,7 +98,8 @@ class Directory final : public Bucket {
   Result<> Remove(std::span<const std::string> keys) override {
     for (const std::string& key : keys) {
       const fs::path path = root_ / key;
-      if (::unlink(path.c_str()) != 0 && errno != ENOENT) return FailErrno("remove " + path.string());
+      if (::unlink(path.c_str()) != 0 && errno != ENOENT)
+        return FailErrno("remove " + path.string());
     }
     return CheckMounted();
   }
@@ -155,8 +156,8 @@ class Directory final : public Bucket {
 
 }  // namespace
 
-std::unique_ptr<Bucket> DirectoryBucket(fs::path root) {
-  return std::make_unique<Directory>(std::move(root));
+std::unique_ptr<Bucket> DirectoryBucket(const fs::path& root) {
+  return std::make_unique<Directory>(fs::absolute(root));
 }
 
 }  // namespace muster::blobs

@@ -180,10 +180,9 @@ class DiskCache final : public Cache {
 
   Result<> PutEntry(const std::string& key, std::string_view value) override {
     const std::string sealed = SealEntry(key, value);
-    const Index::Addition addition{
-        .item = {.key = KeyOfEntry(key), .size = std::ssize(sealed)},
-        .bytes = sealed,
-        .replaces = true};
+    const Index::Addition addition{.item = {.key = KeyOfEntry(key), .size = std::ssize(sealed)},
+                                   .bytes = sealed,
+                                   .replaces = true};
     MUSTER_TRY(parts_.room.CheckFits(addition.item));
     return AddInline(parts_, {&addition, 1});
   }

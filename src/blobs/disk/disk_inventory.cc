@@ -16,8 +16,8 @@ class DiskInventory final : public Inventory {
   Result<std::vector<Item>> After(const std::string& key) override {
     std::vector<Item> items;
     MUSTER_TRY(Read([&](Database& db) {
-      Rows rows = db.Query("SELECT key, size, file FROM items WHERE key > ?1 ORDER BY key LIMIT 1000",
-                           Blob{key});
+      Rows rows = db.Query(
+          "SELECT key, size, file FROM items WHERE key > ?1 ORDER BY key LIMIT 1000", Blob{key});
       while (rows.Next()) {
         items.push_back(
             {.key = std::string(rows.Bytes(0)), .size = rows.Integer(1), .file = rows.Integer(2)});
@@ -42,7 +42,8 @@ class DiskInventory final : public Inventory {
   // Each statement is its own transaction, so that the server's log can be folded in between.
   Result<> Read(const std::function<void(Database&)>& work) try {
     const std::filesystem::path file = directory_ / "index.db";
-    if (std::error_code error; !index_ && !std::filesystem::exists(file, error) && !error) return {};
+    if (std::error_code error; !index_ && !std::filesystem::exists(file, error) && !error)
+      return {};
     if (!index_) index_.emplace(file);
     work(*index_);
     return {};

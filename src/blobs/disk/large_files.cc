@@ -37,7 +37,8 @@ Result<Fd> OpenLargeFile(const fs::path& directory, const Item& item) {
 }
 
 Source SourceOf(Fd file) {
-  return [shared = std::make_shared<const Fd>(std::move(file))](std::int64_t offset, std::size_t size) {
+  return [shared = std::make_shared<const Fd>(std::move(file))](std::int64_t offset,
+                                                                std::size_t size) {
     return ReadAt(*shared, offset, size).value_or("");
   };
 }
@@ -77,7 +78,8 @@ void LargeFiles::Settle(const Item& item) const {
   const fs::path shelved = OnShelf(directory_, item);
   if (const std::optional<Found>& held = *found; held && held->item.file == item.file) {
     std::error_code ignored;
-    if (fs::create_directory(shelved.parent_path(), ignored)) std::ignore = SyncPath(directory_ / kShelves);
+    if (fs::create_directory(shelved.parent_path(), ignored))
+      std::ignore = SyncPath(directory_ / kShelves);
     std::ignore = std::rename(InLimbo(directory_, item).c_str(), shelved.c_str());
   } else {
     // In this order, since its upload may be shelving it just now.

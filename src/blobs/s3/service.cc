@@ -106,7 +106,8 @@ Settings Service::CurrentSettings() {
 Result<http::Response> Service::SendOnce(Call call, const Settings& settings) {
   const bool is_root = call.path.empty() && !settings.path.empty();
   call.path = is_root ? settings.path : settings.path + "/" + call.path;
-  http::Request request = Sign(call, settings.host, settings.region, settings.credentials, WallNow());
+  http::Request request =
+      Sign(call, settings.host, settings.region, settings.credentials, WallNow());
   request.patience = options_.patience;
 
   std::unique_lock lock(mutex_);

@@ -103,7 +103,8 @@ Result<> FindEndpoint(const std::string& bucket, const Environment& env, const P
   }
   const std::string style = FirstOf({profile["s3.addressing_style"], "auto"});
   if (style != "auto" && style != "path" && style != "virtual") {
-    return Fail(Code::kInvalid, "addressing_style in {} is \"{}\", and must be auto, path or virtual",
+    return Fail(Code::kInvalid,
+                "addressing_style in {} is \"{}\", and must be auto, path or virtual",
                 profile.config_file.string(), style);
   }
   // Amazon's certificate covers one more label, and no dots.
@@ -152,8 +153,8 @@ Result<Settings> FindSettings(const std::string& bucket, const Environment& envi
   if (bundle.empty()) return settings;
   settings.peer.ca = ReadFile(bundle).value_or("");
   if (settings.peer.ca.contains("CERTIFICATE-----")) return settings;
-  return Fail(Code::kInvalid, "no PEM certificate can be read from {}; mend AWS_CA_BUNDLE or ca_bundle",
-              bundle);
+  return Fail(Code::kInvalid,
+              "no PEM certificate can be read from {}; mend AWS_CA_BUNDLE or ca_bundle", bundle);
 }
 
 }  // namespace muster::blobs::s3

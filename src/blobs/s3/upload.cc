@@ -83,7 +83,8 @@ class S3Upload final : public Bucket::Upload {
                        .headers = {{"content-type", "application/xml"}},
                        .body = body});
     // The upload is gone if a try whose answer was lost has completed it.
-    if (!completed && (completed.error().code != Code::kNotFound || SizeOf(service_, key_) != size_))
+    if (!completed &&
+        (completed.error().code != Code::kNotFound || SizeOf(service_, key_) != size_))
       return std::unexpected(completed.error());
     id_.clear();
     return {};

@@ -32,10 +32,11 @@ Result<> Room::Make(std::int64_t /*bytes*/) {
   }
   if (Excess() <= 0 || MayOverdraw()) return {};
   if (overdraft_ == 0 || pinned_ + claimed() > capacity()) return RefuseAsTaken();
-  return Refuse(fmt::format(
-      "twice the blob store's {} have been used in the last minutes, so nothing can be evicted yet; "
-      "wait, or raise the server's --max-blobs",
-      FormatBytes(capacity())));
+  return Refuse(
+      fmt::format("twice the blob store's {} have been used in the last minutes, so nothing can be "
+                  "evicted yet; "
+                  "wait, or raise the server's --max-blobs",
+                  FormatBytes(capacity())));
 }
 
 Result<> Room::RunRound() {
@@ -73,7 +74,8 @@ Result<bool> Room::Advance(Sweep& sweep, std::int64_t wanted) {
   }
   MUSTER_TRY(index_.Apply(removals));
   RemoveDisplaced(bucket_, removals);
-  for (const Change& removal : removals) sweep.freed += removal.was_made ? removal.item.Charge() : 0;
+  for (const Change& removal : removals)
+    sweep.freed += removal.was_made ? removal.item.Charge() : 0;
   return !oldest.empty();
 }
 

@@ -9,8 +9,8 @@ namespace muster::blobs::shared {
 // Keeps the cache near its capacity. Rounds on several servers may overlap, since each removal
 // checks that its item has gone unused.
 //
-// What the grace spares will soon be evictable, and a bucket does not fill up. So rather than refuse
-// an upload for that, the cache may grow to twice its capacity.
+// What the grace spares will soon be evictable, and a bucket does not fill up. So rather than
+// refuse an upload for that, the cache may grow to twice its capacity.
 class Room final : public Quota {
  public:
   Room(std::int64_t capacity, const Policy& policy, Index& index, Bucket& bucket);

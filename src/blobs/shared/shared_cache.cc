@@ -28,8 +28,8 @@ struct Parts {
   shared::Room room;
   shared::Copies copies;
 
-  Parts(store::sql::Pool& of_store, std::shared_ptr<Bucket> of_objects, std::unique_ptr<Cache> local,
-        std::int64_t capacity, const shared::Policy& policy)
+  Parts(store::sql::Pool& of_store, std::shared_ptr<Bucket> of_objects,
+        std::unique_ptr<Cache> local, std::int64_t capacity, const shared::Policy& policy)
       : pool(of_store),
         bucket(std::move(of_objects)),
         index(pool, policy),

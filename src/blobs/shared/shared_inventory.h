@@ -10,6 +10,7 @@ class Pool;
 namespace muster::blobs {
 
 // The pool must outlive it.
-std::unique_ptr<Inventory> InventoryOfShared(store::sql::Pool& pool, std::shared_ptr<Bucket> bucket);
+std::unique_ptr<Inventory> InventoryOfShared(store::sql::Pool& pool,
+                                             std::shared_ptr<Bucket> bucket);
 
 }  // namespace muster::blobs

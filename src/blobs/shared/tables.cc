@@ -136,9 +136,9 @@ std::vector<Row> SelectUsedBetween(Database& db, WallTime after, WallTime before
 }
 
 std::vector<Row> SelectAfter(Database& db, const std::string& key) {
-  return AllOf(
-      db.Query("SELECT key, size, file, used_at FROM cache_items WHERE key > ?1 ORDER BY key LIMIT ?2",
-               Blob{key}, kRowsInPage));
+  return AllOf(db.Query(
+      "SELECT key, size, file, used_at FROM cache_items WHERE key > ?1 ORDER BY key LIMIT ?2",
+      Blob{key}, kRowsInPage));
 }
 
 std::int64_t MakeChanges(Database& db, std::span<Change* const> changes,

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "http/url.h"
 #include "providers/kubernetes/json.h"
 #include "providers/kubernetes/names.h"
-#include "http/url.h"
 
 namespace muster::providers::kubernetes {
 namespace {
@@ -72,8 +72,8 @@ std::string PodsOf(const std::string& owner) {
 Result<http::Response> SendWithTls(http::Client& client, const Peer& peer,
                                    const http::Request& request) {
   if (http::ParseUrl(peer.url).value_or(http::Url()).has_tls) return client.Send(peer, request);
-  return Fail(Code::kInternal, "the API server's address is \"{}\", and must be https://HOST[:PORT]",
-              peer.url);
+  return Fail(Code::kInternal,
+              "the API server's address is \"{}\", and must be https://HOST[:PORT]", peer.url);
 }
 
 Result<> WithoutBody(Result<std::string> answer) {
@@ -178,7 +178,8 @@ Result<std::string> Api::Call(http::Request request) {
                   Escape(namespace_name_.empty() ? credentials->namespace_name : namespace_name_),
                   request.target);
   request.headers["accept"] = kJson;
-  if (!credentials->token.empty()) request.headers["authorization"] = "Bearer " + credentials->token;
+  if (!credentials->token.empty())
+    request.headers["authorization"] = "Bearer " + credentials->token;
   Result<http::Response> response = SendWithTls(*client_, credentials->peer, request);
   // They may have been put right, or renewed, since they were read.
   if (!response || response->status == 401) login_.Forget();

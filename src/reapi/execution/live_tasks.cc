@@ -31,7 +31,8 @@ Result<> AddBuild(store::Store& store, const core::JobRecord& build, Needs& need
   core::TaskSet open;
   open.Insert({.first = 0, .end = build.tasks});
   MUSTER_TRY(store.VisitEvents(build.id, 0, [&](std::uint64_t, const core::TaskEvent& event) {
-    if (core::IsFinal(event.state)) open.Erase({.first = event.first, .end = event.first + event.count});
+    if (core::IsFinal(event.state))
+      open.Erase({.first = event.first, .end = event.first + event.count});
     return true;
   }));
   store::InputChunk chunk;

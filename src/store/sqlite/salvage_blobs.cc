@@ -29,7 +29,8 @@ bool SalvageBlobs(sql::Database& from, sql::Database& to) {
         to.Run("INSERT OR IGNORE INTO settings VALUES (?1, ?2)", row.Bytes(0), Blob{row.Bytes(1)});
       });
   const bool has_items = CopyUntilDamage(
-      from, "SELECT key, size, file, used_at, body FROM cache_items LEFT JOIN cache_bytes USING (key)",
+      from,
+      "SELECT key, size, file, used_at, body FROM cache_items LEFT JOIN cache_bytes USING (key)",
       [&](const Rows& row) {
         const Blob key{row.Bytes(0)};
         to.Run("INSERT OR IGNORE INTO cache_items VALUES (?1, ?2, ?3, ?4)", key, row.Integer(1),
@@ -38,8 +39,9 @@ bool SalvageBlobs(sql::Database& from, sql::Database& to) {
         to.Run("INSERT OR IGNORE INTO cache_bytes VALUES (?1, ?2)", key, Blob{row.Bytes(4)});
       });
   // As blobs::Item::Charge has it.
-  to.Run("UPDATE cache_size SET bytes = (SELECT CAST(total(size + iif(file = 0, 128, 0)) AS INTEGER) "
-         "FROM cache_items)");
+  to.Run(
+      "UPDATE cache_size SET bytes = (SELECT CAST(total(size + iif(file = 0, 128, 0)) AS INTEGER) "
+      "FROM cache_items)");
   return has_settings && has_items;
 }
 
