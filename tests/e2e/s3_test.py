@@ -23,7 +23,7 @@ def setUpModule():
     global s3
     scratch = unittest.enterModuleContext(tempfile.TemporaryDirectory(prefix="muster-s3-"))
     s3 = SeaweedFs(Path(scratch))
-    unittest.addModuleCleanup(s3.process.end)
+    unittest.addModuleCleanup(s3.end)
     s3.await_ready()
 
 

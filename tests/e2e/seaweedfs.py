@@ -5,6 +5,7 @@ import json
 import socket
 import subprocess
 import urllib.request
+from pathlib import Path
 
 from bazel_harness import INSTALLED
 from harness import PATIENCE_S, Process, until
@@ -12,10 +13,8 @@ from harness import PATIENCE_S, Process, until
 WEED = INSTALLED / "seaweedfs/bin/weed"
 BUCKET = "builds"
 KEY_ID, SECRET = "muster", "only/for+tests"
-PORTS = (
-    *(f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")),
-    "s3.port.https",
-)
+PARTS = ("master", "volume", "filer", "s3")
+PORTS = (*(f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")), "s3.port.https")
 
 
 def free_ports(count):
@@ -39,7 +38,14 @@ class SeaweedFs:
             "AWS_SECRET_ACCESS_KEY": SECRET,
         }
         self._configure()
-        self.process = Process(self._command(), directory / "weed", cwd=directory, env={"TMPDIR": str(directory)})
+        self.process = Process(self._command(), directory / "weed", cwd=directory, env={})
+
+    def end(self):
+        self.process.end()
+        # No flag moves these.
+        for part in PARTS:
+            port = self.ports[f"{part}.port.grpc"]
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
     def _configure(self):
         (self.dir / "data").mkdir()
@@ -79,12 +85,17 @@ class SeaweedFs:
 
     def _filer(self, path, *request):
         """Its side door, which takes no signature."""
-        return self._ask(f"http://127.0.0.1:{self.ports['filer.port']}/buckets/{BUCKET}/{path}", *request)
+        return self._ask(
+            f"http://127.0.0.1:{self.ports['filer.port']}/buckets/{BUCKET}/{path}", *request
+        )
 
     def await_ready(self):
         # The first writes wait for volumes to be made.
         for name in ("first", "second"):
-            until("SeaweedFS stores", lambda name=name: self._filer(f"warm/{name}", "PUT", b"x" * 9999))
+            until(
+                "SeaweedFS stores",
+                lambda name=name: self._filer(f"warm/{name}", "PUT", b"x" * 9999),
+            )
         until("SeaweedFS serves S3", lambda: self._ask(f"{self.url}/healthz") is not None)
 
     def sizes(self, prefix):
