@@ -118,6 +118,7 @@ TEST_F(S3Calls, ARefusalIsFinalNamesItsCureAndShowsNoSecret) {
            {Refuse(400, "ExpiredToken"), "renew"},
            {Refuse(403, "RequestTimeTooSkewed"), "clock"},
            {Refuse(404, "NoSuchBucket"), "create the bucket"},
+           {Server::Reply(404, "default backend"), "AWS_ENDPOINT_URL"},
            {Refuse(301, "PermanentRedirect", "x-amz-bucket-region: eu-west-1\r\n"),
             "set AWS_REGION to eu-west-1"}}) {
     server_.Script({refusal});

@@ -18,12 +18,12 @@ constexpr std::size_t kMostQuoted = 300;
 // An answer that is not a success.
 struct Refusal {
   int status = 0;
-  std::string code;  // HEAD has none, and neither has a proxy.
+  std::string code;  // A proxy's has none.
   std::string message;
   std::string region;  // The bucket's, if it is told.
 
   [[nodiscard]] bool IsOfAbsence() const {
-    return status == 404 && (code.empty() || code == "NoSuchKey" || code == "NoSuchUpload");
+    return status == 404 && (code == "NoSuchKey" || code == "NoSuchUpload");
   }
   [[nodiscard]] bool MayPass() const {
     return status == 200 || status == 408 || status == 429 || (status >= 500 && status != 501) ||
@@ -35,6 +35,9 @@ std::optional<Refusal> RefusalIn(const http::Response& response, const Call& cal
   const bool is_success = response.status / 100 == 2 || response.status == 416;
   // The end of a multipart upload can fail after its 200 has been sent.
   if (is_success && call.method != "POST") return std::nullopt;
+  // Its answer has no body. Any other bare 404 may be a proxy's, and says nothing of the key.
+  if (response.status == 404 && call.method == "HEAD")
+    return Refusal{.status = 404, .code = "NoSuchKey"};
   const Xml body = Xml::Parse(response.body);
   if (is_success && !body.name.empty() && body.name != "Error") return std::nullopt;
   // The rest of it may quote the request, with its session token.
