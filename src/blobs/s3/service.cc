@@ -1,6 +1,7 @@
 #include "blobs/s3/service.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/clock.h"
 #include "blobs/s3/xml.h"
