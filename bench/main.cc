@@ -25,7 +25,8 @@ constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn|b
        muster-bench retire WORKERS VICTIMS
        muster-bench days DAYS
 
-Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR.
+Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR, or to the new store
+that MUSTER_BENCH_STORE names.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
   latency  N handler tasks, one at a time (1,000)
   spawn    N runs of /bin/true on two slots (3,000)

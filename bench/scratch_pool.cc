@@ -55,7 +55,10 @@ ScratchPool::~ScratchPool() {
 
 Result<Client> ScratchPool::Start(const CommandLine& worker) {
   MUSTER_TRY(MakeHome());
-  MUSTER_TRY(Spawn({"muster", "server", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}));
+  CommandLine server = {"muster", "server", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"};
+  if (const char* store = std::getenv("MUSTER_BENCH_STORE"))
+    server.insert(server.end(), {"--store", store});
+  MUSTER_TRY(Spawn(server));
   MUSTER_TRY(Spawn(worker));
   Client client({.first_patience = 1min, .stop = stop_.get_token()});
   for (;; std::this_thread::sleep_for(10ms)) {

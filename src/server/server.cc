@@ -19,6 +19,7 @@
 #include "server/home.h"
 #include "server/http/http_door.h"
 #include "server/partitions/queue_applier.h"
+#include "store/postgres/postgres_store.h"
 #include "store/sqlite/repair.h"
 
 namespace muster::server {
@@ -32,11 +33,12 @@ constexpr Duration kShortestLease = 100ms;
 constexpr Duration kShortestTakeover = 300ms;
 
 // Read at the start, since the link no longer names the program once an upgrade has replaced it.
-providers::ProcessPaths FleetPaths(const Home& home) {
+providers::ProcessPaths FleetPaths(const Home& home, const Options& options) {
   std::error_code ignored;
   return {.state_directory = home.places().home / "fleets",
           .program = std::filesystem::read_symlink("/proc/self/exe", ignored),
-          .home = home.places().home};
+          .home = home.places().home,
+          .secret_variables = SecretVariablesOf(options)};
 }
 
 Result<core::Config> CoreConfig(const Options& options) {
@@ -113,7 +115,7 @@ class RunningServer final : public Server {
                     {.config = config,
                      .keep = options.keep,
                      .spools = storage_.spools,
-                     .fleet_paths = FleetPaths(home_),
+                     .fleet_paths = FleetPaths(home_, options),
                      .directory = directory_.get()}) {}
 
   // While the door is still open, so that builds hear of it.
@@ -235,6 +237,14 @@ class RunningServer final : public Server {
 };
 
 }  // namespace
+
+std::vector<std::string> SecretVariablesOf(const Options& options) {
+  std::vector<std::string> names;
+  if (store::postgres::IsUrl(options.store)) names = {"PGPASSWORD"};
+  if (options.blobs.starts_with("s3://"))
+    names.insert(names.end(), {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"});
+  return names;
+}
 
 Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   MUSTER_ASSIGN(const core::Config config, CoreConfig(options));

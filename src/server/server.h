@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "base/time.h"
@@ -44,6 +45,9 @@ struct Options {
   std::string tls_client_ca;
   bool insecure = false;  // Allows listening beyond loopback without TLS.
 };
+
+// The variables that may hold the credentials of its store and its blobs. No task inherits them.
+std::vector<std::string> SecretVariablesOf(const Options& options);
 
 // Serves from its own threads until it is destroyed. Stopping it harms no running task.
 class Server {

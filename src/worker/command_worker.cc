@@ -60,9 +60,11 @@ struct Surroundings {
   std::optional<staging::WorkDirectory> work_directory;  // Only a sandbox needs it from the start.
 };
 
-Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const std::string& run_as) {
+Result<Surroundings> SurroundingsOf(const WorkerOptions& options, const CommandOptions& commands) {
+  const std::string& run_as = commands.run_as;
   Environment environment =
       InheritedEnvironment(environ, client::KnownTokens(options.endpoint), options);
+  for (const std::string& name : commands.secret_variables) environment.erase(name);
   if (run_as.empty()) return Surroundings{.environment = std::move(environment)};
   MUSTER_ASSIGN(Account account, AccountToRunAs(run_as));
   MUSTER_TRY(CheckCannotReadKey(account, client::ClientKeyOf(options.endpoint)));
@@ -231,7 +233,7 @@ Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOption
   if (commands.run_as.empty()) commands.run_as = made_from.run_as();
   commands.trust_users |= made_from.trust_users();
   commands.secrets.emplace_back(client::ClientKeyOf(options.endpoint));
-  MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands.run_as));
+  MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands));
   MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
   if (runner->MemoryEnforcement().empty()) {
     Log("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",

@@ -19,6 +19,7 @@ struct CommandOptions {
   bool sandbox = false;
   std::vector<std::filesystem::path> sandbox_mounts;  // More that a sandbox can read.
   std::vector<std::filesystem::path> secrets;         // What it may not, besides MUSTER_HOME.
+  std::vector<std::string> secret_variables;          // Those that no task inherits.
 
   // For tasks' directories and the cache of their files. Empty for the default.
   std::filesystem::path work_directory;

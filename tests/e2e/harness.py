@@ -234,7 +234,8 @@ class PoolTest(unittest.TestCase):
         (self.dir / name).touch()
 
     def blobs(self):
-        return {file.name for file in self.home.glob("blobs/??/*")}
+        """The digests of the logs."""
+        return {file.name.split("-")[0] for file in self.home.glob("blobs/??/*")}
 
     def http_get(self, path, tls=None):
         """The status and the body."""

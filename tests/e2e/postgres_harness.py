@@ -26,7 +26,7 @@ class Postgres:
 
 
 class ClusterTest(PoolTest):
-    """Commands go to the first server, with its token, until `use` says otherwise."""
+    """Commands go to the server "a", which has the usual home, until `use` says otherwise."""
 
     def setUp(self):
         super().setUp()
@@ -34,7 +34,6 @@ class ClusterTest(PoolTest):
         self.postgres = Postgres(self.dir / "postgres")
         self.addCleanup(self.postgres.kill)
         self.shared = ("--store", self.postgres.url, "--blobs", self.dir / "shared")
-        self.servers = {}
 
     def join(self, name, *flags):
         """The process gains `address` and `token`."""
@@ -44,14 +43,15 @@ class ClusterTest(PoolTest):
         self.await_ready(server, server.out.read_text)
         card = json.loads((home / "server.json").read_text())
         server.address, server.token, server.http = card["grpc"], card["token"], card["http"]
-        self.servers[name] = server
-        if len(self.servers) == 1:
-            self.env["MUSTER_TOKEN"] = server.token
-            self.use(server)
         return server
 
     def use(self, *servers):
+        self.env["MUSTER_TOKEN"] = servers[0].token
         self.env["MUSTER_SERVER"] = ",".join(server.address for server in servers)
+
+    def at(self, server):
+        """The environment for one command."""
+        return {"MUSTER_SERVER": server.address, "MUSTER_TOKEN": server.token}
 
     def owners(self):
         return {each["name"]: each["owner"] for each in self.query("partitions")}

@@ -76,7 +76,7 @@ TEST(Moves, AnyPoolComesToRestEvenlyWithFewMoves) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     Roll roll;
-    for (auto id = dice.Between(1, 7); id > 0; id -= dice.Between(1, 2))
+    for (std::int64_t id = dice.Between(1, 7); id > 0; id -= dice.Between(1, 2))
       roll.servers.push_back({.id = ServerId{id}});
     for (auto left = dice.Between(1, 30); left > 0; --left)
       roll.partitions.push_back(

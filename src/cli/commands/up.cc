@@ -74,6 +74,7 @@ Result<int> Up(const Context& context, const Arguments& arguments) {
   if (options.name.empty()) options.name = HostName();
   worker::CommandOptions commands = arguments.worker.commands;
   commands.secrets = SecretsOf(arguments.server);
+  commands.secret_variables = server::SecretVariablesOf(arguments.server);
   MUSTER_ASSIGN(const auto worker, worker::MakeCommandWorker(options, commands));
   Remark(R"(up at {}, with the worker {} and its data in {}
 

@@ -89,6 +89,9 @@ class ProcessProvider final : public Provider {
     MUSTER_ASSIGN(auto settings, SettingsOf<config::ProcessProvider>(member));
     MUSTER_ASSIGN(config::Environment environment,
                   EnvironmentFor(record, access, settings.env, directories_->Of(record.name)));
+    for (const std::string& name : paths_.secret_variables) {
+      if (!settings.env.contains(name)) environment.erase(name);
+    }
     if (settings.command.empty()) {
       settings.command = {Program(), "worker", "--name", record.name, "--fleet", record.fleet};
       if (MayChangePort(access)) {
