@@ -18,7 +18,7 @@ class Moving(ClusterTest, QueueTest):
         self.muster("wait", self.done)
         self.upload = os.urandom(300_000)
         (self.dir / "in").write_bytes(self.upload)
-        files = ("--upload", "in", "--require", "later=yes")
+        files = ("--upload", "in", "--where", "later=yes")
         self.waiting = self.submit("-q", "root.team", *files, "--", "cat", "in")
         (self.dir / "in").unlink()
         self.tasks = self.query("tasks", self.done)
