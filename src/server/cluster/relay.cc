@@ -5,6 +5,7 @@
 #include <thread>
 
 #include <grpcpp/alarm.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include "client/connection.h"

@@ -124,9 +124,9 @@ Result<Plan> QueueApplier::PlanAtOwner(const std::string& name, const core::Tree
 Result<Plan> QueueApplier::PlanFor(const std::string& partition, const Request& request) {
   config::QueueFile file = config::ParseQueueFile(request.text());
   if (!file.errors.empty()) return Refusal(request.file_name(), file.errors, "");
-  const auto tree = file.partitions.find(partition);
+  const auto tree = std::ranges::find(file.partitions, partition, &config::QueueFile::Partition::name);
   return PlanHere(partition,
-                  {.config = tree == file.partitions.end() ? core::ClosedTree() : tree->second,
+                  {.config = tree == file.partitions.end() ? core::ClosedTree() : tree->tree,
                    .removal = RemovalOf(request)});
 }
 
