@@ -52,7 +52,8 @@ muster run --help                           every command has examples)"};
   AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, FleetCommand, RolloutCommand,
-            DrainCommand, DisableCommand, EnableCommand, PartitionsCommand, RepairCommand});
+            DrainCommand, DisableCommand, EnableCommand, PartitionsCommand, BackupCommand,
+            RestoreCommand, MigrateCommand, RepairCommand});
   AddUnder("Other", root, {VersionCommand});
   return root;
 }

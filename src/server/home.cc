@@ -67,6 +67,12 @@ Result<Places> Places::Of(const Options& options) {
 
 Result<std::unique_ptr<store::Catalog>> Places::OpenCatalog(store::ServerId server) const {
   const AttemptId first_attempt = FirstAttemptOfNewStore();
+  if (postgres_url.empty() && fs::exists(MigrationNotice())) {
+    return Fail(Code::kConflict,
+                "{} was migrated, so its waiting work would run twice; give the new --store and "
+                "--blobs, or delete {} to go back",
+                database.string(), MigrationNotice());
+  }
   if (postgres_url.empty())
     return store::sqlite::OpenCatalog({.path = database, .first_attempt = first_attempt});
   return store::postgres::OpenCatalog(

@@ -29,6 +29,8 @@ struct Places {
   std::string postgres_url;        // It may hold a password.
   std::string blobs;               // A directory, or "s3://...".
 
+  // It exists once the SQLite store has been migrated.
+  [[nodiscard]] std::string MigrationNotice() const { return database.string() + "-migrated"; }
   // `server` is for PostgreSQL: nobody, unless this process is to serve.
   [[nodiscard]] Result<std::unique_ptr<store::Catalog>> OpenCatalog(store::ServerId server) const;
   // As the last server left it; in a new home, only a new token.

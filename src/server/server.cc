@@ -97,11 +97,12 @@ auto OpenFirst(const std::vector<ListenAddress>& addresses, Open open) {
 class RunningServer final : public Server {
  public:
   RunningServer(Home home, std::unique_ptr<store::Catalog> catalog, blobs::Storage storage,
-                const core::Config& config, const Options& options)
+                std::stop_source stop_storage, const core::Config& config, const Options& options)
       : home_(std::move(home)),
         queue_file_(options.queues),
         catalog_(std::move(catalog)),
         storage_(std::move(storage)),
+        stop_storage_(std::move(stop_storage)),
         directory_(IsShared() ? std::make_unique<Directory>(catalog_->membership()->self(),
                                                             options.takeover)
                               : nullptr),
@@ -121,6 +122,7 @@ class RunningServer final : public Server {
   // While the door is still open, so that builds hear of it.
   ~RunningServer() override {
     steward_.reset();
+    stop_storage_.request_stop();
     farm_.Stop();
   }
 
@@ -193,7 +195,7 @@ class RunningServer final : public Server {
   }
 
   Result<> BeginWork() {
-    farm_.Start();
+    farm_.Start(*catalog_);
     return queue_file_.empty() ? Result<>() : ApplyQueueFile();
   }
 
@@ -213,6 +215,7 @@ class RunningServer final : public Server {
   const std::string queue_file_;
   const std::unique_ptr<store::Catalog> catalog_;
   const blobs::Storage storage_;
+  const std::stop_source stop_storage_;
   // Only where servers share the store, like the steward.
   const std::unique_ptr<Directory> directory_;
   const std::unique_ptr<Relays> relays_;
@@ -252,12 +255,14 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options) {
   const Places& places = home.places();
   const auto self = static_cast<store::ServerId>((RandomNumber() >> 1U) | 1U);  // Positive.
   MUSTER_ASSIGN(auto catalog, places.OpenCatalog(self));
-  MUSTER_ASSIGN(
-      blobs::Storage storage,
-      blobs::OpenStorage(
-          {.place = places.blobs, .home = places.home, .capacity = options.max_blobs}, *catalog));
+  const std::stop_source stop_storage;
+  MUSTER_ASSIGN(blobs::Storage storage, blobs::OpenStorage({.place = places.blobs,
+                                                            .home = places.home,
+                                                            .capacity = options.max_blobs,
+                                                            .stop = stop_storage.get_token()},
+                                                           *catalog));
   auto server = std::make_unique<RunningServer>(std::move(home), std::move(catalog),
-                                                std::move(storage), config, options);
+                                                std::move(storage), stop_storage, config, options);
   MUSTER_TRY(server->Serve(options));
   return server;
 }

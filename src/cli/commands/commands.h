@@ -33,6 +33,9 @@ Command DrainCommand();
 Command DisableCommand();
 Command EnableCommand();
 Command PartitionsCommand();
+Command BackupCommand();
+Command RestoreCommand();
+Command MigrateCommand();
 Command RepairCommand();
 Command VersionCommand();
 

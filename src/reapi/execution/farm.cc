@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "client/sleep.h"
 #include "reapi/execution/conclusion.h"
+#include "reapi/execution/live_tasks.h"
 #include "reapi/status.h"
 #include "reapi/storage/handlers.h"
 
@@ -72,8 +73,10 @@ Result<Docket*> Farm::DocketOf(const Asker& asker) {
   return *found;
 }
 
-void Farm::Start() {
-  yard_.cache.SetKeeper([this](const auto& keep) { return KeepWhatIsNeeded(keep); });
+void Farm::Start(store::Catalog& catalog) {
+  yard_.cache.SetKeeper([this, &catalog](const auto& keep) {
+    return KeepWhatLiveTasksNeed(catalog, yard_.cache, yard_.pins, keep);
+  });
   ticker_ = std::jthread([this](const std::stop_token& stop) {
     while (SleepUnlessStopped(kTick, stop)) {
       for (Docket* docket : Dockets()) docket->Tick(MonoNow());
@@ -90,17 +93,6 @@ void Farm::Stop() {
   }
   const std::scoped_lock lock(mutex_);
   for (Docket* docket : std::exchange(dockets_, {})) docket->Close();
-}
-
-Result<> Farm::KeepWhatIsNeeded(const std::function<void(const BlobId&)>& keep) {
-  std::vector<BlobId> trees;
-  for (Docket* docket : Dockets()) {
-    MUSTER_ASSIGN(const std::vector<std::string> uploads, docket->store().LiveUploads());
-    for (const std::string& upload : uploads) {
-      MUSTER_ASSIGN(trees.emplace_back(), BlobId::Parse(upload));
-    }
-  }
-  return yard_.pins.Keep(yard_.cache, std::move(trees), keep);
 }
 
 void Farm::Serve(Asker asker, re::ExecuteRequest request, std::shared_ptr<Stream> stream) {

@@ -11,6 +11,10 @@ namespace boost::asio {
 class thread_pool;
 }
 
+namespace muster::store {
+class Catalog;
+}
+
 namespace muster::reapi {
 
 // The Execution service, free of any transport. No call blocks, and a stream costs no thread.
@@ -22,8 +26,8 @@ class Farm {
   Yard& yard() { return yard_; }
   // It must last until Stop.
   void Add(Docket& docket);
-  // Lets the cache evict. Call it once every stored partition has been added.
-  void Start();
+  // Lets the cache evict. Call it once the partitions that are this server's have loaded.
+  void Start(store::Catalog& catalog);
   // Ends every stream in the way that costs its client least.
   void Stop();
 
@@ -33,7 +37,6 @@ class Farm {
  private:
   Result<> Execute(const Asker& asker, const re::ExecuteRequest& request, Follower follower);
   Result<> Wait(const Asker& asker, const std::string& text, const Follower& follower);
-  Result<> KeepWhatIsNeeded(const std::function<void(const blobs::BlobId&)>& keep);
   std::vector<Docket*> Dockets();
   Result<Docket*> DocketOf(const Asker& asker);
 

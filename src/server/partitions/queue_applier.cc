@@ -124,7 +124,8 @@ Result<Plan> QueueApplier::PlanAtOwner(const std::string& name, const core::Tree
 Result<Plan> QueueApplier::PlanFor(const std::string& partition, const Request& request) {
   config::QueueFile file = config::ParseQueueFile(request.text());
   if (!file.errors.empty()) return Refusal(request.file_name(), file.errors, "");
-  const auto tree = std::ranges::find(file.partitions, partition, &config::QueueFile::Partition::name);
+  const auto tree =
+      std::ranges::find(file.partitions, partition, &config::QueueFile::Partition::name);
   return PlanHere(partition,
                   {.config = tree == file.partitions.end() ? core::ClosedTree() : tree->tree,
                    .removal = RemovalOf(request)});

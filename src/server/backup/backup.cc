@@ -1,0 +1,173 @@
+#include "server/backup/backup.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <limits>
+
+#include <fmt/chrono.h>
+
+#include "server/access/keyring.h"
+#include "server/backup/files.h"
+#include "server/home.h"
+#include "store/sql/copying.h"
+
+namespace muster::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A backup is laid out as a home is, with this file besides.
+constexpr const char* kLabel = "backup.txt";
+// The source of a backup went on giving out ids, which people may still ask after.
+constexpr std::uint64_t kJobsSkippedByRestore = 1'000'000;
+
+struct Source {
+  Places places;
+  std::unique_ptr<store::Catalog> catalog;
+  std::unique_ptr<blobs::Contents> contents;
+};
+
+struct Target {
+  std::unique_ptr<store::Catalog> catalog;
+  blobs::Storage storage;
+};
+
+std::string NameOfStore(const Places& places) {
+  return places.database.empty() ? "that PostgreSQL database" : places.database.string();
+}
+
+Result<Source> OpenSource(const Options& options) {
+  Source source;
+  MUSTER_ASSIGN(source.places, Places::Of(options));
+  const Places& places = source.places;
+  const auto absent =
+      Fail(Code::kNotFound, "there is no store in {}; name the one that its server is given",
+           NameOfStore(places));
+  if (!places.database.empty() && !fs::exists(places.database)) return absent;
+  MUSTER_ASSIGN(source.catalog, places.OpenCatalog({}));
+  MUSTER_ASSIGN(const bool is_used, store::sql::HasBeenUsed(source.catalog->pool()));
+  if (!is_used) return absent;
+  MUSTER_ASSIGN(source.contents, blobs::OpenContents({.place = places.blobs}, *source.catalog));
+  return source;
+}
+
+Result<Target> OpenTarget(const Places& places) {
+  Target target;
+  if (!places.database.empty()) {
+    MUSTER_TRY(MakeDirectories(places.database.parent_path()));
+  }
+  MUSTER_ASSIGN(target.catalog, places.OpenCatalog({}));
+  MUSTER_ASSIGN(const bool is_used, store::sql::HasBeenUsed(target.catalog->pool()));
+  if (is_used) {
+    return Fail(
+        Code::kAlreadyExists,
+        "{} has been used, and is left as it is; name a new --store, or set another MUSTER_HOME",
+        NameOfStore(places));
+  }
+  MUSTER_ASSIGN(target.storage,
+                blobs::OpenStorage({.place = places.blobs,
+                                    .home = places.home,
+                                    .capacity = std::numeric_limits<std::int64_t>::max() / 2},
+                                   *target.catalog));
+  return target;
+}
+
+// A lone server's token is in no store, and those of its fleets follow from it.
+Result<> CarryToken(const Source& from, const Target& to) {
+  if (from.places.database.empty() || !fs::exists(from.places.home / "server.json")) return {};
+  MUSTER_ASSIGN(const Card card, from.places.ReadCard());
+  return Keyring::Bequeath(*to.catalog, card.token);
+}
+
+// With the store that names the logs in `index`.
+Result<CopyReport> CopyFilesOf(store::Catalog& index, const Source& from, const Target& to) {
+  MUSTER_ASSIGN(CopyReport report, CopyFiles(index.pool(), *from.contents, to.storage));
+  MUSTER_ASSIGN(report.jobs, index.pool().Read([](store::sql::Database& db) {
+    return db.QueryInteger("SELECT count(*) FROM jobs WHERE phase BETWEEN 1 AND 3");
+  }));
+  // What lost attempts had printed. That of running ones would be sent again anyway.
+  std::error_code ignored;
+  fs::copy(fs::path(from.places.blobs) / "spool", to.storage.spools,
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing, ignored);
+  return report;
+}
+
+// From a source that is at rest. The store goes last, since that is what makes the target used.
+Result<CopyReport> CopyAtRest(const Source& from, const Target& to, const store::sql::Leap& leap) {
+  MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*from.catalog, from, to));
+  MUSTER_TRY(store::sql::Copy(from.catalog->pool(), to.catalog->pool(), leap));
+  return report;
+}
+
+// The store goes first, and then the files that it names, which never change.
+Result<CopyReport> CopyWhileServed(const Source& from, const fs::path& directory) {
+  MUSTER_ASSIGN(const Places places, Places::Of({.home = directory}));
+  MUSTER_ASSIGN(const Target to, OpenTarget(places));
+  MUSTER_TRY(store::sql::Copy(from.catalog->pool(), to.catalog->pool(), {}));
+  const std::string label =
+      fmt::format("A backup of Muster as of {:%F %T} UTC, for `muster restore`.\n",
+                  fmt::gmtime(std::time(nullptr)));
+  MUSTER_TRY(CarryToken(from, to));
+  MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*to.catalog, from, to));
+  MUSTER_TRY(ReplaceFile(directory / kLabel, label));
+  return report;
+}
+
+}  // namespace
+
+Result<CopyReport> BackUp(const Options& from, const fs::path& directory) {
+  const fs::path whole = fs::absolute(directory / "").parent_path();
+  if (fs::exists(whole))
+    return Fail(Code::kAlreadyExists, "{} exists; name a new directory", directory.string());
+  MUSTER_ASSIGN(const Source source, OpenSource(from));
+  const fs::path partial = fmt::format("{}.partial-{}", whole.string(), ::getpid());
+  Result<CopyReport> report = CopyWhileServed(source, partial);
+  if (report && std::rename(partial.c_str(), whole.c_str()) != 0)
+    report = FailErrno("create " + whole.string());
+  if (!report) {
+    std::error_code ignored;
+    fs::remove_all(partial, ignored);
+    return report;
+  }
+  MUSTER_TRY(SyncPath(whole.parent_path()));
+  return report;
+}
+
+Result<CopyReport> Restore(const fs::path& directory, const Options& to) {
+  if (!fs::exists(directory / kLabel)) {
+    return Fail(Code::kNotFound,
+                "{} is not a backup, or not a whole one: it has no {}; name a "
+                "directory that `muster backup` made",
+                directory.string(), kLabel);
+  }
+  MUSTER_ASSIGN(const Source source, OpenSource({.home = directory}));
+  MUSTER_ASSIGN(const Home home, Home::Claim(to));
+  MUSTER_ASSIGN(const Target target, OpenTarget(home.places()));
+  return CopyAtRest(
+      source, target,
+      {.skipped_jobs = kJobsSkippedByRestore, .next_attempt = FirstAttemptOfNewStore()});
+}
+
+Result<CopyReport> Migrate(const Options& from, const Options& to) {
+  MUSTER_ASSIGN(const Home home, Home::Claim(from));
+  const Places& old = home.places();
+  MUSTER_ASSIGN(const Places fresh, Places::Of(to));
+  if (old.database.empty())
+    return Fail(Code::kInvalid,
+                "it migrates from SQLite; to leave PostgreSQL, back up and restore");
+  if (fresh.database == old.database || fresh.blobs == old.blobs) {
+    return Fail(Code::kInvalid,
+                "give another {} than the one that is in use; the old is left as it is",
+                fresh.database == old.database ? "--store" : "--blobs");
+  }
+  MUSTER_ASSIGN(const Source source, OpenSource(from));
+  MUSTER_ASSIGN(const Target target, OpenTarget(fresh));
+  MUSTER_ASSIGN(const CopyReport report, CopyAtRest(source, target, {}));
+  MUSTER_TRY(ReplaceFile(old.MigrationNotice(),
+                         "While this file exists, no server starts on the store beside it.\n"));
+  MUSTER_TRY(CarryToken(source, target));
+  return report;
+}
+
+}  // namespace muster::server
