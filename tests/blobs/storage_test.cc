@@ -175,15 +175,22 @@ TEST_F(CacheTest, ARepairKeepsTheStoresPlaceAndItsIndex) {
   EXPECT_TRUE(TryPut("a"));
 }
 
-TEST(DirectoryBucket, OldDraftsAreDroppedAndNewOnesLeft) {
-  const Scratch scratch;
-  const std::shared_ptr<Bucket> bucket = BucketAt(scratch / "shared");
-  const auto first = bucket->Begin("first", 0).value();
-  ASSERT_TRUE(bucket->DropUploadsBefore(WallNow() - 1h));
-  EXPECT_TRUE(first->Finish());
-  const auto second = bucket->Begin("second", 0).value();
-  ASSERT_TRUE(bucket->DropUploadsBefore(WallNow() + 1h));
-  EXPECT_EQ(CodeOf(second->Finish()), Code::kUnavailable);
+class Uploading : public EachBacking {};
+INSTANTIATE_TEST_SUITE_P(Bucket, Uploading, testing::ValuesIn(SharedBackings()),
+                         testing::PrintToStringParamName());
+
+TEST_P(Uploading, WhatIsUnfinishedIsDroppedOnceItIsOld) {
+  const std::string bytes(9 * kMiB, 'x');
+  for (const bool is_old : {false, true}) {
+    const std::string key =
+        LogId{.partition = is_old ? "old" : "new", .digest = DigestOf("")}.Key();
+    const auto upload = bucket_->Begin(key, bytes.size()).value();
+    ASSERT_TRUE(upload->Append(bytes));
+    const Result<> dropped = bucket_->DropUploadsBefore(WallNow() + (is_old ? 1h : -1h));
+    ASSERT_TRUE(dropped) << dropped.error().message;
+    EXPECT_EQ(upload->Finish().has_value(), !is_old);
+    EXPECT_EQ(bucket_->Size(key).has_value(), !is_old);
+  }
 }
 
 TEST(DirectoryBucket, OneThatIsUnmountedIsNotTakenForEmpty) {

@@ -98,8 +98,9 @@ class S3Bucket final : public Bucket {
     const Xml page = Xml::Parse(response.body);
     for (const Xml& upload : page.children) {
       const std::string key = upload.TextOf("Key");
-      if (upload.name != "Upload" || !IsOurs(key) || TimeIn(upload.TextOf("Initiated")) >= time)
-        continue;
+      if (upload.name != "Upload" || !IsOurs(key)) continue;
+      MUSTER_ASSIGN(const WallTime begun_at, StartOf(upload));
+      if (begun_at >= time) continue;
       MUSTER_TRY(AbortUpload(service_, key, upload.TextOf("UploadId")));
     }
     return {};
@@ -115,6 +116,19 @@ class S3Bucket final : public Bucket {
     static const RE2 named_by_digest("(objects/)?[0-9a-f]{2}/[0-9a-f]{64}.+");
     return key.starts_with(location_.prefix) &&
            RE2::FullMatch(key.substr(location_.prefix.size()), named_by_digest);
+  }
+
+  // SeaweedFS lists no time for an upload, but has one for each part.
+  Result<WallTime> StartOf(const Xml& upload) {
+    if (const std::string time = upload.TextOf("Initiated"); !time.empty()) return TimeIn(time);
+    const Result<http::Response> response =
+        service_.Send({.path = upload.TextOf("Key"),
+                       .query = {{"max-parts", "1"}, {"uploadId", upload.TextOf("UploadId")}}});
+    if (!response && response.error().code != Code::kNotFound)
+      return std::unexpected(response.error());
+    const Xml parts = Xml::Parse(response ? response->body : "");
+    const auto first = std::ranges::find(parts.children, "Part", &Xml::name);
+    return TimeIn(first == parts.children.end() ? "" : first->TextOf("LastModified"));
   }
 
   Result<> RemoveTogether(std::span<const std::string> keys) {
