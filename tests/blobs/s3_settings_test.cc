@@ -119,6 +119,9 @@ TEST_F(S3Settings, WhatIsWrongIsNamedAndNeverQuoted) {
     Write("credentials", text);
     EXPECT_THAT(Find(), AllOf(HasSubstr(complaint), Not(HasSubstr("hush"))));
   }
+  Write("credentials", "");
+  Write("config", "[default]\raws_access_key_id = id\r");
+  EXPECT_THAT(Find(), AllOf(HasSubstr("only one"), HasSubstr(".aws/config")));
   Write("credentials", keys_);
   for (const auto& [name, value] : Variables{{"AWS_ENDPOINT_URL", "https://me:hush@s3.invalid"},
                                              {"AWS_ENDPOINT_URL_S3", "s3.invalid:9000"},

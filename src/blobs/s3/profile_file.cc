@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
@@ -26,8 +27,9 @@ Result<std::map<std::string, Section>> ReadProfileFile(const std::filesystem::pa
   std::string parent;  // The last key, if it had no value.
   std::size_t parent_indent = 0;
   int number = 0;
-  for (const absl::string_view raw :
-       absl::StrSplit(absl::StripPrefix(*text, "\xEF\xBB\xBF"), '\n')) {
+  const std::string lines =
+      absl::StrReplaceAll(absl::StripPrefix(*text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  for (const absl::string_view raw : absl::StrSplit(lines, '\n')) {
     ++number;
     std::string line(raw);
     RE2::Replace(&line, comment, "");

@@ -19,7 +19,11 @@ struct Profile {
   fs::path credentials_file;
   fs::path config_file;
   Section keys;
+  fs::path file_of_credentials;  // Either of the two.
 
+  [[nodiscard]] bool HasCredentials() const {
+    return keys.contains("aws_access_key_id") || keys.contains("aws_secret_access_key");
+  }
   [[nodiscard]] std::string operator[](const std::string& key) const {
     const auto found = keys.find(key);
     return found == keys.end() ? "" : found->second;
@@ -50,9 +54,12 @@ Result<Profile> ReadProfile(const Environment& env) {
   }
   // A merge keeps what is already there.
   profile.keys = std::move(credentials[profile.name]);
+  const bool has_own = profile.HasCredentials();
   profile.keys.merge(config[heading]);
   if (profile.name == "default") profile.keys.merge(config["default"]);
   profile.keys.merge(config["services " + profile["services"]]);
+  const bool is_in_config = !has_own && profile.HasCredentials();
+  profile.file_of_credentials = is_in_config ? profile.config_file : profile.credentials_file;
   return profile;
 }
 
@@ -67,7 +74,7 @@ Result<> FindCredentials(const Environment& env, const Profile& profile, Setting
              .secret = profile["aws_secret_access_key"],
              .session_token = profile["aws_session_token"]};
     settings.origin = fmt::format("aws_access_key_id and aws_secret_access_key of [{}] in {}",
-                                  profile.name, profile.credentials_file.string());
+                                  profile.name, profile.file_of_credentials.string());
   }
   if (found.key_id.empty() && found.secret.empty()) {
     return Fail(Code::kInvalid,
@@ -81,7 +88,8 @@ Result<> FindCredentials(const Environment& env, const Profile& profile, Setting
   if (!RE2::FullMatch(found.key_id + found.session_token, R"([^[:^graph:]"']+)") ||
       RE2::PartialMatch(found.secret, R"(^["'\s]|\s$)")) {
     return Fail(Code::kInvalid,
-                "a quote, a space or a line ending is in {}, or in their session token; remove it",
+                "a quote, a space, a line ending or a character that is not ASCII is in {}, or in "
+                "their session token; remove it",
                 settings.origin);
   }
   return {};
