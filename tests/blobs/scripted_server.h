@@ -39,7 +39,7 @@ class ScriptedServer {
 
   ScriptedServer() {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    auto* const any = static_cast<sockaddr*>(static_cast<void*>(&address));
+    auto* const any = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
     MUSTER_CHECK(::bind(listener_.get(), any, size) == 0 && ::listen(listener_.get(), 8) == 0 &&
                  ::getsockname(listener_.get(), any, &size) == 0);

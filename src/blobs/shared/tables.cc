@@ -110,6 +110,7 @@ RowsByKey SelectRows(Database& db, std::span<const std::string_view> keys) {
     const KeysQuery& query = QueryFor(keys.size());
     const std::size_t taken = std::min(query.keys, keys.size());
     std::vector<store::sql::Value> arguments;
+    arguments.reserve(query.keys);
     for (std::size_t i = 0; i < query.keys; ++i)
       arguments.emplace_back(Blob{keys[std::min(i, taken - 1)]});
     for (Rows rows = db.QueryWith(query.sql.c_str(), arguments); rows.Next();)
