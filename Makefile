@@ -11,7 +11,7 @@ compile = ($(call configure,$(1))) && cmake --build --preset $(1) --parallel $(J
 run_tests = ctest --preset $(1) --parallel $(JOBS) --no-tests=error
 
 .NOTPARALLEL:
-.PHONY: build demo test test-real sanitize lint format bench package
+.PHONY: build demo test test-real soak sanitize lint format bench package
 
 build:
 	@$(INSTALL) build
@@ -29,11 +29,23 @@ test:
 
 # The heavy tests, those that need root, and those that need Kubernetes or build tools.
 test-real:
-	@$(INSTALL) build test
+	@$(INSTALL) build test faults
 	@tools/install-kubernetes
 	@tools/install-build-clients
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-regex '^real$$'
+
+# A long run of the fault harness on each store (docs/faults.md). It needs root.
+STORES ?= sqlite postgresql
+SEED ?= 1
+FAULTS ?= 200
+TASKS ?= 100000
+soak:
+	@$(INSTALL) build test faults
+	@$(call compile,release,muster example-handlers)
+	@for store in $(STORES); do \
+	  tests/faults/main.py $$store --seed $(SEED) --faults $(FAULTS) --tasks $(TASKS) || exit; \
+	done
 
 sanitize:
 	@$(INSTALL) build test

@@ -31,3 +31,4 @@ muster_tests(simulation muster_server)
 
 add_test(NAME house_rules COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/house_rules_test.py)
 add_subdirectory(e2e)
+add_subdirectory(faults)

@@ -46,7 +46,8 @@ class Cluster:
         self._logs.mkdir()
         self._owners: dict[str, Ownership] = {}
         self._owners_lock = threading.Lock()
-        self._env = {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "TMPDIR": os.environ["TMPDIR"]}
+        path = f"{PROGRAMS}:{PROGRAMS}/examples:{os.environ['PATH']}"
+        self._env = {"PATH": path, "TMPDIR": os.environ["TMPDIR"]}
         # Under /run, where PostgreSQL's account can reach them whatever `directory` allows.
         self.store_disk = Disk(Path("/run/disks/store"), 256)
         self.blob_disk = Disk(Path("/run/disks/blobs"), 256)
@@ -161,21 +162,23 @@ class Cluster:
     def _start_workers(self) -> list[Process]:
         """Each partition has two that know every server, and for each server one that knows it."""
         token = self._muster("token", "create", "--user", "worker", "--role", "worker").strip()
+        workers = []
+
+        def start(partition: str, role: str, command: list[str], servers: list[Process]) -> None:
+            env = {"MUSTER_SERVER": _addresses(servers), "MUSTER_TOKEN": token}
+            host = self.network.add_host(f"{partition}-{role}")
+            remark = "is connected" if command[0] == "muster" else None
+            workers.append(self._start(host, command, self.client_env(partition) | env, remark))
+
         commands = ["muster", "worker", "--cpu", "6", "--gpu", "0", "--no-cgroups"]
-        handlers = [str(PROGRAMS / "example-handlers"), "serve"]
-        roles = [("handlers", handlers, self.servers), ("commands", commands, self.servers)]
-        roles += [(f"via-{server.name}", commands, [server]) for server in self.servers]
-        return [
-            self._start(
-                self.network.add_host(f"{partition}-{role}"),
-                command,
-                self.client_env(partition)
-                | {"MUSTER_SERVER": _addresses(servers), "MUSTER_TOKEN": token},
-                "is connected" if command is commands else None,
-            )
-            for partition in PARTITIONS
-            for role, command, servers in roles
-        ]
+        for partition in PARTITIONS:
+            # These two have a new name at each start, and the others come back under their own.
+            start(partition, "handlers", ["example-handlers", "serve"], self.servers)
+            start(partition, "commands", commands, self.servers)
+            for server in self.servers:
+                role = f"via-{server.name}"
+                start(partition, role, [*commands, "--name", role], [server])
+        return workers
 
     def _watch_owners(self, server: Process) -> None:
         api = self.api(server, PARTITIONS[0], timeout=1)

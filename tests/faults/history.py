@@ -1,4 +1,4 @@
-"""What clients asked and were told, and what tasks did. Times are seconds on one monotonic clock."""
+"""What clients asked and were told, and what tasks did. Times are seconds on one steady clock."""
 
 import json
 import threading
