@@ -83,7 +83,7 @@ def changed(*added: Event, **replaced: Event | None) -> list[Event]:
     for name, event in replaced.items():
         assert name.replace("_", " ") in events
         events[name.replace("_", " ")] = event
-    return [*filter(None, events.values()), *added]
+    return [*(event for event in events.values() if event), *added]
 
 
 def calls_ending(first: Task, second: Task) -> list[Event]:

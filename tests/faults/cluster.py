@@ -46,7 +46,7 @@ class Cluster:
         self._logs.mkdir()
         self._owners: dict[str, Ownership] = {}
         self._owners_lock = threading.Lock()
-        path = f"{PROGRAMS}:{PROGRAMS}/examples:{os.environ['PATH']}"
+        path = f"{PROGRAMS}:{os.environ['PATH']}"
         self._env = {"PATH": path, "TMPDIR": os.environ["TMPDIR"]}
         # Under /run, where PostgreSQL's account can reach them whatever `directory` allows.
         self.store_disk = Disk(Path("/run/disks/store"), 256)

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 ENDED = frozenset({"succeeded", "failed", "cancelled"})
 FAILING_EXIT_CODE = 3
 
 # Every kind of command leaves a Start. One that prints, prints printed_by() of it.
 Work = Literal["factorize", "succeed", "print", "fail"]
+Verdict = Literal["accepted", "refused", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Answer:
     """To one sending of a submission."""
 
     key: str
-    verdict: Literal["accepted", "refused", "unknown"]
+    verdict: Verdict
     job: int
     began: float
     ended: float
@@ -153,7 +154,7 @@ Event = (
     | Crash
     | Audit
 )
-_EVENT_TYPES = {kind.__name__: kind for kind in Event.__args__}
+_EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}
 
 
 def printed_by(start: Start) -> str:

@@ -22,6 +22,7 @@ from history import (
     Submission,
     Task,
     TaskRead,
+    Verdict,
 )
 
 _STATES = enum_names("TaskState", "TASK_STATE_")
@@ -80,8 +81,8 @@ def submit_by_command(history: History, order: Order, env: dict[str, str]) -> An
     """The command line repeats its calls, so not even its refusal rules the job out."""
     began = time.monotonic()
     done = subprocess.run(order.command_line(), env=env, cwd="/", capture_output=True)
-    verdict, job = ("accepted", int(done.stdout)) if done.returncode == 0 else ("unknown", 0)
-    answer = Answer(order.submission.key, verdict, job, began, time.monotonic(), "command line")
+    job = int(done.stdout) if done.returncode == 0 else 0
+    answer = Answer(order.submission.key, _verdict(job), job, began, time.monotonic(), "muster")
     history.add(answer)
     return answer
 
@@ -101,8 +102,7 @@ class Operations:
             job, code = send(order.request())
         except RpcError as error:
             job, code = 0, error.code().value[0]
-        verdict = "accepted" if job else "refused" if code == _RESOURCE_EXHAUSTED else "unknown"
-        answer = Answer(order.submission.key, verdict, job, *self._since(began))
+        answer = Answer(order.submission.key, _verdict(job, code), job, *self._since(began))
         self._history.add(answer)
         return answer
 
@@ -184,6 +184,12 @@ class Operations:
 
     def _since(self, began: float) -> tuple[float, float, str]:
         return began, time.monotonic(), self._api.name
+
+
+def _verdict(job: int, code: int = 0) -> Verdict:
+    if job:
+        return "accepted"
+    return "refused" if code == _RESOURCE_EXHAUSTED else "unknown"
 
 
 def _outcome(wire: Any) -> Outcome:

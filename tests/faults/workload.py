@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from api import RpcError
 from cluster import PARTITIONS, PATIENCE_S, Cluster
-from history import Answer, Audit, History, Submission
+from history import Answer, Audit, History, Submission, Work
 from operations import Operations, Order, read_starts, submit_by_command
 from process import Process
 from threads import spawn, within
@@ -18,11 +18,12 @@ from threads import spawn, within
 Result = TypeVar("Result")
 
 # Longer than any freeze, so that what a woken server answers is heard.
-_LOYAL_TIMEOUT_S = 20
+_LOYAL_TIMEOUT_S = 20.0
 _ROAMING_TIMEOUT_S = 0.7
 _AUDIT_TIMEOUT_S = 20
 _OPERATIONS_PER_S = 32
 _RECENT_JOBS = 12
+_COMMANDS: tuple[Work, ...] = ("succeed", "print", "fail")
 
 
 class Workload:
@@ -129,7 +130,7 @@ class Workload:
         return Order(submission, self._starts_file)
 
     def _draw_commands(self, partition: str, chance: random.Random) -> Order:
-        work = chance.choices(("succeed", "print", "fail"), (5, 4, 1))[0]
+        work = chance.choices(_COMMANDS, (5, 4, 1))[0]
         tasks, once = chance.randint(1, 6), chance.random() < 0.4
         return Order(
             Submission(partition, f"k{next(self._keys)}", work, tasks, once),
