@@ -11,6 +11,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 _rpc = import_module("rpc")
 PROGRAMS: Path = import_module("harness").PROGRAMS
 RpcError = _rpc.grpc.RpcError
+RESOURCE_EXHAUSTED = 8
 
 _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
@@ -64,7 +65,7 @@ class Api:
 
 
 def _route(name: str) -> tuple[str, Any, Any]:
-    method = _rpc.METHODS[name]
+    method = _rpc.METHODS.get(name) or _rpc.REMOTE_METHODS[name]
     request_type = _rpc.message_type(method.input_type.full_name)
     return (
         f"/{method.containing_service.full_name}/{name}",

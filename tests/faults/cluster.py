@@ -49,8 +49,8 @@ class Cluster:
         path = f"{PROGRAMS}:{os.environ['PATH']}"
         self._env = {"PATH": path, "TMPDIR": os.environ["TMPDIR"]}
         # Under /run, where PostgreSQL's account can reach them whatever `directory` allows.
-        self.store_disk = Disk(Path("/run/disks/store"), 256)
-        self.blob_disk = Disk(Path("/run/disks/blobs"), 256)
+        self.store_disk = Disk(Path("/run/disks/store"))
+        self.blob_disk = Disk(Path("/run/disks/blobs"))
 
         self.postgres = self._start_postgres() if self.is_shared else None
         self.servers = [self._start_server(f"server{n}") for n in range(3 if self.is_shared else 1)]

@@ -1,37 +1,49 @@
-"""A small file system that can be filled."""
+"""A file system that can be filled."""
 
 import errno
 import os
-import time
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from isolation import run
+from threads import spawn
+
+_SIZE = 2 << 30
+# For what is written between measuring the disk and shrinking it.
+_MARGIN = 16 << 20
 
 
 class Disk:
-    def __init__(self, path: Path, mebibytes: int) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         path.mkdir(parents=True)
-        run("mount", "-t", "tmpfs", "-o", f"size={mebibytes}m,mode=755", "tmpfs", path)
+        run("mount", "-t", "tmpfs", "-o", f"size={_SIZE},mode=755", "tmpfs", path)
 
-    def keep_full(self, seconds: float) -> None:
-        """Takes the last byte, and then whatever anyone frees."""
-        filler = self.path / "filler"
-        deadline = time.monotonic() + seconds
+    @contextmanager
+    def full(self) -> Iterator[None]:
+        """Takes the last byte, and then whatever anyone frees. It shrinks first, which is cheap."""
+        self._resize(shutil.disk_usage(self.path).used + _MARGIN)
+        filler, is_over = self.path / "filler", threading.Event()
         with filler.open("wb") as file:
-            while time.monotonic() < deadline:
-                self._take_what_is_free(file.fileno())
-                time.sleep(0.02)
+            filling = spawn(self._keep_filling, file.fileno(), is_over)
+            yield
+            is_over.set()
+            filling.join()
         filler.unlink()
+        self._resize(_SIZE)
 
-    def _take_what_is_free(self, filler: int) -> None:
-        space = os.statvfs(self.path)
-        # By halves, since one that asks for too much gets nothing, and others write meanwhile.
-        while space.f_bavail:
-            size = (space.f_bavail + 1) // 2 * space.f_frsize
-            try:
-                os.posix_fallocate(filler, os.fstat(filler).st_size, size)
-            except OSError as error:
-                if error.errno != errno.ENOSPC:
-                    raise
-            space = os.statvfs(self.path)
+    def _resize(self, size: int) -> None:
+        run("mount", "-o", f"remount,size={size}", self.path)
+
+    def _keep_filling(self, filler: int, is_over: threading.Event) -> None:
+        while not is_over.wait(0.02):
+            if free := shutil.disk_usage(self.path).free:
+                try:
+                    os.posix_fallocate(filler, os.fstat(filler).st_size, free)
+                except OSError as error:
+                    # Someone else took some of it first.
+                    if error.errno != errno.ENOSPC:
+                        raise

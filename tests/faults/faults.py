@@ -1,21 +1,25 @@
 """Each kind of fault: how it is brought about, healed, and known to have taken effect."""
 
+import itertools
+import os
 import re
 import signal
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from hashlib import sha256
 from typing import NamedTuple
 
-from cluster import PARTITIONS, TAKEOVER_S, Cluster
+from api import RESOURCE_EXHAUSTED, RpcError
+from cluster import PARTITIONS, Cluster
 from disk import Disk
 from network import Host
 from plan import Step
 from process import Process
 from threads import within
 
-# Another fault may be keeping the store away, so a takeover can take much longer than it should.
-_TAKEOVER_PATIENCE_S = 8 * TAKEOVER_S
+# Another fault may put off the effect of this one, as by keeping the store away during a takeover.
+_EFFECT_PATIENCE_S = 8
 _FULL = re.compile("is full|No space left")
 
 
@@ -30,6 +34,9 @@ class Faults:
     def __init__(self, cluster: Cluster, count_refusals: Callable[[], int]) -> None:
         self._cluster = cluster
         self._count_refusals = count_refusals
+        self._uploaders = itertools.cycle(
+            [cluster.api(server, PARTITIONS[0], timeout=1) for server in cluster.servers]
+        )
 
     def kill_worker(self, step: Step) -> Effect:
         return _end(self._worker(step), signal.SIGKILL, step)
@@ -93,10 +100,19 @@ class Faults:
         return _end(self._postgres(), signal.SIGQUIT, step)
 
     def fill_store(self, step: Step) -> Effect:
-        return self._fill(self._cluster.store_disk, step)
+        """It counts if a submission is refused, or the log of a server or of PostgreSQL says so."""
+        programs = filter(None, [*self._cluster.servers, self._cluster.postgres])
+        log_sizes = {program: program.log_size() for program in programs}
+        refusals = self._count_refusals()
+
+        def is_felt() -> bool:
+            logs = (program.said_since(size) for program, size in log_sizes.items())
+            return self._count_refusals() > refusals or any(map(_FULL.search, logs))
+
+        return _fill(self._cluster.store_disk, step, is_felt)
 
     def fill_blobs(self, step: Step) -> Effect:
-        return self._fill(self._cluster.blob_disk, step)
+        return _fill(self._cluster.blob_disk, step, self._refuses_a_blob)
 
     def _worker(self, step: Step) -> Process:
         return self._cluster.workers[step.pick % len(self._cluster.workers)]
@@ -110,7 +126,7 @@ class Faults:
 
     def _await_takeover(self, owner: Process, step: Step) -> bool:
         """And then the fault's length, in which the new owner gets ahead of the old."""
-        was_replaced = within(_TAKEOVER_PATIENCE_S, lambda: self._owner(step) is not owner)
+        was_replaced = within(_EFFECT_PATIENCE_S, lambda: self._owner(step) is not owner)
         time.sleep(step.length_s)
         return was_replaced
 
@@ -123,15 +139,16 @@ class Faults:
         victim.note("healed")
         return Effect(victim.name, self._cluster.network.heal(cut) > 0)
 
-    def _fill(self, disk: Disk, step: Step) -> Effect:
-        """It counts if a client was refused for it, or a program complained of it."""
-        programs = [*self._cluster.servers, *self._cluster.workers]
-        programs += [self._cluster.postgres] if self._cluster.postgres else []
-        log_sizes = {program: program.log_size() for program in programs}
-        refusals = self._count_refusals()
-        disk.keep_full(step.length_s)
-        was_logged = any(_FULL.search(each.said_since(size)) for each, size in log_sizes.items())
-        return Effect(disk.path.name, was_logged or self._count_refusals() > refusals)
+    def _refuses_a_blob(self) -> bool:
+        """Output that finds no room waits in silence, so this asks for an answer."""
+        data = os.urandom(100)
+        blob = {"digest": {"hash": sha256(data).hexdigest(), "size_bytes": len(data)}, "data": data}
+        try:
+            (answer,) = next(self._uploaders).ask("BatchUpdateBlobs", requests=[blob]).responses
+            code: int = answer.status.code
+        except RpcError as error:
+            code = error.code().value[0]
+        return code == RESOURCE_EXHAUSTED
 
 
 def _end(victim: Process, how: signal.Signals, step: Step) -> Effect:
@@ -144,3 +161,9 @@ def _freeze(victim: Process, step: Step) -> Effect:
     with victim.frozen() as was_running:
         time.sleep(step.length_s)
     return Effect(victim.name, was_running)
+
+
+def _fill(disk: Disk, step: Step, is_felt: Callable[[], bool]) -> Effect:
+    with disk.full():
+        time.sleep(step.length_s)
+        return Effect(disk.path.name, within(_EFFECT_PATIENCE_S, is_felt, pause=0.2))

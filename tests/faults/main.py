@@ -42,11 +42,7 @@ def run_from_outside(options: argparse.Namespace) -> int:
         status = isolation.run_isolated(command, os.environ | {"TMPDIR": "/run"})
     except KeyboardInterrupt:
         status = INTERRUPTED
-    used = os.times()
-    print(
-        f"It took {time.monotonic() - began:.0f} s, "
-        f"and {used.children_user + used.children_system:.0f} s of CPU."
-    )
+    print(f"It took {time.monotonic() - began:.0f} s.")
     if status in (0, INTERRUPTED) and not options.keep:
         shutil.rmtree(directory)
     else:

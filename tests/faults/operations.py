@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from api import Api, RpcError, enum_names
+from api import RESOURCE_EXHAUSTED, Api, RpcError, enum_names
 from history import (
     ENDED,
     FAILING_EXIT_CODE,
@@ -27,7 +27,6 @@ from history import (
 
 _STATES = enum_names("TaskState", "TASK_STATE_")
 _REASONS = enum_names("Reason", "REASON_")
-_RESOURCE_EXHAUSTED = 8
 # So many that only a --once task can fail for the loss of a worker.
 _LOST_RETRIES = 1000
 _ENDINGS = {
@@ -189,7 +188,7 @@ class Operations:
 def _verdict(job: int, code: int = 0) -> Verdict:
     if job:
         return "accepted"
-    return "refused" if code == _RESOURCE_EXHAUSTED else "unknown"
+    return "refused" if code == RESOURCE_EXHAUSTED else "unknown"
 
 
 def _outcome(wire: Any) -> Outcome:

@@ -25,6 +25,7 @@ class Trial:
         self._seed = seed
         self._goal = Goal(faults, tasks, tuple(k for lane in self._lanes for k in lane.kinds))
         self._kinds_taken_effect: list[str] = []
+        self._tasks_under_faults = 0
         self._is_over = threading.Event()
         self._history = History(directory / "history.jsonl")
         self._cluster = Cluster(store, directory, self._history)
@@ -57,8 +58,7 @@ class Trial:
         return (
             len(self._kinds_taken_effect) >= self._goal.faults
             and set(self._kinds_taken_effect) == set(self._goal.kinds)
-            and self._workload.accepted_tasks >= self._goal.tasks
-            and not any(Summary(self._history.events()).shortfalls(self._goal))
+            and self._tasks_under_faults >= self._goal.tasks
         )
 
     def _inflict(self, lane: Lane) -> None:
@@ -67,6 +67,7 @@ class Trial:
                 return
             began = time.monotonic()
             target, took_effect = getattr(self._faults, step.kind)(step)
+            self._tasks_under_faults = self._workload.accepted_tasks
             self._history.add(Fault(step.kind, target, took_effect, began, time.monotonic()))
             if took_effect:
                 self._kinds_taken_effect.append(step.kind)

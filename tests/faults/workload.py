@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 _LOYAL_TIMEOUT_S = 20.0
 _ROAMING_TIMEOUT_S = 0.7
 _AUDIT_TIMEOUT_S = 20
-_OPERATIONS_PER_S = 32
+_OPERATIONS_PER_S = 48
 _RECENT_JOBS = 12
 _COMMANDS: tuple[Work, ...] = ("succeed", "print", "fail")
 
