@@ -1,5 +1,6 @@
 """Calls to one server, with no retries, so that the history has the fate of each."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+# Between calls only this timer drives a reconnection, and by default it ticks every 5 s.
+os.environ["GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS"] = "100"
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 _rpc = import_module("rpc")
 PROGRAMS: Path = import_module("harness").PROGRAMS
