@@ -141,7 +141,7 @@ class Faults:
 
     def _refuses_a_blob(self) -> bool:
         """Output that finds no room waits in silence, so this asks for an answer."""
-        data = os.urandom(100)
+        data = os.urandom(1 << 20)  # A small one may be kept in the store instead.
         blob = {"digest": {"hash": sha256(data).hexdigest(), "size_bytes": len(data)}, "data": data}
         try:
             (answer,) = next(self._uploaders).ask("BatchUpdateBlobs", requests=[blob]).responses
