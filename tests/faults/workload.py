@@ -143,14 +143,16 @@ class Workload:
 
 def _revisit(way: Operations, job: int, order: Order, chance: random.Random) -> None:
     size = order.submission.tasks
+    # Most other jobs have ended by the time that a cancel comes.
+    cancel_weight = 10 if order.delay_ms else 1
     actions: list[tuple[int, Callable[[], object]]] = [
         (6, lambda: way.read_job(job)),
         (6, lambda: way.read_tasks(job, limit=50)),
         (2, lambda: way.follow(job, seconds=0.5)),
         (1, lambda: way.list_jobs(newest_first=True, limit=10)),
         (2, lambda: way.submit(order)),
-        (1, lambda: way.cancel(job, None)),
-        (1, lambda: way.cancel(job, chance.randint(1, size))),
+        (cancel_weight, lambda: way.cancel(job, None)),
+        (cancel_weight, lambda: way.cancel(job, chance.randint(1, size))),
     ]
     chance.choices([action for _, action in actions], [weight for weight, _ in actions])[0]()
 
