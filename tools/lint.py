@@ -2,26 +2,17 @@
 """Checks format, lint and types, of the given files and folders or else of the whole checkout."""
 
 import argparse
-import hashlib
-import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "release"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster"
+from tidy import CACHE, ROOT, run, tidy
+
 RUFF_VERSION = "0.16.9"
-TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD)]
 
 
 def output_of(*command: str | Path) -> str:
@@ -32,12 +23,9 @@ def passes(command: Sequence[str | Path], files: Sequence[Path]) -> bool:
     """Runs a tool on files, and shows what it says only if it fails."""
     if not files:
         return True
-    result = subprocess.run(
-        [*command, *files], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
-    )
+    result = run(*command, *files)
     if result.returncode != 0:
-        said = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout)
-        print(f"== {Path(command[0]).name} failed\n{said}", flush=True)
+        print(f"== {Path(command[0]).name} failed\n{result.stdout}", flush=True)
     return result.returncode == 0
 
 
@@ -69,95 +57,6 @@ def find_ruff() -> str:
         "micromamba", "create", "-qy", "--no-deps", "-p", prefix, "-c", "conda-forge", package
     )
     return str(prefix / "bin" / "ruff")
-
-
-@cache
-def digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-@cache
-def tidy_version() -> str:
-    return output_of(TIDY[0], "--version").splitlines()[0]
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One source file, as the build compiles it."""
-
-    source: Path
-    command: str
-    inputs: frozenset[Path]  # Every file that the compiler reads. Empty if one is missing.
-
-    def pass_marker(self) -> Path:
-        """Named after all that clang-tidy's verdict depends on, but not the checkout's place."""
-        facts = [tidy_version(), digest(ROOT / ".clang-tidy"), shlex.join(TIDY), self.command]
-        facts += [f"{file} {digest(file)}" for file in self.inputs]
-        key = "\n".join(sorted(fact.replace(str(ROOT), "") for fact in facts))
-        return CACHE / "tidy" / hashlib.sha256(key.encode()).hexdigest()
-
-
-def load_units(jobs: int) -> dict[Path, Unit]:
-    """By source file, leaving out generated code."""
-    database = BUILD / "compile_commands.json"
-    if not database.exists():
-        sys.exit("lint: the build is not configured; run `make lint`, which sees to that")
-    entries = {
-        Path(entry["file"]).resolve(): entry
-        for entry in json.loads(database.read_text())
-        if not Path(entry["file"]).resolve().is_relative_to(BUILD.resolve())
-    }
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as handwritten:
-        # -w, because clang does not know all of g++'s warning flags.
-        json.dump([{**e, "command": e["command"] + " -w"} for e in entries.values()], handwritten)
-        handwritten.flush()
-        scan = ["clang-scan-deps-19", "-j", str(jobs), "-compilation-database", handwritten.name]
-        rules = subprocess.run(scan, stdout=subprocess.PIPE, text=True).stdout
-
-    resolve = cache(lambda name: Path(name.replace("\\ ", " ")).resolve())
-    inputs: dict[Path, frozenset[Path]] = {}
-    for rule in rules.replace("\\\n", " ").splitlines():
-        _object, *names = re.findall(r"(?:\\ |\S)+", rule)
-        inputs[resolve(names[0])] = frozenset(map(resolve, names))
-    return {
-        source: Unit(source, entry["command"], inputs.get(source, frozenset()))
-        for source, entry in entries.items()
-    }
-
-
-def tidy_unit(unit: Unit) -> bool:
-    marker = unit.pass_marker()
-    if marker.exists():
-        return True
-    print(f"clang-tidy {unit.source.relative_to(ROOT)}\n", end="", flush=True)  # In one write.
-    if not passes(TIDY, [unit.source]):
-        return False
-    if unit.inputs:
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-    return True
-
-
-def tidy(files: Sequence[Path], jobs: int) -> bool:
-    """A header is checked through the smallest source that includes it."""
-    if not files:
-        return True
-    units = load_units(jobs)
-    chosen = [units[file.resolve()] for file in files if file.resolve() in units]
-    unused = []
-    for file in (file.resolve() for file in files):
-        if file in units or any(file in unit.inputs for unit in chosen):
-            continue
-        if includers := [unit for unit in units.values() if file in unit.inputs]:
-            chosen.append(min(includers, key=lambda unit: len(unit.inputs)))
-        else:
-            unused.append(file)
-            print(f"{file.relative_to(ROOT)}: nothing in the build compiles this file")
-
-    # The largest first, so that no core is left to finish a long one alone.
-    chosen.sort(key=lambda unit: len(unit.inputs), reverse=True)
-    with ThreadPoolExecutor(jobs) as pool:
-        return all(list(pool.map(tidy_unit, chosen))) and not unused
 
 
 def main() -> int:
