@@ -32,7 +32,9 @@ def passes(command: Sequence[str | Path], files: Sequence[Path]) -> bool:
 def list_files(paths: Sequence[Path]) -> list[Path]:
     """Those that git tracks or would track."""
     names = output_of("git", "ls-files", "-z", "-co", "--exclude-standard", "--", *paths)
-    return sorted({Path(name) for name in names.split("\0") if Path(name).is_file()})
+    files = {Path(name) for name in names.split("\0") if Path(name).is_file()}
+    # The C sources there are only something for build tools to build.
+    return sorted(f for f in files if not (f.is_relative_to("tests/clients") and f.suffix == ".h"))
 
 
 def language_of(file: Path) -> str | None:

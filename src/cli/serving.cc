@@ -140,13 +140,20 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   });
 }
 
+Error AsOwnFault(Error error) {
+  if (error.code == Code::kUnavailable) error.code = Code::kInternal;
+  return error;
+}
+
 Result<Serving> StartServer(const Context& context, server::Options options) {
   BlockStopSignals();
   BlockHangups();
   process::RaiseOpenFileLimit();  // Each worker and each waiting client holds a socket.
   options.home = HomeDirectory();
   options.tls_ca = client::AuthorityOf(context.endpoint);
-  MUSTER_ASSIGN(auto server, server::Server::Start(options));
+  auto started = server::Server::Start(options);
+  if (!started) return std::unexpected(AsOwnFault(started.error()));
+  std::unique_ptr<server::Server> server = *std::move(started);
   if (context.json) {
     MUSTER_TRY(Print(Json::Object({{"grpc", server->grpc_address()},
                                    {"http", server->http_address()},

@@ -16,6 +16,9 @@ void DeclareStoreFlag(Command& command, server::Options& options);
 void DeclareBlobsFlag(Command& command, server::Options& options);
 void DeclareServerFlags(Command& command, server::Options& options);
 
+// For work on a store itself, whose being away does not mean that a server is.
+Error AsOwnFault(Error error);
+
 struct Serving {
   std::unique_ptr<server::Server> server;
   std::jthread reloader;  // Answers SIGHUP. Last, so that it stops first.

@@ -125,6 +125,7 @@ class Setup(ClusterTest):
         said = self.muster("server", *FREE_PORTS, "--store", url, code=1).err
         self.assertIn("cannot use PostgreSQL at 127.0.0.1", said)
         self.assertNotIn("hunter2", said)
+        self.assertNotIn("muster up", said)
 
     def test_tasks_do_not_inherit_the_stores_password(self):
         self.env["PGPASSWORD"] = "hunter2"

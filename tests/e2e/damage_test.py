@@ -155,7 +155,7 @@ class Damage(PoolTest):
                 else:
                     blob.write_bytes(contents)
                 self.assertIn(str(blob), self.muster("logs", job, code=1).err)
-                self.submit("--wait", sh="echo precious")
+                blob.write_bytes(b"precious\n")
                 self.assertEqual(self.muster("logs", job).out, "precious\n")
 
 

@@ -226,7 +226,7 @@ class AsTasks(ExecutionTest):
     def test_nothing_can_wait_for_a_build(self):
         self.start_server()
         operation = self.execute(self.action())
-        said = self.muster("submit", "--after", operation.job, "--", "true", code=2).err
+        said = self.muster("submit", "--after", operation.job, "--", "true", code=1).err
         self.assertIn("is a build", said)
 
     def test_what_a_canary_made_is_not_cached(self):

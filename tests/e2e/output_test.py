@@ -1,7 +1,6 @@
 """What tasks print arrives unaltered, and however much it is, it harms nothing else."""
 
 import hashlib
-import os
 import random
 import re
 import select

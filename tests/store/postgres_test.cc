@@ -72,7 +72,7 @@ TEST_F(PostgresTest, APartitionIsTakenOnlyFromAServerThatHasLeft) {
   const Server bob = Join(kBob);
   const Epoch first = Take(ann, {});
   ASSERT_TRUE(bob.membership().Transfer(kDefaultPartition, kAnn, kBob));
-  EXPECT_EQ(bob.store->TakeOver().error().code, Code::kConflict);
+  EXPECT_THAT(bob.store->TakeOver().error().message, HasSubstr("owner"));
 
   const Roll::Server seen = bob.Beat().servers.front();
   std::ignore = ann.Beat();
@@ -86,8 +86,8 @@ TEST_F(PostgresTest, APartitionIsTakenOnlyFromAServerThatHasLeft) {
   while (!ann.membership().Beat("here", kPatience) || !ann.store->ReadCounters()) {
   }
   EXPECT_EQ(ann.store->Commit(first, FinishedJob(2, 1)).error().code, Code::kConflict);
-  EXPECT_EQ(ann.store->Confirm(first).error().code, Code::kConflict);
-  EXPECT_EQ(ann.store->TakeOver().error().code, Code::kConflict);
+  EXPECT_THAT(ann.store->Confirm(first).error().message, HasSubstr("owner"));
+  EXPECT_THAT(ann.store->TakeOver().error().message, HasSubstr("owner"));
   EXPECT_TRUE(bob.store->Confirm(second));
 }
 

@@ -23,7 +23,8 @@ server::Options InHome(server::Options options) {
 
 Result<int> Report(const Context& context, const Result<server::CopyReport>& copied,
                    std::string_view verb, std::string_view advice) {
-  MUSTER_ASSIGN(const server::CopyReport report, copied);
+  if (!copied) return std::unexpected(AsOwnFault(copied.error()));
+  const server::CopyReport& report = *copied;
   if (report.missing_logs > 0) {
     Remark("{} could not be found: damaged, or just then being written or deleted",
            Counted(report.missing_logs, "log"));

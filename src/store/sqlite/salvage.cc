@@ -264,11 +264,6 @@ class Copier {
     const std::vector<TokenRow> tokens = ReadTokens();
     salvage_.kept_anything |= !tokens.empty();
     for (const TokenRow& token : tokens) WriteToken(to, token);
-    // What is lost of these is settled anew.
-    std::ignore = source_->Read([&](sql::Database& from) {
-      for (Rows rows = from.Query("SELECT name, value FROM settings"); rows.Next();)
-        to.Run("INSERT INTO settings VALUES (?1, ?2)", rows.Bytes(0), sql::Blob{rows.Bytes(1)});
-    });
     for (const auto& [name, change] : wanted_trees_) WriteWantedTree(to, name, change);
     to.Run("UPDATE catalog SET commits = 1, first_job = ?1", JobId{marker_.job_ids + 1});
     MUSTER_ASSIGN(const bool is_whole,
