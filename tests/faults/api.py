@@ -1,8 +1,8 @@
 """Calls to one server, with no retries, so that the history has the fate of each."""
 
 import os
+import queue
 import sys
-import threading
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -32,6 +32,24 @@ def enum_names(name: str, prefix: str) -> dict[int, str]:
     return {each.number: each.name.removeprefix(prefix).lower() for each in values} | {0: ""}
 
 
+class Session:
+    """One stream, which ends with an error when its lifetime is over."""
+
+    def __init__(self, channel: Any, metadata: list[tuple[str, str]], lifetime_s: float) -> None:
+        self._requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        begin = channel.stream_stream(*_route("Session"))
+        self._call = begin(iter(self._requests.get, None), timeout=lifetime_s, metadata=metadata)
+
+    def send(self, **request: Any) -> Iterator[Any]:
+        """Returns the responses from now on."""
+        self._requests.put(request)
+        return iter(self._call)
+
+    def close(self) -> None:
+        self._call.cancel()
+        self._requests.put(None)
+
+
 class Api:
     """Has a connection of its own. Requests are given as their fields."""
 
@@ -50,21 +68,8 @@ class Api:
         send = self._channel.unary_stream(*_route(method))
         return list(send(request, timeout=self._timeout, metadata=self._metadata))
 
-    def session(self, timeout: float | None = None, /, **request: Any) -> Iterator[Any]:
-        """Sends one message, and keeps the stream open until the iterator is dropped."""
-        is_over = threading.Event()
-
-        def requests() -> Iterator[dict[str, Any]]:
-            yield request
-            is_over.wait()
-
-        send = self._channel.stream_stream(*_route("Session"))
-        call = send(requests(), timeout=timeout or self._timeout, metadata=self._metadata)
-        try:
-            yield from call
-        finally:
-            call.cancel()
-            is_over.set()
+    def open_session(self, lifetime_s: float) -> Session:
+        return Session(self._channel, self._metadata, lifetime_s)
 
 
 def _route(name: str) -> tuple[str, Any, Any]:

@@ -252,6 +252,9 @@ def unfinished(facts: Facts) -> Iterator[str]:
     for job in facts.jobs.values():
         if left := [task for task in facts.audited_tasks(job).values() if task.state not in ENDED]:
             yield f"{len(left)} tasks of {job} never ended, such as {left[0]}"
+        for read in job.reads:
+            if read.began >= facts.audit_at and read.counts.keys() - ENDED:
+                yield f"{job} has {read.counts} at the end"
 
 
 def wrong_outcome(facts: Facts) -> Iterator[str]:

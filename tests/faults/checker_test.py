@@ -138,7 +138,10 @@ PLANTED: dict[str, dict[str, list[Event]]] = {
     },
     "once_repeated": {"on another worker": changed(Start("once", 2, 1, 13, "b"))},
     "grant_reused": {"by another job": changed(once_started=Start("once", 2, 1, 10, "a"))},
-    "unfinished": {"a task": changed(once_audited=task_read(2, AUDIT, Task(1, "running")))},
+    "unfinished": {
+        "a task": changed(once_audited=task_read(2, AUDIT, Task(1, "running"))),
+        "a job": changed(once_listed=job_read(2, "once", AUDIT, queued=1)),
+    },
     "wrong_outcome": {
         "a cancel of nobody's": calls_ending(Task(1, "cancelled"), Task(2, "cancelled")),
         "another's result": calls_ending(

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import isolation
-from plan import LANES
+from plan import LANES, kinds_of, lanes_of
 
 SKIPPED = 77
 INTERRUPTED = 130
@@ -22,11 +22,15 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=25, help="at least so many take effect")
     parser.add_argument("--tasks", type=int, default=10_000, help="at least so many are accepted")
+    parser.add_argument("--only", nargs="+", metavar="KIND", help="no other kinds of fault")
     parser.add_argument("--keep", action="store_true", help="keep the files of a good run too")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.faults < 1:
         parser.error("--faults must be at least 1")
+    kinds = kinds_of(LANES[options.store])
+    if not set(options.only or ()) <= set(kinds):
+        parser.error(f"the kinds of fault on {options.store} are {', '.join(kinds)}")
     return options
 
 
@@ -58,7 +62,8 @@ def main() -> int:
     # Only now, since gRPC does not survive a fork.
     from trial import Trial
 
-    trial = Trial(options.store, options.seed, options.faults, options.tasks, options.inside)
+    lanes = lanes_of(options.store, options.only)
+    trial = Trial(options.store, lanes, options.seed, options.faults, options.tasks, options.inside)
     # At once, since the threads that watch and restart never end.
     os._exit(0 if trial.run() else 1)
 

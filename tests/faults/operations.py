@@ -3,12 +3,12 @@
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from api import RESOURCE_EXHAUSTED, Api, RpcError, enum_names
+from api import RESOURCE_EXHAUSTED, Api, RpcError, Session, enum_names
 from history import (
     ENDED,
     FAILING_EXIT_CODE,
@@ -29,6 +29,7 @@ _STATES = enum_names("TaskState", "TASK_STATE_")
 _REASONS = enum_names("Reason", "REASON_")
 # So many that only a --once task can fail for the loss of a worker.
 _LOST_RETRIES = 1000
+_SESSION_LIFETIME_S = 60
 _ENDINGS = {
     "succeed": "true",
     "print": "echo $KEY $MUSTER_TASK $MUSTER_GRANT",
@@ -93,6 +94,7 @@ class Operations:
         self._api = api
         self._history = history
         self._partition = api.partition
+        self._session: Session | None = None
 
     def submit(self, order: Order, by_session: bool = False) -> Answer:
         began = time.monotonic()
@@ -129,16 +131,17 @@ class Operations:
     def follow(self, job: int, seconds: float) -> None:
         """Results as they are published, which is the soonest that anyone can learn of them."""
         began = time.monotonic()
-        for response in self._api.session(seconds, follows=[{"job": job}]):
-            for progress in response.progress:
-                tasks = [
-                    Task(number, _STATES[each.state], _outcome(each.outcome))
-                    for each in progress.results
-                    for number in range(each.task, each.task + each.more_tasks + 1)
-                ]
-                self._history.add(TaskRead(self._partition, job, tasks, *self._since(began)))
-                if progress.finished or progress.HasField("refused"):
-                    return
+        with closing(self._api.open_session(seconds)) as session:
+            for response in session.send(follows=[{"job": job}]):
+                for progress in response.progress:
+                    tasks = [
+                        Task(number, _STATES[each.state], _outcome(each.outcome))
+                        for each in progress.results
+                        for number in range(each.task, each.task + each.more_tasks + 1)
+                    ]
+                    self._history.add(TaskRead(self._partition, job, tasks, *self._since(began)))
+                    if progress.finished or progress.HasField("refused"):
+                        return
 
     def list_jobs(self, **request: Any) -> Any:
         began = time.monotonic()
@@ -162,9 +165,14 @@ class Operations:
         return self._api.ask("Submit", **request).job, 0
 
     def _send_on_session(self, request: dict[str, Any]) -> tuple[int, int]:
-        for response in self._api.session(submissions=[{"job": request}]):
-            for answer in response.answers:
-                return answer.accepted.job, answer.refused.code
+        """It stays open, so a server that has let it in does not think twice about the next."""
+        self._session = self._session or self._api.open_session(_SESSION_LIFETIME_S)
+        with suppress(RpcError):
+            for response in self._session.send(submissions=[{"job": request}]):
+                for answer in response.answers:
+                    return answer.accepted.job, answer.refused.code
+        self._session.close()
+        self._session = None
         return 0, 0
 
     def _ask_about(self, job: int, method: str, **request: Any) -> Any:

@@ -1,8 +1,8 @@
 """Which faults come in which order, and how long they last. It depends only on the seed."""
 
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ _WORKERS = Lane(
 )
 _SERVER_KINDS = ("kill_owner", "stop_owner", "freeze_owner", "cut_owner")
 _TAKEOVER_KINDS = (
-    "freeze_past_takeover",
+    # The only one in which nothing but the epoch may stand between a deposed owner and the store.
+    *["freeze_past_takeover"] * 3,
     "isolate_past_takeover",
     "cut_from_peers",
     "lose_store_answers",
@@ -57,3 +58,15 @@ LANES = {
         Lane("storage", (*_DISK_KINDS, "stop_postgres", "crash_postgres"), (6, 14), (0.5, 2.5)),
     ),
 }
+
+
+def lanes_of(store: str, only: list[str] | None) -> list[Lane]:
+    narrowed = (
+        replace(lane, kinds=tuple(kind for kind in lane.kinds if not only or kind in only))
+        for lane in LANES[store]
+    )
+    return [lane for lane in narrowed if lane.kinds]
+
+
+def kinds_of(lanes: Iterable[Lane]) -> tuple[str, ...]:
+    return tuple(sorted({kind for lane in lanes for kind in lane.kinds}))

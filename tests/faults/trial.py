@@ -8,7 +8,7 @@ import checker
 from cluster import Cluster
 from faults import Faults
 from history import Fault, History
-from plan import LANES, Lane
+from plan import Lane, kinds_of
 from summary import Goal, Summary
 from threads import spawn, within
 from workload import Workload
@@ -20,10 +20,12 @@ _PROGRESS_EVERY_S = 60
 
 
 class Trial:
-    def __init__(self, store: str, seed: int, faults: int, tasks: int, directory: Path) -> None:
-        self._lanes = LANES[store]
+    def __init__(
+        self, store: str, lanes: list[Lane], seed: int, faults: int, tasks: int, directory: Path
+    ) -> None:
+        self._lanes = lanes
         self._seed = seed
-        self._goal = Goal(faults, tasks, tuple(k for lane in self._lanes for k in lane.kinds))
+        self._goal = Goal(faults, tasks, kinds_of(lanes))
         self._kinds_taken_effect: list[str] = []
         self._tasks_under_faults = 0
         self._is_over = threading.Event()

@@ -21,7 +21,8 @@ Result = TypeVar("Result")
 _LOYAL_TIMEOUT_S = 20.0
 _ROAMING_TIMEOUT_S = 0.7
 _AUDIT_TIMEOUT_S = 20
-_OPERATIONS_PER_S = 48
+_OPERATIONS_PER_S = 36
+_STREAMED_PER_S = 8
 _RECENT_JOBS = 12
 _COMMANDS: tuple[Work, ...] = ("succeed", "print", "fail")
 
@@ -53,6 +54,10 @@ class Workload:
                 chance = random.Random(f"{seed} {partition} {number}")
                 ways = self._ways(servers, partition, timeout)
                 self._clients.append(spawn(self._call, partition, ways, chance))
+            for server in cluster.servers:
+                chance = random.Random(f"{seed} {partition} {server.name}")
+                (way,) = self._ways([server], partition, _LOYAL_TIMEOUT_S)
+                self._clients.append(spawn(self._stream, partition, way, chance))
             self._clients.append(spawn(self._type, partition, random.Random(f"{seed} {partition}")))
 
     def finish(self) -> list[str]:
@@ -86,20 +91,26 @@ class Workload:
         ]
 
     def _call(self, partition: str, ways: list[Operations], chance: random.Random) -> None:
-        def send(order: Order) -> Answer:
-            return chance.choice(ways).submit(order, by_session=chance.random() < 0.3)
-
         while not self._is_over.wait(chance.expovariate(1 / self._mean_pause_s)):
             recent = self._accepted[partition][-_RECENT_JOBS:]
-            if not recent or chance.random() < 0.4:
+            if not recent or chance.random() < 0.3:
                 is_behind = self.accepted_tasks < self._tasks_due() and chance.random() < 0.3
                 draw = self._draw_calls if is_behind else self._draw_commands
-                self._submit(draw(partition, chance), send)
+                self._submit(
+                    draw(partition, chance), lambda order: chance.choice(ways).submit(order)
+                )
                 continue
             is_old = chance.random() < 0.1
             job, order = chance.choice(self._accepted[partition] if is_old else recent)
             with suppress(RpcError):
                 _revisit(chance.choice(ways), job, order, chance)
+
+    def _stream(self, partition: str, way: Operations, chance: random.Random) -> None:
+        """As the C++ library submits. A frozen server wakes to one of these, unanswered."""
+        mean_pause_s = len(self._cluster.servers) * len(PARTITIONS) / _STREAMED_PER_S
+        while not self._is_over.wait(chance.uniform(0, 2 * mean_pause_s)):
+            order = self._draw_commands(partition, chance)
+            self._submit(order, lambda order: way.submit(order, by_session=True))
 
     def _type(self, partition: str, chance: random.Random) -> None:
         """As a user at the command line, which moves between the servers by itself."""
