@@ -19,6 +19,7 @@ from history import (
     Audit,
     Cancel,
     Crash,
+    Damage,
     Event,
     JobRead,
     Output,
@@ -71,6 +72,7 @@ class Facts:
         self.starts: list[Start] = []
         self.ownerships: list[Ownership] = []
         self.crashes: list[Crash] = []
+        self.damages: list[Damage] = []
         self.audit_at = math.inf
         for event in events:
             self._add(event)
@@ -112,6 +114,8 @@ class Facts:
                 self.ownerships.append(event)
             case Crash():
                 self.crashes.append(event)
+            case Damage():
+                self.damages.append(event)
             case Audit():
                 self.audit_at = event.at
 
@@ -142,6 +146,8 @@ def lost(facts: Facts) -> Iterator[str]:
         for read in job.reads:
             if read.key is None and read.began > known_at:
                 yield f"{job} was known at {known_at:.3f}, and not to {source(read)}"
+        if facts.audit_at == math.inf:
+            continue
         if not any(read.key and read.began >= facts.audit_at for read in job.reads):
             yield f"{job} is not listed at the end"
         elif missing := set(range(1, submission.tasks + 1)) - facts.audited_tasks(job).keys():
@@ -249,6 +255,8 @@ def grant_reused(facts: Facts) -> Iterator[str]:
 
 
 def unfinished(facts: Facts) -> Iterator[str]:
+    if facts.audit_at == math.inf:
+        yield "the jobs could not be read at the end"
     for job in facts.jobs.values():
         if left := [task for task in facts.audited_tasks(job).values() if task.state not in ENDED]:
             yield f"{len(left)} tasks of {job} never ended, such as {left[0]}"
@@ -303,6 +311,11 @@ def crashed(facts: Facts) -> Iterator[str]:
         yield f"{crash.process} {crash.how} at {crash.at:.3f}"
 
 
+def damaged(facts: Facts) -> Iterator[str]:
+    for damage in facts.damages:
+        yield f"{damage.process}: {damage.remark}"
+
+
 RULES = (
     lost,
     unsubmitted,
@@ -318,6 +331,7 @@ RULES = (
     wrong_output,
     two_owners,
     crashed,
+    damaged,
 )
 
 

@@ -12,6 +12,7 @@ from history import (
     Audit,
     Cancel,
     Crash,
+    Damage,
     Event,
     Fault,
     History,
@@ -97,7 +98,6 @@ PLANTED: dict[str, dict[str, list[Event]]] = {
         "a job that only ran": changed(once_listed=None, once_audited=None, once_accepted=None),
         "for a while": changed(job_read(2, None, 50)),
         "a task": changed(calls_audited=task_read(3, AUDIT, TWELVE)),
-        "with no audit": changed(audit=None),
     },
     "unsubmitted": {
         "a job": changed(job_read(9, "stranger", 50, queued=1)),
@@ -139,6 +139,7 @@ PLANTED: dict[str, dict[str, list[Event]]] = {
     "once_repeated": {"on another worker": changed(Start("once", 2, 1, 13, "b"))},
     "grant_reused": {"by another job": changed(once_started=Start("once", 2, 1, 10, "a"))},
     "unfinished": {
+        "the audit": changed(audit=None),
         "a task": changed(once_audited=task_read(2, AUDIT, Task(1, "running"))),
         "a job": changed(once_listed=job_read(2, "once", AUDIT, queued=1)),
     },
@@ -158,6 +159,7 @@ PLANTED: dict[str, dict[str, list[Event]]] = {
         "a start after the end": changed(Start("print", 1, 1, 20, "a")),
     },
     "two_owners": {"in one epoch": changed(Ownership("p", 2, "x", 31))},
+    "damaged": {"a job": changed(Damage("x", "the rows of job 1 do not agree"))},
     "crashed": {"a server": changed(Crash("x", "ended with status -11", 50))},
 }
 

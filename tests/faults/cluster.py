@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import threading
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from api import PROGRAMS, Api, RpcError
 from disk import Disk
-from history import History, Ownership
+from history import Damage, History, Ownership
 from isolation import run
 from network import SUBNET, Host, Network
 from process import Process
@@ -78,6 +79,11 @@ class Cluster:
     def owner(self, partition: str) -> Process:
         """The latest that any server has told of."""
         return next(each for each in self.servers if each.name == self._owners[partition].owner)
+
+    def damage(self) -> list[Damage]:
+        """The first that each server has logged."""
+        found = ((each, re.search(".* is damaged.*", each.said_since(0))) for each in self.servers)
+        return [Damage(server.name, line[0]) for server, line in found if line]
 
     def crash_everything(self) -> None:
         """So that what is read next comes from the store, and from nobody's memory."""

@@ -135,8 +135,16 @@ class Crash:
 
 
 @dataclass(frozen=True)
+class Damage:
+    """A server found that its stored rows make no sense."""
+
+    process: str
+    remark: str
+
+
+@dataclass(frozen=True)
 class Audit:
-    """The faults are over and the work has had its time. Reads from now on cover everything."""
+    """The faults were over and the work had had its time. The reads since then cover everything."""
 
     at: float
 
@@ -152,6 +160,7 @@ Event = (
     | Ownership
     | Fault
     | Crash
+    | Damage
     | Audit
 )
 _EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}

@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 
 import checker
-from cluster import Cluster
+from cluster import PATIENCE_S, Cluster
 from faults import Faults
-from history import Fault, History
+from history import Event, Fault, History
 from plan import Lane, kinds_of
 from summary import Goal, Summary
 from threads import spawn, within
-from workload import Workload
+from workload import AuditError, Workload
 
 # Several times what a run needs. One that has not met its goal by then fails.
 _LEAST_TIME_S = 240
@@ -37,11 +37,19 @@ class Trial:
     def run(self) -> bool:
         lanes = [spawn(self._inflict, lane) for lane in self._lanes]
         spawn(self._show_progress)
-        within(_LEAST_TIME_S + _TIME_PER_FAULT_S * self._goal.faults, self._has_met_goal, pause=0.2)
+        within(_LEAST_TIME_S + _TIME_PER_FAULT_S * self._goal.faults, self._should_end, pause=1)
         self._is_over.set()
         for lane in lanes:
             lane.join()
-        troubles = self._workload.finish()
+        troubles = []
+        try:
+            if not self._cluster.damage():
+                self._workload.audit()
+        except AuditError as error:
+            troubles.append(str(error))
+        last_events: list[Event] = [*self._workload.starts(), *self._cluster.damage()]
+        for event in last_events:
+            self._history.add(event)
 
         events = self._history.events()
         summary = Summary(events)
@@ -55,6 +63,10 @@ class Trial:
     def _tasks_due(self) -> float:
         """A little ahead of the faults, so that the tasks are spread over all of them."""
         return self._goal.tasks * (len(self._kinds_taken_effect) + 1) / self._goal.faults * 1.1
+
+    def _should_end(self) -> bool:
+        is_stuck = time.monotonic() - self._workload.last_accepted_at > PATIENCE_S
+        return self._has_met_goal() or is_stuck or bool(self._cluster.damage())
 
     def _has_met_goal(self) -> bool:
         return (

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from api import RpcError
 from cluster import PARTITIONS, PATIENCE_S, Cluster
-from history import Answer, Audit, History, Submission, Work
+from history import Answer, Audit, History, Start, Submission, Work
 from operations import Operations, Order, read_starts, submit_by_command
 from process import Process
 from threads import spawn, within
@@ -27,6 +27,10 @@ _RECENT_JOBS = 12
 _COMMANDS: tuple[Work, ...] = ("succeed", "print", "fail")
 
 
+class AuditError(Exception):
+    pass
+
+
 class Workload:
     def __init__(
         self, cluster: Cluster, history: History, seed: int, tasks_due: Callable[[], float]
@@ -34,6 +38,7 @@ class Workload:
         """Commands come at a steady rate. Batches of handler calls keep up with `tasks_due`."""
         self.accepted_tasks = 0
         self.refusals = 0
+        self.last_accepted_at = time.monotonic()
         self._cluster = cluster
         self._history = history
         self._tasks_due = tasks_due
@@ -60,30 +65,27 @@ class Workload:
                 self._clients.append(spawn(self._stream, partition, way, chance))
             self._clients.append(spawn(self._type, partition, random.Random(f"{seed} {partition}")))
 
-    def finish(self) -> list[str]:
-        """For when the faults are healed. Returns what stood in the way of a full audit."""
+    def audit(self) -> None:
+        """For when the faults are healed. Raises AuditError if the pool does not answer."""
         self._is_over.set()
-        troubles = []
         if not within(PATIENCE_S, lambda: not any(each.is_alive() for each in self._clients)):
-            troubles.append("a client got no answer to its submission after the faults were healed")
+            raise AuditError("a submission got no answer after the faults were healed")
         auditors = [
             _Auditor(self._ways(self._cluster.servers, partition, _AUDIT_TIMEOUT_S))
             for partition in PARTITIONS
         ]
-        try:
-            # What is still unfinished after this is for the checker to name.
-            within(PATIENCE_S, lambda: all(each.is_idle() for each in auditors), pause=0.3)
-            self._cluster.crash_everything()
-            self._history.add(Audit(time.monotonic()))
-            events = self._history.events()
-            printers = {e.key for e in events if isinstance(e, Submission) and e.work == "print"}
-            for auditor in auditors:
-                auditor.read_everything(printers)
-        except RpcError as error:
-            troubles.append(f"the audit could not read on: {error.details()}")
-        for start in read_starts(self._starts_file):
-            self._history.add(start)
-        return troubles
+        # What is still unfinished after this is for the checker to name.
+        within(PATIENCE_S, lambda: all(each.is_idle() for each in auditors), pause=0.3)
+        self._cluster.crash_everything()
+        began = time.monotonic()
+        events = self._history.events()
+        printers = {e.key for e in events if isinstance(e, Submission) and e.work == "print"}
+        for auditor in auditors:
+            auditor.read_everything(printers)
+        self._history.add(Audit(began))
+
+    def starts(self) -> Iterator[Start]:
+        return read_starts(self._starts_file)
 
     def _ways(self, servers: list[Process], partition: str, timeout: float) -> list[Operations]:
         return [
@@ -133,6 +135,7 @@ class Workload:
         with self._lock:
             self._accepted[order.submission.partition].append((answer.job, order))
             self.accepted_tasks += order.submission.tasks
+            self.last_accepted_at = time.monotonic()
 
     def _draw_calls(self, partition: str, chance: random.Random) -> Order:
         tasks, first_number = chance.randint(50, 400), chance.randint(2, 1_000_000)
@@ -204,7 +207,7 @@ class _Auditor:
                 if arguments and error.code().name in ("NOT_FOUND", "DATA_LOSS"):
                     raise _GoneError from error
                 if time.monotonic() > deadline:
-                    raise
+                    raise AuditError(f"a read failed: {error.details()}") from error
             time.sleep(0.1)
 
 
