@@ -85,6 +85,10 @@ class Cluster:
         found = ((each, re.search(".* is damaged.*", each.said_since(0))) for each in self.servers)
         return [Damage(server.name, line[0]) for server, line in found if line]
 
+    def is_broken(self) -> bool:
+        """The run has failed then, and the pool may never answer again."""
+        return bool(self.damage()) or any(server.has_crashed for server in self.servers)
+
     def crash_everything(self) -> None:
         """So that what is read next comes from the store, and from nobody's memory."""
         with ExitStack() as restarts:

@@ -31,6 +31,7 @@ class Process:
         self.host = host
         self.name = host.name
         self.log = logs / f"{host.name}.log"
+        self.has_crashed = False
         self._command = [*host.enter(), *command]
         self._env = env
         self._history = history
@@ -122,4 +123,5 @@ class Process:
 
     def _record_crash(self, how: str) -> None:
         if not self._may_exit:
+            self.has_crashed = True
             self._history.add(Crash(self.name, how, time.monotonic()))

@@ -43,7 +43,7 @@ class Trial:
             lane.join()
         troubles = []
         try:
-            if not self._cluster.damage():
+            if not self._cluster.is_broken():
                 self._workload.audit()
         except AuditError as error:
             troubles.append(str(error))
@@ -66,7 +66,7 @@ class Trial:
 
     def _should_end(self) -> bool:
         is_stuck = time.monotonic() - self._workload.last_accepted_at > PATIENCE_S
-        return self._has_met_goal() or is_stuck or bool(self._cluster.damage())
+        return self._has_met_goal() or is_stuck or self._cluster.is_broken()
 
     def _has_met_goal(self) -> bool:
         return (
