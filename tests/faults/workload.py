@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from api import RpcError
 from cluster import PARTITIONS, PATIENCE_S, Cluster
-from history import Answer, Audit, History, Submission, Work
+from history import Answer, Audit, History, Start, Submission, Work
 from operations import Operations, Order, read_starts, submit_by_command
 from process import Process
 from threads import spawn, within
@@ -21,9 +21,14 @@ Result = TypeVar("Result")
 _LOYAL_TIMEOUT_S = 20.0
 _ROAMING_TIMEOUT_S = 0.7
 _AUDIT_TIMEOUT_S = 20
-_OPERATIONS_PER_S = 48
+_OPERATIONS_PER_S = 36
+_STREAMED_PER_S = 8
 _RECENT_JOBS = 12
 _COMMANDS: tuple[Work, ...] = ("succeed", "print", "fail")
+
+
+class AuditError(Exception):
+    pass
 
 
 class Workload:
@@ -33,6 +38,7 @@ class Workload:
         """Commands come at a steady rate. Batches of handler calls keep up with `tasks_due`."""
         self.accepted_tasks = 0
         self.refusals = 0
+        self.last_accepted_at = time.monotonic()
         self._cluster = cluster
         self._history = history
         self._tasks_due = tasks_due
@@ -53,32 +59,33 @@ class Workload:
                 chance = random.Random(f"{seed} {partition} {number}")
                 ways = self._ways(servers, partition, timeout)
                 self._clients.append(spawn(self._call, partition, ways, chance))
+            for server in cluster.servers:
+                chance = random.Random(f"{seed} {partition} {server.name}")
+                (way,) = self._ways([server], partition, _LOYAL_TIMEOUT_S)
+                self._clients.append(spawn(self._stream, partition, way, chance))
             self._clients.append(spawn(self._type, partition, random.Random(f"{seed} {partition}")))
 
-    def finish(self) -> list[str]:
-        """For when the faults are healed. Returns what stood in the way of a full audit."""
+    def audit(self) -> None:
+        """For when the faults are healed. Raises AuditError if the pool does not answer."""
         self._is_over.set()
-        troubles = []
         if not within(PATIENCE_S, lambda: not any(each.is_alive() for each in self._clients)):
-            troubles.append("a client got no answer to its submission after the faults were healed")
+            raise AuditError("a submission got no answer after the faults were healed")
         auditors = [
             _Auditor(self._ways(self._cluster.servers, partition, _AUDIT_TIMEOUT_S))
             for partition in PARTITIONS
         ]
-        try:
-            # What is still unfinished after this is for the checker to name.
-            within(PATIENCE_S, lambda: all(each.is_idle() for each in auditors), pause=0.3)
-            self._cluster.crash_everything()
-            self._history.add(Audit(time.monotonic()))
-            events = self._history.events()
-            printers = {e.key for e in events if isinstance(e, Submission) and e.work == "print"}
-            for auditor in auditors:
-                auditor.read_everything(printers)
-        except RpcError as error:
-            troubles.append(f"the audit could not read on: {error.details()}")
-        for start in read_starts(self._starts_file):
-            self._history.add(start)
-        return troubles
+        # What is still unfinished after this is for the checker to name.
+        within(PATIENCE_S, lambda: all(each.is_idle() for each in auditors), pause=0.3)
+        self._cluster.crash_everything()
+        began = time.monotonic()
+        events = self._history.events()
+        printers = {e.key for e in events if isinstance(e, Submission) and e.work == "print"}
+        for auditor in auditors:
+            auditor.read_everything(printers)
+        self._history.add(Audit(began))
+
+    def starts(self) -> Iterator[Start]:
+        return read_starts(self._starts_file)
 
     def _ways(self, servers: list[Process], partition: str, timeout: float) -> list[Operations]:
         return [
@@ -86,20 +93,26 @@ class Workload:
         ]
 
     def _call(self, partition: str, ways: list[Operations], chance: random.Random) -> None:
-        def send(order: Order) -> Answer:
-            return chance.choice(ways).submit(order, by_session=chance.random() < 0.3)
-
         while not self._is_over.wait(chance.expovariate(1 / self._mean_pause_s)):
             recent = self._accepted[partition][-_RECENT_JOBS:]
-            if not recent or chance.random() < 0.4:
+            if not recent or chance.random() < 0.3:
                 is_behind = self.accepted_tasks < self._tasks_due() and chance.random() < 0.3
                 draw = self._draw_calls if is_behind else self._draw_commands
-                self._submit(draw(partition, chance), send)
+                self._submit(
+                    draw(partition, chance), lambda order: chance.choice(ways).submit(order)
+                )
                 continue
             is_old = chance.random() < 0.1
             job, order = chance.choice(self._accepted[partition] if is_old else recent)
             with suppress(RpcError):
                 _revisit(chance.choice(ways), job, order, chance)
+
+    def _stream(self, partition: str, way: Operations, chance: random.Random) -> None:
+        """As the C++ library submits. A frozen server wakes to one of these, unanswered."""
+        mean_pause_s = len(self._cluster.servers) * len(PARTITIONS) / _STREAMED_PER_S
+        while not self._is_over.wait(chance.uniform(0, 2 * mean_pause_s)):
+            order = self._draw_commands(partition, chance)
+            self._submit(order, lambda order: way.submit(order, by_session=True))
 
     def _type(self, partition: str, chance: random.Random) -> None:
         """As a user at the command line, which moves between the servers by itself."""
@@ -122,6 +135,7 @@ class Workload:
         with self._lock:
             self._accepted[order.submission.partition].append((answer.job, order))
             self.accepted_tasks += order.submission.tasks
+            self.last_accepted_at = time.monotonic()
 
     def _draw_calls(self, partition: str, chance: random.Random) -> Order:
         tasks, first_number = chance.randint(50, 400), chance.randint(2, 1_000_000)
@@ -193,7 +207,7 @@ class _Auditor:
                 if arguments and error.code().name in ("NOT_FOUND", "DATA_LOSS"):
                     raise _GoneError from error
                 if time.monotonic() > deadline:
-                    raise
+                    raise AuditError(f"a read failed: {error.details()}") from error
             time.sleep(0.1)
 
 
