@@ -96,7 +96,10 @@ class Sandboxed(QueueTest):
         ):
             self.assertEqual(self.run_script("pwd", "--cwd", cwd).out, f"{seen}\n")
         self.assertIn("sandbox", self.run_script("true", "--cwd", "/usr/absent", code=126).err)
-        self.assertIn("bwrap: ", self.run_script("true", "--cwd", "/" + "x" * 300, code=126).err)
+        self.assertIn(
+            "cannot enter the directory",
+            self.run_script("true", "--cwd", "/" + "x" * 300, code=126).err,
+        )
 
     def test_uploaded_files_are_at_one_path(self):
         (self.dir / "source").mkdir()
