@@ -52,6 +52,14 @@ Result<std::string> ParseListenAddress(std::string_view text) {
   return Fail(Code::kInvalid, "'{}' is not HOST:PORT, such as 127.0.0.1:7420", text);
 }
 
+Result<std::string> ParseAdvertised(std::string_view text) {
+  if (text.starts_with("0.0.0.0:") || text.starts_with("[::]:") || text.starts_with(':') ||
+      text.ends_with(":0"))
+    return Fail(Code::kInvalid, "nobody can connect to '{}'; give this machine's name and the port",
+                text);
+  return ParseListenAddress(text);
+}
+
 Result<Duration> ParseSomeTime(std::string_view text) {
   MUSTER_ASSIGN(const Duration time, ParseDuration(text));
   if (time >= std::chrono::milliseconds(1)) return time;
@@ -105,7 +113,7 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   DeclareBlobsFlag(command, options);
   command.Option("--advertise", "HOST:PORT",
                  "Where other servers and fleets reach it (as --listen)",
-                 Into(options.advertise, ParseListenAddress));
+                 Into(options.advertise, ParseAdvertised));
   command.Option("--takeover", "D", "How long a silent server keeps its partitions (3s)",
                  Into(options.takeover, ParseSomeTime));
   DeclareBuildFlags(command, options);

@@ -121,8 +121,8 @@ class RunningServer final : public Server {
 
   // While the door is still open, so that builds hear of it.
   ~RunningServer() override {
-    steward_.reset();
     stop_storage_.request_stop();
+    steward_.reset();
     farm_.Stop();
   }
 
@@ -159,6 +159,7 @@ class RunningServer final : public Server {
     if (!options.advertise.empty())
       directions.from_afar = (tls.enabled() ? "grpcs://" : "") + options.advertise;
     if (IsShared()) {
+      partitions_.OpenFleets(directions);  // Before the steward can start any.
       MUSTER_TRY(Join(options, directions));
       MUSTER_TRY(BeginWork());
     }
@@ -167,7 +168,7 @@ class RunningServer final : public Server {
     card_.http = ListenAddress{.ip = for_http.front().ip, .port = http_->port()}.Reachable();
     started_ = true;
     MUSTER_TRY(home_.WriteCard(card_));
-    partitions_.OpenFleets(directions);
+    if (!IsShared()) partitions_.OpenFleets(directions);
     return {};
   }
 

@@ -96,6 +96,23 @@ class Moving(ClusterTest, QueueTest):
         self.assertEqual(self.lines("starts"), ["1"])
         self.assertEqual(self.submit("-q", "root.team", "--", "true"), running + 1)
 
+    def test_a_restore_changes_nothing_in_its_backup_and_tells_of_damage_there(self):
+        self.start_server()
+        self.make_history()
+        self.muster("backup", "copy")
+        next(self.dir.glob("copy/blobs/??/*")).write_text("altered")
+        before = {file: file.stat().st_mtime_ns for file in self.dir.glob("copy/**/*")}
+        self.move_home()
+        self.assertIn("left out: 1 log", self.muster("restore", "copy").err)
+        self.assertEqual({f: f.stat().st_mtime_ns for f in self.dir.glob("copy/**/*")}, before)
+
+    def test_a_forgotten_flag_for_the_blobs_is_noticed(self):
+        self.start_server("--blobs", "elsewhere").end()
+        self.assertIn("there are no blobs", self.muster("backup", "copy", code=1).err)
+        self.assertIn("--from-blobs", self.muster("migrate", *self.shared, code=1).err)
+        self.assertIn("there is no store", self.muster("backup", "copy", *self.shared, code=1).err)
+        self.muster("migrate", "--from-blobs", "elsewhere", *self.shared)
+
     def test_nothing_is_overwritten_and_nothing_is_made_of_nothing(self):
         self.assertIn("there is no store", self.muster("backup", "copy", code=1).err)
         self.start_server()

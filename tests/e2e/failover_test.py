@@ -74,6 +74,38 @@ class Failover(ClusterTest, FleetTest):
         self.join("a", *NEVER, "--listen", first.address)
         self.assertEqual(self.counts(job), {"queued": 1})
 
+    def test_a_server_that_cannot_load_a_partition_stands_aside(self):
+        owner, broken = self.start_pair("--takeover", "1s")
+        job = self.submit("--", "true")
+        spools = self.dir / "home-b/spool"
+        spools.write_text("no directory")
+        owner.end(signal.SIGTERM)
+        broken.await_remark("cannot load partition default")
+        self.use(self.join("a", "--takeover", "1s"))
+        broken.await_remark("stands aside")
+        self.assertEqual(self.counts(job), {"queued": 1})
+
+    def test_a_server_that_can_only_beat_is_replaced(self):
+        def sql(statement):
+            self.call("psql", self.postgres.url, "-c", statement)
+
+        other = self.join("a", "--takeover", "1s")
+        sql("CREATE ROLE scant LOGIN IN ROLE muster")
+        scant = self.postgres.url.replace("muster@", "scant@")
+        self.shared = ("--store", scant, *self.shared[2:])
+        owner = self.join("b", "--takeover", "1s")
+        other.end(signal.SIGTERM)
+        self.use(owner)
+        self.await_owner(owner)
+        self.shared = ("--store", self.postgres.url, *self.shared[2:])
+        other = self.join("a", "--takeover", "1s")
+        self.use(other)
+
+        sql("ALTER ROLE scant CONNECTION LIMIT 1")
+        sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'scant'")
+        self.muster("token", "create", "--user", "ann")
+        self.await_owner(other)
+
     def test_while_postgres_is_away_tasks_go_on_and_nothing_is_acknowledged(self):
         owner, _ = self.start_pair("--takeover", "1s")
         self.start_worker()

@@ -133,9 +133,12 @@ TEST_F(PostgresTest, TakesACopyOfSqliteWithItsNulls) {
 }
 
 TEST(Postgres, NoMessageShowsAPassword) {
-  const std::string message = OpenCatalog({.url = "postgresql://u:hunter2%zz@/db"}).error().message;
-  EXPECT_THAT(message, HasSubstr("URL cannot be read"));
-  EXPECT_THAT(message, testing::Not(HasSubstr("hunter2")));
+  for (const char* password : {"hunter2%zz", "a/hunter2", "a@hunter2", "hunter2/a/b"}) {
+    const std::string url = fmt::format("postgresql://u:{}@127.0.0.1/db", password);
+    const std::string message = OpenCatalog({.url = url}).error().message;
+    EXPECT_THAT(message, HasSubstr("URL cannot be read"));
+    EXPECT_THAT(message, testing::Not(HasSubstr("hunter2")));
+  }
 }
 
 }  // namespace

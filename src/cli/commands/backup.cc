@@ -26,8 +26,7 @@ Result<int> Report(const Context& context, const Result<server::CopyReport>& cop
   if (!copied) return std::unexpected(AsOwnFault(copied.error()));
   const server::CopyReport& report = *copied;
   if (report.missing_logs > 0) {
-    Remark("{} could not be found: damaged, or just then being written or deleted",
-           Counted(report.missing_logs, "log"));
+    Remark("left out: {}, missing or damaged in the source", Counted(report.missing_logs, "log"));
   }
   return context.Answer(
       Json::Object({{"jobs", report.jobs},

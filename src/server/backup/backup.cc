@@ -10,6 +10,7 @@
 #include "server/access/keyring.h"
 #include "server/backup/files.h"
 #include "server/home.h"
+#include "store/postgres/postgres_store.h"
 #include "store/sql/copying.h"
 
 namespace muster::server {
@@ -19,6 +20,7 @@ namespace fs = std::filesystem;
 
 // A backup is laid out as a home is, with this file besides.
 constexpr const char* kLabel = "backup.txt";
+constexpr const char* kCacheIndex = "cache/index.db";
 // The source of a backup went on giving out ids, which people may still ask after.
 constexpr std::uint64_t kJobsSkippedByRestore = 1'000'000;
 
@@ -44,8 +46,20 @@ Result<Source> OpenSource(const Options& options) {
   const auto absent =
       Fail(Code::kNotFound, "there is no store in {}; name the one that its server is given",
            NameOfStore(places));
-  if (!places.database.empty() && !fs::exists(places.database)) return absent;
-  MUSTER_ASSIGN(source.catalog, places.OpenCatalog({}));
+  if (places.database.empty()) {
+    MUSTER_ASSIGN(source.catalog,
+                  store::postgres::OpenCatalog({.url = places.postgres_url, .is_only_read = true}));
+  } else {
+    if (!fs::exists(places.database)) return absent;
+    MUSTER_ASSIGN(source.catalog, places.OpenCatalog({}));
+  }
+  if (!places.database.empty() && !places.blobs.contains("://") &&
+      !fs::exists(fs::path(places.blobs) / kCacheIndex)) {
+    return Fail(Code::kNotFound,
+                "there are no blobs in {}; give the --blobs that its server is given (to migrate, "
+                "as --from-blobs)",
+                places.blobs);
+  }
   MUSTER_ASSIGN(const bool is_used, store::sql::HasBeenUsed(source.catalog->pool()));
   if (!is_used) return absent;
   MUSTER_ASSIGN(source.contents, blobs::OpenContents({.place = places.blobs}, *source.catalog));
@@ -74,10 +88,10 @@ Result<Target> OpenTarget(const Places& places) {
 }
 
 // A lone server's token is in no store, and those of its fleets follow from it.
-Result<> CarryToken(const Source& from, const Target& to) {
+Result<> CarryToken(const Source& from, store::Catalog& to) {
   if (from.places.database.empty() || !fs::exists(from.places.home / "server.json")) return {};
   MUSTER_ASSIGN(const Card card, from.places.ReadCard());
-  return Keyring::Bequeath(*to.catalog, card.token);
+  return Keyring::Bequeath(to, card.token);
 }
 
 // With the store that names the logs in `index`.
@@ -93,10 +107,41 @@ Result<CopyReport> CopyFilesOf(store::Catalog& index, const Source& from, const 
   return report;
 }
 
-// From a source that is at rest. The store goes last, since that is what makes the target used.
-Result<CopyReport> CopyAtRest(const Source& from, const Target& to, const store::sql::Leap& leap) {
+// SQLite writes beside what it reads, and a backup may be read-only. So its databases are read
+// through copies, among links to all else.
+Result<> Overlay(const fs::path& backup, const fs::path& overlay) try {
+  fs::remove_all(overlay);
+  for (const char* level : {"", "blobs", "blobs/cache"}) {
+    MUSTER_TRY(MakeDirectories(overlay / level));
+    if (!fs::exists(backup / level)) continue;
+    for (const fs::directory_entry& entry : fs::directory_iterator(backup / level)) {
+      const fs::path name = entry.path().filename();
+      const fs::path twin = overlay / level / name;
+      if (entry.is_regular_file()) {
+        fs::copy_file(entry, twin);
+        fs::permissions(twin, fs::perms::owner_read | fs::perms::owner_write);
+      } else if (name != "blobs" && name != "cache") {
+        fs::create_directory_symlink(fs::absolute(entry), twin);
+      }
+    }
+  }
+  return {};
+} catch (const fs::filesystem_error& error) {
+  return Fail(Code::kInternal, "cannot read the backup: {}", error.what());
+}
+
+// The store goes last, since that is what makes the target used.
+Result<CopyReport> RestoreThrough(const fs::path& overlay, const fs::path& backup,
+                                  const Target& to) {
+  MUSTER_TRY(Overlay(backup, overlay));
+  if (!fs::exists(overlay / "blobs" / kCacheIndex))
+    return Fail(Code::kDamaged, "{} has lost blobs/{}; use another backup", backup.string(),
+                kCacheIndex);
+  MUSTER_ASSIGN(const Source from, OpenSource({.home = overlay}));
   MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*from.catalog, from, to));
-  MUSTER_TRY(store::sql::Copy(from.catalog->pool(), to.catalog->pool(), leap));
+  MUSTER_TRY(store::sql::Copy(
+      from.catalog->pool(), to.catalog->pool(),
+      {.skipped_jobs = kJobsSkippedByRestore, .next_attempt = FirstAttemptOfNewStore()}));
   return report;
 }
 
@@ -108,7 +153,7 @@ Result<CopyReport> CopyWhileServed(const Source& from, const fs::path& directory
   const std::string label =
       fmt::format("A backup of Muster as of {:%F %T} UTC, for `muster restore`.\n",
                   fmt::gmtime(std::time(nullptr)));
-  MUSTER_TRY(CarryToken(from, to));
+  MUSTER_TRY(CarryToken(from, *to.catalog));
   MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*to.catalog, from, to));
   MUSTER_TRY(ReplaceFile(directory / kLabel, label));
   return report;
@@ -141,12 +186,13 @@ Result<CopyReport> Restore(const fs::path& directory, const Options& to) {
                 "directory that `muster backup` made",
                 directory.string(), kLabel);
   }
-  MUSTER_ASSIGN(const Source source, OpenSource({.home = directory}));
   MUSTER_ASSIGN(const Home home, Home::Claim(to));
   MUSTER_ASSIGN(const Target target, OpenTarget(home.places()));
-  return CopyAtRest(
-      source, target,
-      {.skipped_jobs = kJobsSkippedByRestore, .next_attempt = FirstAttemptOfNewStore()});
+  const fs::path overlay = home.places().home / "restoring";
+  Result<CopyReport> report = RestoreThrough(overlay, directory, target);
+  std::error_code ignored;
+  fs::remove_all(overlay, ignored);
+  return report;
 }
 
 Result<CopyReport> Migrate(const Options& from, const Options& to) {
@@ -163,11 +209,17 @@ Result<CopyReport> Migrate(const Options& from, const Options& to) {
   }
   MUSTER_ASSIGN(const Source source, OpenSource(from));
   MUSTER_ASSIGN(const Target target, OpenTarget(fresh));
-  MUSTER_ASSIGN(const CopyReport report, CopyAtRest(source, target, {}));
+  MUSTER_TRY(CarryToken(source, *source.catalog));
+  MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*source.catalog, source, target));
+  // First, so that no crash leaves two stores on which a server would start.
   MUSTER_TRY(ReplaceFile(old.MigrationNotice(),
                          "While this file exists, no server starts on the store beside it.\n"));
-  MUSTER_TRY(CarryToken(source, target));
-  return report;
+  const Result<> copied = store::sql::Copy(source.catalog->pool(), target.catalog->pool(), {});
+  if (copied) return report;
+  std::error_code ignored;
+  if (!store::sql::HasBeenUsed(target.catalog->pool()).value_or(true))
+    fs::remove(old.MigrationNotice(), ignored);
+  return std::unexpected(copied.error());
 }
 
 }  // namespace muster::server

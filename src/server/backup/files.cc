@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "blobs/digest.h"
 #include "store/sql/copying.h"
 
 namespace muster::server {
@@ -50,13 +51,19 @@ class FileCopier {
  private:
   Result<> CopyLog(const blobs::LogId& id) {
     const std::filesystem::path spool = to_.spools / "copying";
+    blobs::Digester digester;
     for (std::uint64_t offset = 0;; offset += kPieceBytes) {
       MUSTER_ASSIGN(const std::string piece, from_.logs().Read(id, offset, kPieceBytes));
       MUSTER_ASSIGN(const Fd file,
                     OpenFile(spool, O_WRONLY | (offset == 0 ? O_CREAT | O_TRUNC : 0)));
       MUSTER_TRY(WriteAt(file, offset, piece));
       report_.bytes += std::ssize(piece);
-      if (piece.size() < kPieceBytes) return to_.logs->Adopt(spool, id);
+      digester.Add(piece);
+      if (piece.size() == kPieceBytes) continue;
+      if (digester.Finish() == id.digest) return to_.logs->Adopt(spool, id);
+      std::error_code ignored;
+      std::filesystem::remove(spool, ignored);
+      return Fail(Code::kDamaged, "it does not match its digest");
     }
   }
 

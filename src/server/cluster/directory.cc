@@ -13,8 +13,8 @@ namespace {
 using store::Roll;
 using store::ServerId;
 
-// Beyond the takeover time, for the new owner to load.
-constexpr Duration kPatienceForLoad = std::chrono::seconds(5);
+// A client takes a call that lasts 5 s for a sign of health, and would then never give up.
+constexpr Duration kPatienceForOwner = std::chrono::seconds(4);
 // The first that shows may have begun before the call. The second has not, and the third begins
 // only once what the second read has been taken in.
 constexpr std::int64_t kBeatsToTakeIn = 3;
@@ -69,7 +69,7 @@ void Directory::SetRunning(const std::string& partition, bool is_running) {
 void Directory::Close() {
   Lock lock(mutex_);
   good_until_ = {};
-  const std::map<std::string, Entry> entries = entries_;
+  const std::map<std::string, Entry> entries = std::exchange(entries_, {});
   lock.unlock();
   news_.notify_all();
   for (const auto& [name, entry] : entries) entry.moved.request_stop();
@@ -78,8 +78,9 @@ void Directory::Close() {
 Result<> Directory::CheckInTouch() const {
   const std::scoped_lock lock(mutex_);
   if (MonoNow() < good_until_) return {};
-  return Fail(Code::kUnavailable, good_until_ == MonoTime() ? "it is starting or stopping"
-                                                            : "it cannot reach PostgreSQL");
+  return Fail(Code::kUnavailable, good_until_ == MonoTime()
+                                      ? "it is starting, stopping or standing aside"
+                                      : "it cannot reach PostgreSQL");
 }
 
 bool Directory::Holds(const std::string& partition) const {
@@ -95,7 +96,7 @@ Route Directory::RouteTo(const std::string& partition, bool was_forwarded) {
   return {.is_here = entry.owner == self_ && entry.is_running,
           .peer = was_forwarded || peer == peers_.end() ? nullptr : peer->second,
           .moved = entry.moved.get_token(),
-          .patience = takeover_ + kPatienceForLoad};
+          .patience = kPatienceForOwner};
 }
 
 Roll Directory::roll() const {

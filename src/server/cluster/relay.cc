@@ -8,6 +8,8 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "client/connection.h"
 #include "server/grpc/completions.h"
 
@@ -18,6 +20,14 @@ std::string TextOf(const grpc::ByteBuffer& buffer) {
   grpc::Slice slice;
   if (!buffer.DumpToSingleSlice(&slice).ok()) return {};
   return {slice.begin(), slice.end()};
+}
+
+// For the queue's thread.
+void LogSeldom(const std::string& message) {
+  thread_local MonoTime quiet_until;
+  if (MonoNow() < quiet_until) return;
+  quiet_until = MonoNow() + std::chrono::seconds(30);
+  LogLine(message);
 }
 
 class GrpcRelay final : public Relay, public std::enable_shared_from_this<GrpcRelay> {
@@ -90,6 +100,7 @@ class GrpcRelay final : public Relay, public std::enable_shared_from_this<GrpcRe
     if (!stream_) {
       ending_ = Fail(Code::kUnavailable, "partition {} is between owners", partition_);
     } else if (has_rung && !has_begun_) {
+      has_timed_out_ = true;
       context_.TryCancel();
     }
   }
@@ -127,11 +138,12 @@ class GrpcRelay final : public Relay, public std::enable_shared_from_this<GrpcRe
       error.message = status_.error_message();
     } else if (route_.moved.stop_requested()) {
       error.message = fmt::format("partition {} has changed hands", partition_);
-    } else if (!has_begun_) {
+    } else if (has_timed_out_) {
       error.message = fmt::format(
           "it cannot reach {}, which owns partition {}; check that "
           "server's --advertise, and the certificates of both",
           route_.peer->address(), partition_);
+      LogSeldom(error.message);
     }
     ending_ = std::unexpected(std::move(error));
   }
@@ -156,6 +168,7 @@ class GrpcRelay final : public Relay, public std::enable_shared_from_this<GrpcRe
   grpc::ByteBuffer output_;
   grpc::Status status_;
   bool has_begun_ = false;
+  bool has_timed_out_ = false;
   bool can_write_ = false;
   bool has_output_ = false;
   bool is_finishing_ = false;

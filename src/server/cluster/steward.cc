@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "server/access/keyring.h"
 #include "server/partitions/partitions.h"
 
@@ -18,6 +19,7 @@ constexpr Duration kLongestBeatGap = 200ms;
 // A beat that is later than this many gaps was held up here, or by the store.
 constexpr int kGapsOfALateBeat = 3;
 constexpr Duration kPauseAfterFailedLoad = 1s;
+constexpr int kTakeoversAside = 10;
 
 bool Has(const Roll& roll, store::ServerId server) {
   return std::ranges::count(roll.servers, server, &Roll::Server::id) > 0;
@@ -76,6 +78,7 @@ void Steward::RunBeats(const std::stop_token& stop) {
     wake_.wait_for(lock, stop, beat_gap_, [&] { return is_beat_wanted_; });
     if (stop.stop_requested()) return;
     is_beat_wanted_ = false;
+    if (MonoNow() < aside_until_) continue;
     lock.unlock();
 
     const Result<> beaten = Beat();
@@ -90,11 +93,17 @@ void Steward::RunBeats(const std::stop_token& stop) {
 }
 
 Result<> Steward::Beat() {
+  // A beat tells the others that this server is fit, and has taken in what it last read.
+  if (to_take_in_) {
+    membership_.SetOutOfTouch(false);
+    MUSTER_TRY(TakeIn(*to_take_in_));
+  }
   const MonoTime began = MonoNow();
   MUSTER_ASSIGN(Roll roll, membership_.Beat(address_, takeover_));
   membership_.SetOutOfTouch(false);
   Vigil::Verdict verdict = vigil_.Observe(roll, MonoNow());
-  MUSTER_TRY(TakeIn(roll));
+  MUSTER_TRY(TakeIn(to_take_in_.emplace(roll)));
+  to_take_in_.reset();
   directory_.Update(roll, began);
   const std::scoped_lock lock(mutex_);
   sight_ = {.roll = std::move(roll), .verdict = std::move(verdict), .began = began};
@@ -154,6 +163,7 @@ bool Steward::Act(const Sight& sight) {
   const store::ServerId self = membership_.self();
   for (const Roll::Partition& partition : roll.partitions) {
     if (partition.owner == self) continue;
+    if (troubles_.erase(partition.name) > 0) partitions_.Stop(partition.name);
     if (running_.contains(partition.name)) {
       Stop(partition.name);
       Log("partition {} was taken over, as this server seemed dead", partition.name);
@@ -178,6 +188,14 @@ bool Steward::Act(const Sight& sight) {
   for (const Roll::Partition& partition : roll.partitions) {
     if (partition.owner == self && !running_.contains(partition.name)) Start(partition.name);
   }
+  const auto is_lasting = [&](const auto& each) {
+    return each.second.since && MonoNow() - *each.second.since >= takeover_;
+  };
+  const bool has_heir = sight.verdict.lively.size() > sight.verdict.lively.count(self);
+  if (has_heir && std::ranges::any_of(troubles_, is_lasting)) {
+    StandAside();
+    return true;
+  }
   if (trees_as_of_ != roll.catalog_commits &&
       std::ranges::all_of(running_, [&](const std::string& partition) {
         return partitions_.ApplyWantedTree(partition).has_value();
@@ -187,16 +205,32 @@ bool Steward::Act(const Sight& sight) {
   return false;
 }
 
+// The trouble may be this machine's alone, and so long as it beats nobody else would try.
+void Steward::StandAside() {
+  const Duration rest = kTakeoversAside * takeover_;
+  Log("it stands aside for {}, so that another server can try", FormatDuration(rest));
+  while (!running_.empty()) Stop(std::string(*running_.begin()));
+  for (auto& [partition, trouble] : troubles_) trouble.since.reset();
+  {
+    const std::scoped_lock lock(mutex_);
+    aside_until_ = MonoNow() + rest;
+  }
+  directory_.Close();
+  std::ignore = membership_.Leave();
+}
+
 void Steward::Start(const std::string& partition) {
   Trouble& trouble = troubles_[partition];
   if (MonoNow() < trouble.retry_at) return;
   if (const Result<> started = partitions_.Start(partition); !started) {
     if (trouble.message != started.error().message)
       Log("cannot load partition {} yet: {}", partition, started.error().message);
-    trouble = {.message = started.error().message, .retry_at = MonoNow() + kPauseAfterFailedLoad};
+    trouble.message = started.error().message;
+    trouble.retry_at = MonoNow() + kPauseAfterFailedLoad;
+    if (!trouble.since && started.error().code != Code::kDamaged) trouble.since = MonoNow();
     return;
   }
-  trouble = {};
+  troubles_.erase(partition);
   running_.insert(partition);
   ceded_.erase(partition);
   directory_.SetRunning(partition, true);

@@ -47,6 +47,7 @@ class Steward {
   std::optional<Sight> AwaitSight(bool is_urgent, const std::stop_token& stop);
   // Returns whether it changed the roll.
   bool Act(const Sight& sight);
+  void StandAside();
   void Start(const std::string& partition);
   void Stop(const std::string& partition);
 
@@ -62,10 +63,12 @@ class Steward {
 
   Vigil vigil_;
   std::optional<store::Roll> taken_in_;
+  std::optional<store::Roll> to_take_in_;
 
   struct Trouble {
     std::string message;
     MonoTime retry_at;
+    std::optional<MonoTime> since;  // Unless any other server would meet it too.
   };
   std::set<std::string> running_;
   std::set<std::string> ceded_;  // Those that another server has had since they last ran here.
@@ -76,6 +79,7 @@ class Steward {
   std::condition_variable_any wake_;
   Sight sight_;
   bool is_beat_wanted_ = false;
+  MonoTime aside_until_;
 
   std::jthread beater_;
   std::jthread mover_;

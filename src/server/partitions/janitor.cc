@@ -57,6 +57,8 @@ Result<bool> Janitor::PurgeSome() {
   if (jobs.empty()) return false;
   MUSTER_ASSIGN(const std::vector<store::BlobUse> uses, store.BlobsToPurge(jobs));
   for (const store::BlobUse& use : uses) {
+    // A bucket may be slow, and a handover waits for this.
+    if (thread_.get_stop_token().stop_requested()) return false;
     MUSTER_TRY(backend_.outputs.Remove(use));
   }
   backend_.outputs.RemoveSpools({jobs.begin(), jobs.end()});

@@ -40,7 +40,20 @@ class Partitions::Host final : private engine::Outside {
 
   ~Host() override { Stop(); }
 
-  Result<> Start(Duration keep) {
+  Result<> Start(const std::filesystem::path& spool, Duration keep) {
+    Result<> loaded = MakeDirectories(spool);
+    if (loaded) loaded = Load();
+    if (loaded) {
+      janitor_.emplace(backend_, keep);
+    } else {
+      Stop();
+    }
+    is_running_ = loaded.has_value();
+    is_failing_ = !loaded;
+    return loaded;
+  }
+
+  Result<> Load() {
     // If they cannot be read, the load will say so.
     worker_log_ = std::make_unique<WorkerLog>(
         backend_.partition, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>()));
@@ -49,10 +62,7 @@ class Partitions::Host final : private engine::Outside {
         store_->ReadDeployments().value_or(std::vector<core::DeploymentRecord>()));
     MUSTER_TRY(keeper_.Load());
     MUSTER_TRY(engine_.Start());
-    MUSTER_TRY(docket_.Load());
-    janitor_.emplace(backend_, keep);
-    is_running_ = true;
-    return {};
+    return docket_.Load();
   }
 
   // Tasks go on, and their workers find the next owner.
@@ -160,11 +170,7 @@ Result<> Partitions::StartStored() {
 Result<> Partitions::Start(const std::string& name) {
   Host& host = HostOf(name);
   if (host.is_running()) return {};
-  MUSTER_TRY(MakeDirectories(options_.spools / name));
-  if (Result<> started = host.Start(options_.keep); !started) {
-    host.Stop();
-    return started;
-  }
+  MUSTER_TRY(host.Start(options_.spools / name, options_.keep));
   const std::shared_lock lock(hosts_mutex_);
   if (directions_) host.keeper().Open(*directions_);
   return {};
@@ -190,7 +196,9 @@ void Partitions::DropSpools(const std::string& name) const {
 void Partitions::OpenFleets(const Directions& directions) {
   const std::scoped_lock lock(hosts_mutex_);
   directions_ = directions;
-  for (const auto& [name, host] : hosts_) host->keeper().Open(directions);
+  for (const auto& [name, host] : hosts_) {
+    if (host->is_running()) host->keeper().Open(directions);
+  }
 }
 
 Backend* Partitions::Find(const std::string& name) const {

@@ -14,6 +14,7 @@ struct Options {
   AttemptId first_attempt{1};  // As for SQLite.
   // Nobody is for a process that is not a server. It can take over only what no server has had.
   ServerId server{};
+  bool is_only_read = false;  // Then its schema is left as it is, and must be this release's.
 };
 
 inline bool IsUrl(std::string_view text) {
