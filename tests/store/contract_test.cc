@@ -64,7 +64,7 @@ TEST_P(StoreContract, AnOldEpochChangesNothing) {
 }
 
 TEST_P(StoreContract, AnyBytesAreKeptAsTheyAre) {
-  const std::string odd("\0\xff\\x41 ?1 $1 \"'", 16);
+  const std::string odd = '\0' + std::string("\xff\\x41 ?1 $1 \"'");
   Writes writes = RoutedJob(1, "", {{odd, ""}});
   writes.new_jobs[JobId{1}].info = {.name = "\\x41 ?1 é", .user = "u"};
   Commit(writes);

@@ -52,13 +52,12 @@ providers::Provider::Reporter ReporterTo(engine::Engine& engine) {
 }  // namespace
 
 Keeper::Keeper(Backend& backend, Keyring& keyring, Directory* directory,
-               providers::ProcessPaths paths)
+               const providers::ProcessPaths& paths)
     : backend_(backend),
       keyring_(keyring),
       directory_(directory),
-      setting_{.partition = backend.partition,
-               .paths = std::move(paths),
-               .report = ReporterTo(backend.engine)},
+      setting_{
+          .partition = backend.partition, .paths = paths, .report = ReporterTo(backend.engine)},
       log_(backend.partition) {}
 
 Result<> Keeper::Load() {

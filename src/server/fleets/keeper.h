@@ -19,7 +19,8 @@ namespace muster::server {
 class Keeper {
  public:
   // `directory` is null for a server that is alone.
-  Keeper(Backend& backend, Keyring& keyring, Directory* directory, providers::ProcessPaths paths);
+  Keeper(Backend& backend, Keyring& keyring, Directory* directory,
+         const providers::ProcessPaths& paths);
 
   // Before the engine starts. It makes the tokens of the stored fleets good, since their workers
   // may call as soon as a door opens.
