@@ -61,6 +61,8 @@ class Worker:
             except grpc.aio.AioRpcError as error:
                 if error.code().name in INCURABLE:
                     sys.exit(error.details())
+            except TimeoutError:
+                pass
             await asyncio.sleep(random.uniform(0, min(self.lease_s / 4, 1)))
 
     async def converse(self, card: dict[str, str]) -> None:
@@ -72,12 +74,13 @@ class Worker:
             )(metadata=[("authorization", f"Bearer {card['token']}")])
             speaker = asyncio.create_task(self.speak(stream))
             try:
-                async for message in stream:
+                # Every heartbeat is answered, so a stream that is silent for long is of no use.
+                while message := await asyncio.wait_for(stream.read(), max(self.lease_s, 5)):
                     self.hear(message)
             finally:
                 # If a write failed, reading has met the same error.
                 speaker.cancel()
-                await asyncio.gather(speaker, return_exceptions=True)
+                speaker.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     async def speak(self, stream: Any) -> None:
         self.hello.connection += 1

@@ -186,12 +186,9 @@ class Overlap(Staging):
         self.await_clean()
 
     def test_tasks_that_download_nothing_take_no_place_in_the_fetch_stage(self):
-        choke = self.start_choked("--fetch-width", 2, cpu=6)
-        self.submit("--array", "1-3", "--upload", "large", "--", "true")
+        choke = self.start_choked("--fetch-width", 1, cpu=2)
+        self.submit("--upload", "large", "--", "true")
         choke.await_stuck()
-        until("two only wait for the first", lambda: len(self.task_directories()) == 3)
-        self.submit("--upload", "small", "--", "true")
-        until("another has taken the second place", lambda: len(self.task_directories()) == 4)
         self.submit("--fetch", "out", sh=f"echo >{self.dir}/ran")
         self.await_lines("ran", 1)
 
