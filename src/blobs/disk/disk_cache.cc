@@ -10,6 +10,7 @@
 #include "blobs/checks.h"
 #include "blobs/digest.h"
 #include "blobs/disk/room.h"
+#include "blobs/missing.h"
 
 namespace muster::blobs {
 namespace {
@@ -122,14 +123,7 @@ class DiskCache final : public Cache {
   void SetKeeper(Keeper keeper) override { parts_.room.SetKeeper(std::move(keeper)); }
 
   Result<std::vector<BlobId>> FindMissing(std::span<const BlobId> ids) override {
-    std::vector<Item> items;
-    std::ranges::transform(ids, std::back_inserter(items), ItemOf);
-    MUSTER_ASSIGN(const std::vector<bool> found, parts_.index->Contains(items));
-    std::vector<BlobId> missing;
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (!found[i] && !ids[i].IsEmptyBlob()) missing.push_back(ids[i]);
-    }
-    return missing;
+    return MissingFrom(*parts_.index, ids);
   }
 
   std::vector<Result<>> Put(std::span<const Blob> blobs) override {

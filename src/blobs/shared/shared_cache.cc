@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "blobs/digest.h"
+#include "blobs/missing.h"
 #include "blobs/shared/copies.h"
 #include "blobs/shared/janitor.h"
 #include "blobs/shared/objects.h"
@@ -155,14 +156,7 @@ class SharedCache final : public Cache {
   void SetKeeper(Keeper keeper) override { parts_.room.SetKeeper(std::move(keeper)); }
 
   Result<std::vector<BlobId>> FindMissing(std::span<const BlobId> ids) override {
-    std::vector<Item> items;
-    std::ranges::transform(ids, std::back_inserter(items), ItemOf);
-    MUSTER_ASSIGN(const std::vector<bool> found, parts_.index.Contains(items));
-    std::vector<BlobId> missing;
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (!found[i] && !ids[i].IsEmptyBlob()) missing.push_back(ids[i]);
-    }
-    return missing;
+    return MissingFrom(parts_.index, ids);
   }
 
   std::vector<Result<>> Put(std::span<const Blob> blobs) override {

@@ -1,5 +1,7 @@
 #include "server/api/watchers.h"
 
+#include "server/api/bell.h"
+
 namespace muster::server {
 
 void Watchers::Add(JobId job, const std::shared_ptr<Watcher>& watcher) {
@@ -48,32 +50,18 @@ class NewsWait::Bell final : public Watcher {
   explicit Bell(Of what) : what_(what) {}
 
   void OnChange(const core::JobChange& change) override {
-    if (what_ == Of::kAnything || change.record.phase >= core::Phase::kDone) Ring();
+    if (what_ == Of::kAnything || change.record.phase >= core::Phase::kDone) bell_.Ring();
   }
   void OnOutput() override {
-    if (what_ == Of::kAnything) Ring();
+    if (what_ == Of::kAnything) bell_.Ring();
   }
-  void OnReset(const Error& /*cause*/) override { Ring(); }
+  void OnReset(const Error& /*cause*/) override { bell_.Ring(); }
 
-  void Wait(Duration longest) {
-    std::unique_lock lock(mutex_);
-    ringing_.wait_for(lock, longest, [&] { return rung_; });
-    rung_ = false;
-  }
+  void Wait(Duration longest) { bell_.Wait(longest); }
 
  private:
-  void Ring() {
-    {
-      const std::scoped_lock lock(mutex_);
-      rung_ = true;
-    }
-    ringing_.notify_one();
-  }
-
   const Of what_;
-  std::mutex mutex_;
-  std::condition_variable ringing_;
-  bool rung_ = false;
+  server::Bell bell_;
 };
 
 NewsWait::NewsWait(Watchers& watchers, JobId job, Of what)

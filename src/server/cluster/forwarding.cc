@@ -1,34 +1,15 @@
 #include "server/cluster/forwarding.h"
 
-#include <condition_variable>
-#include <mutex>
+#include <utility>
 
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message_lite.h>
 
 #include "server/api/backend.h"
+#include "server/api/bell.h"
 
 namespace muster::server {
 namespace {
-
-// Any number of rings is one wake-up.
-class Bell {
- public:
-  void Ring() {
-    const std::scoped_lock lock(mutex_);
-    has_rung_ = true;
-    ringing_.notify_one();
-  }
-  void Wait(Duration longest) {
-    std::unique_lock lock(mutex_);
-    ringing_.wait_for(lock, longest, [&] { return std::exchange(has_rung_, false); });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable ringing_;
-  bool has_rung_ = false;
-};
 
 Result<> Carry(Relay& relay, Bell& bell, const Exchange& exchange) {
   for (std::string message; !exchange.is_abandoned();) {
