@@ -13,6 +13,7 @@ import bazel_harness
 from bazel_harness import CLIENTS, SKIPPED, BazelTest
 from bazel_test import ACTIONS, DOWNLOAD_ALL, EVERYTHING
 from harness import FREE_PORTS, PROGRAMS, PoolTest
+from postgres_harness import ClusterTest
 from seaweedfs import BUCKET, KEY_ID, SECRET, WEED, SeaweedFs
 
 MIB = 1 << 20
@@ -49,6 +50,30 @@ class Contract(unittest.TestCase):
         result = subprocess.run(command, env=env, capture_output=True, text=True)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         self.assertRegex(result.stdout, r"PASSED +\] \d\d+ tests")
+
+
+class Moving(OnS3, ClusterTest):
+    def test_a_pool_migrates_to_postgres_and_s3_and_is_backed_up_from_there(self):
+        self.start_server()
+        worker = self.start_worker()
+        done = self.submit("--wait", "--", "echo", "kept")
+        worker.end()
+        upload = os.urandom(300_000)
+        (self.dir / "in").write_bytes(upload)
+        waiting = self.submit("--upload", "in", "--", "cat", "in")
+        self.server.end()
+
+        self.shared = ("--store", self.postgres.url, "--blobs", self.bucket)
+        self.muster("migrate", *self.shared)
+        shutil.rmtree(self.home / "blobs")
+        shutil.rmtree(self.home / "read-cache")
+        self.join("a")
+        self.assertEqual(self.muster("logs", done).out, "kept\n")
+        self.start_worker()
+        self.muster("wait", waiting)
+        self.assertTrue(self.muster("logs", waiting).stdout == upload)
+        (copy,) = self.query("backup", "copy", *self.shared)
+        self.assertEqual((copy["jobs"], copy["logs"], copy["missing_logs"]), (2, 2, 0))
 
 
 class Commands(OnS3):
