@@ -10,9 +10,9 @@ function(proto_library name language)
   target_link_libraries(${name} PUBLIC grpc_stack)
 endfunction()
 
-set(services muster/v1/fleets.proto muster/v1/jobs.proto muster/v1/pool.proto
-             muster/v1/queues.proto muster/v1/rollouts.proto muster/v1/tokens.proto
-             muster/v1/work.proto)
+set(services muster/v1/activity.proto muster/v1/files.proto muster/v1/fleets.proto
+             muster/v1/jobs.proto muster/v1/pool.proto muster/v1/queues.proto
+             muster/v1/rollouts.proto muster/v1/tokens.proto muster/v1/work.proto)
 proto_library(muster_messages cpp muster/v1/task.proto ${services})
 proto_library(muster_services grpc ${services})
 target_link_libraries(muster_services PUBLIC muster_messages)
