@@ -6,27 +6,10 @@
 #include "base/units.h"
 #include "cli/console.h"
 #include "cli/formats/fields.h"
+#include "client/outcome.h"
 
 namespace muster::cli {
 namespace {
-
-const char* NameOf(Code code) {
-  switch (code) {
-    case Code::kCancelled: return "cancelled";
-    case Code::kInvalid: return "invalid";
-    case Code::kTimedOut: return "timed_out";
-    case Code::kNotFound: return "not_found";
-    case Code::kAlreadyExists: return "already_exists";
-    case Code::kPermissionDenied: return "permission_denied";
-    case Code::kExhausted: return "exhausted";
-    case Code::kConflict: return "conflict";
-    case Code::kUnavailable: return "unavailable";
-    case Code::kDamaged: return "damaged";
-    case Code::kUnauthenticated: return "unauthenticated";
-    case Code::kInternal: break;
-  }
-  return "internal";
-}
 
 std::string WithAdvice(const Error& error) {
   if (error.code == Code::kUnavailable) {

@@ -172,7 +172,7 @@ Result<Serving> StartServer(const Context& context, server::Options options) {
     if (has_file) {
       running.ReloadQueues();
     } else {
-      LogLine("SIGHUP: there is nothing to reload, since no --queues was given");
+      Log("SIGHUP: there is nothing to reload, since no --queues was given");
     }
   });
   return Serving{.server = std::move(server), .reloader = std::move(reloader)};

@@ -258,4 +258,24 @@ Result<v1::Token> Client::RevokeToken(const v1::RevokeTokenRequest& request) {
   return Ask<v1::Token>(*link_, "/muster.v1.Tokens/RevokeToken", request);
 }
 
+Result<v1::JobSummary> Client::SummarizeJob(const v1::SummarizeJobRequest& request) {
+  return Ask<v1::JobSummary>(*link_, "/muster.v1.Jobs/SummarizeJob", request);
+}
+
+Result<v1::Caller> Client::GetCaller(const v1::GetCallerRequest& request) {
+  return Ask<v1::Caller>(*link_, "/muster.v1.Tokens/GetCaller", request);
+}
+
+Result<v1::Ticket> Client::CreateTicket(const v1::CreateTicketRequest& request) {
+  return Ask<v1::Ticket>(*link_, "/muster.v1.Tokens/CreateTicket", request);
+}
+
+Result<v1::ListEventsResponse> Client::ListEvents(const v1::ListEventsRequest& request) {
+  return Ask<v1::ListEventsResponse>(*link_, "/muster.v1.Activity/ListEvents", request);
+}
+
+Result<v1::History> Client::GetHistory(const v1::GetHistoryRequest& request) {
+  return Ask<v1::History>(*link_, "/muster.v1.Activity/GetHistory", request);
+}
+
 }  // namespace muster

@@ -6,6 +6,24 @@
 
 namespace muster {
 
+const char* NameOf(Code code) {
+  switch (code) {
+    case Code::kCancelled: return "cancelled";
+    case Code::kInvalid: return "invalid";
+    case Code::kTimedOut: return "timed_out";
+    case Code::kNotFound: return "not_found";
+    case Code::kAlreadyExists: return "already_exists";
+    case Code::kPermissionDenied: return "permission_denied";
+    case Code::kExhausted: return "exhausted";
+    case Code::kConflict: return "conflict";
+    case Code::kUnavailable: return "unavailable";
+    case Code::kDamaged: return "damaged";
+    case Code::kUnauthenticated: return "unauthenticated";
+    case Code::kInternal: break;
+  }
+  return "internal";
+}
+
 std::string NameOf(v1::TaskState state) {
   switch (state) {
     case v1::TASK_STATE_WAITING: return "waiting";

@@ -8,6 +8,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "base/histogram.h"
 #include "base/result.h"
 #include "core/fleets/records.h"
 #include "core/records.h"
@@ -89,6 +90,7 @@ struct Changes {
   std::vector<std::string> forgotten_members;
 
   std::vector<Orders> orders;
+  Histogram waits;  // Of the tasks that began a run: for how long they had been free to.
 
   [[nodiscard]] bool HasFleetRecords() const {
     return !fleets.empty() || !members.empty() || !forgotten_fleets.empty() ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -132,6 +133,22 @@ enum class WorkerState : std::uint8_t {
   kLost = 5,
 };
 
+// The tasks of one job that have slots on a worker.
+struct Occupant {
+  JobId job{};
+  std::string queue;
+  std::string user;
+  std::uint32_t tasks = 0;
+  Resources resources;
+};
+
+struct WorkerQuery {
+  std::string name;   // Only this one, unless it is empty.
+  std::string after;  // In order of name.
+  std::size_t limit = std::numeric_limits<std::size_t>::max();
+  bool with_occupants = false;
+};
+
 struct WorkerView {
   WorkerProfile profile;
   WorkerState state = WorkerState::kIdle;
@@ -142,7 +159,8 @@ struct WorkerView {
   std::optional<WallTime> disabled_until;
   std::optional<Cordon> cordon;  // One that disables it.
   bool retiring = false;
-  std::string fault;  // Why it is set aside, if it is.
+  std::string fault;                // Why it is set aside, if it is.
+  std::vector<Occupant> occupants;  // If they were asked for. In order of job.
 };
 
 // Ready tasks that have no worker, under the class of workers that suits them best.
@@ -214,6 +232,12 @@ struct QueueCounts {
   bool operator==(const QueueCounts&) const = default;
 };
 
+// Of the whole partition.
+struct Totals {
+  QueueCounts tasks;
+  std::int64_t workers = 0;  // That are not lost.
+};
+
 struct QueueView {
   QueueConfig config;
   bool draining = false;
@@ -254,6 +278,7 @@ struct JobView {
     std::string worker;
     bool started = false;
     std::string version;
+    WallTime since;  // When it got its slot.
   };
   JobRecord record;
   std::vector<TaskRange> queued;

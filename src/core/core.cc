@@ -38,6 +38,8 @@ Core::~Core() = default;
 
 void Core::SetTime(Now now) { parts_->now = now; }
 
+Now Core::now() const { return parts_->now; }
+
 std::vector<PlanStep> Core::PlanTree(const TreeChange& change) const {
   return Plan(parts_->tree, change).steps;
 }
@@ -213,7 +215,8 @@ std::optional<JobView> Core::Inspect(JobId id, TaskRange tasks) const {
                              .id = attempt,
                              .worker = worker.profile->name,
                              .started = worker.attempts.at(attempt).status.started,
-                             .version = worker.profile->target.version});
+                             .version = worker.profile->target.version,
+                             .since = worker.attempts.at(attempt).since});
   }
   return view;
 }
@@ -258,8 +261,8 @@ Result<WorkerView> Core::ChangeWorker(const std::string& name, const WorkerChang
   return parts_->roster.Change(name, change);
 }
 
-std::vector<WorkerView> Core::Workers(const std::string& name) const {
-  return parts_->roster.Views(name);
+std::vector<WorkerView> Core::Workers(const WorkerQuery& query) const {
+  return parts_->roster.Views(query);
 }
 
 Result<std::vector<WorkerView>> Core::ChangeWorkers(const Labels& labels,
@@ -271,6 +274,11 @@ PoolView Core::Overview() const {
   PoolView view = parts_->roster.Census();
   view.demand = DemandByClass(parts_->jobs, parts_->roster.index(), parts_->shapes);
   return view;
+}
+
+Totals Core::Count() const {
+  return {.tasks = Tree::CountsBelow(std::as_const(parts_->tree).root()),
+          .workers = parts_->roster.Census().registered};
 }
 
 Result<RolloutResult> Core::ChangeRollout(const RolloutChange& change) {

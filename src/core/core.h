@@ -45,6 +45,7 @@ class Core {
   ~Core();
 
   void SetTime(Now now);
+  [[nodiscard]] Now now() const;
 
   // No state of the pool can make a valid tree fail. Both return what it does, in order of path.
   [[nodiscard]] std::vector<PlanStep> PlanTree(const TreeChange& change) const;
@@ -97,12 +98,12 @@ class Core {
   // For a grant that could not be sent, because its command or input cannot be read.
   void FailUnsent(JobId id, TaskIndex task, AttemptId attempt, std::string message);
   Result<WorkerView> ChangeWorker(const std::string& name, const WorkerChange& change);
-  // All of them if the name is empty.
-  [[nodiscard]] std::vector<WorkerView> Workers(const std::string& name) const;
+  [[nodiscard]] std::vector<WorkerView> Workers(const WorkerQuery& query = {}) const;
   // Sets or lifts the cordon of exactly these labels, and returns the workers that have them. It
   // takes no drain deadline.
   Result<std::vector<WorkerView>> ChangeWorkers(const Labels& labels, const WorkerChange& change);
   [[nodiscard]] PoolView Overview() const;
+  [[nodiscard]] Totals Count() const;
 
   // Its names and numbers must be valid. However many tasks wait, it visits none of them.
   Result<RolloutResult> ChangeRollout(const RolloutChange& change);

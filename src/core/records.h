@@ -187,8 +187,9 @@ struct JobRecord {
   std::uint64_t events = 0;  // How many TaskEvents it has.
   WallTime submitted_at;
   WallTime finished_at;
-  std::optional<WallTime> not_before;  // Cleared once it has passed.
-  std::vector<JobId> waiting_on;       // Dependencies that have not succeeded.
+  std::optional<WallTime> not_before;   // Cleared once it has passed.
+  std::optional<WallTime> released_at;  // When nothing held it any more, if not at once.
+  std::vector<JobId> waiting_on;        // Dependencies that have not succeeded.
   Duration start_within{0};
   std::optional<WallTime> start_deadline;  // Set once nothing holds the job.
   AttemptId shielded_below{};  // Attempts that it had when it was moved, which are not preempted.

@@ -68,6 +68,19 @@ void Engine::Post(CommandPtr command) {
   core_wake_.notify_one();
 }
 
+Histogram Engine::commit_times() {
+  const std::scoped_lock lock(times_mutex_);
+  return commit_times_;
+}
+
+Result<> Engine::Commit(const Batch& batch) {
+  const MonoTime began = MonoNow();
+  Result<> committed = gate_.Commit(batch);
+  const std::scoped_lock lock(times_mutex_);
+  if (!batch.writes.empty()) commit_times_.Add(MonoNow() - began);
+  return committed;
+}
+
 void Engine::RunCore() {
   while (AwaitWork()) {
     ApplyInbox();
@@ -122,7 +135,7 @@ void Engine::Send(Batch batch) {
       return;
     }
   }
-  const Result<> committed = gate_.Commit(batch);
+  const Result<> committed = Commit(batch);
   gate_.Release(batch, committed);
   gate_.Finish(committed, ReadClocks());
 }
@@ -134,7 +147,7 @@ void Engine::RunCommits() {
     std::optional<Batch> batch = std::exchange(to_commit_, std::nullopt);
     if (!batch) return;
     lock.unlock();
-    Result<> committed = gate_.Commit(*batch);
+    Result<> committed = Commit(*batch);
     gate_.Release(*batch, committed);
     batch.reset();
     lock.lock();

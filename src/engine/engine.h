@@ -41,7 +41,11 @@ class Engine {
     return future.get();
   }
 
+  // Of the commits that wrote something, whether or not they succeeded.
+  Histogram commit_times();
+
  private:
+  Result<> Commit(const Batch& batch);
   void RunCore();
   void RunCommits();
   // Returns false once it is time to stop.
@@ -62,6 +66,9 @@ class Engine {
   std::optional<Batch> to_commit_;
   std::optional<Result<>> committed_;
   bool stopping_ = true;
+
+  std::mutex times_mutex_;
+  Histogram commit_times_;
 
   std::thread core_thread_;
   std::thread commit_thread_;

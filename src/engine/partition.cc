@@ -31,11 +31,12 @@ Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const co
   for (const core::StoredJob& job : snapshot.live_jobs) {
     dependencies.insert(job.record.waiting_on.begin(), job.record.waiting_on.end());
   }
+  MUSTER_ASSIGN(const auto last, store.ReadJournal({.newest_first = true, .limit = 1}));
   std::unique_ptr<Partition> partition(
-      new Partition(store, epoch, config, std::move(snapshot), now));
+      new Partition(store, epoch, config, std::move(snapshot), last.empty() ? 0 : last[0].id, now));
   MUSTER_TRY(partition->FailOrphans(dependencies));
   MUSTER_ASSIGN(const std::optional<core::TreeChange> wanted, store.ReadWantedTree());
-  if (wanted) partition->core_.ApplyTree(*wanted);
+  if (wanted) partition->ApplyTree(*wanted);
   return partition;
 }
 
@@ -279,6 +280,17 @@ Result<> Partition::ExpireIfFinishedBefore(JobId id, WallTime time) {
   return {};
 }
 
+std::vector<core::PlanStep> Partition::ApplyTree(const core::TreeChange& change) {
+  std::vector<core::PlanStep> steps = core_.ApplyTree(change);
+  chronicle_.AddPlan(steps, change.user);
+  return steps;
+}
+
+void Partition::Record(store::JournalEntry entry) {
+  entry.at = core_.now().wall;
+  chronicle_.Add(std::move(entry));
+}
+
 Result<> Partition::Unpark(const core::ParkedQuery& query) {
   MUSTER_ASSIGN(const std::vector<core::Rank> found, store_.ParkedJobs(query));
   for (const core::Rank& rank : found) {
@@ -297,6 +309,7 @@ Result<store::Writes> Partition::Seal() {
   }
   core_.Step();
   writes_.changes = core_.TakeChanges();
+  writes_.journal = chronicle_.Take(writes_.changes, core_.now());
   return std::exchange(writes_, {});
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/core.h"
+#include "engine/chronicle.h"
 #include "engine/recent.h"
 #include "store/store.h"
 
@@ -75,6 +76,9 @@ class Partition {
   // Leaves the job alone unless it is still finished, and since before that time.
   Result<> ExpireIfFinishedBefore(JobId id, WallTime time);
   void UseBlob(store::BlobUse use) { writes_.blob_uses.push_back(std::move(use)); }
+  std::vector<core::PlanStep> ApplyTree(const core::TreeChange& change);
+  // For what a person has just done. It fills in the id and the time.
+  void Record(store::JournalEntry entry);
 
   // Steps the core, and closes the batch whose number is core().batch().
   Result<store::Writes> Seal();
@@ -87,8 +91,11 @@ class Partition {
   using UsersText = std::pair<std::string, std::string>;  // A user, and a key or a name.
 
   Partition(store::Store& store, store::Epoch epoch, const core::Config& config,
-            core::Snapshot snapshot, Now now)
-      : store_(store), epoch_(epoch), core_(config, std::move(snapshot), now) {}
+            core::Snapshot snapshot, std::int64_t last_entry, Now now)
+      : store_(store),
+        epoch_(epoch),
+        chronicle_(snapshot, last_entry),
+        core_(config, std::move(snapshot), now) {}
 
   Result<Accepted> Admit(Submission submission);
   Result<> FindDependencies(Submission& submission);
@@ -101,6 +108,7 @@ class Partition {
 
   store::Store& store_;
   const store::Epoch epoch_;
+  Chronicle chronicle_;
   core::Core core_;
   store::Writes writes_;
   std::set<JobId> drafts_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 #include <fmt/core.h>
 
@@ -38,6 +39,21 @@ std::string Escape(std::string_view text) {
     escaped += is_plain ? std::string(1, each) : fmt::format("%{:02X}", byte);
   }
   return escaped;
+}
+
+std::optional<std::string> Unescape(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(i + 1, 2);
+      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2)
+        return std::nullopt;
+      i += 2;
+    }
+    plain += static_cast<char>(byte);
+  }
+  return plain;
 }
 
 }  // namespace muster::http

@@ -19,5 +19,7 @@ std::optional<Url> ParseUrl(std::string_view text);
 
 // For one segment of a path, or one value in a query.
 std::string Escape(std::string_view text);
+// The reverse. Nothing if a % lacks its two digits.
+std::optional<std::string> Unescape(std::string_view text);
 
 }  // namespace muster::http

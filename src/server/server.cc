@@ -174,10 +174,11 @@ class RunningServer final : public Server {
 
   void ReloadQueues() override {
     if (queue_file_.empty()) {
-      Log("there is no queue file to reload; use `muster queue apply FILE`, or start with "
+      Warn(
+          "there is no queue file to reload; use `muster queue apply FILE`, or start with "
           "--queues");
     } else if (const Result<> applied = ApplyQueueFile(); !applied) {
-      Log("cannot apply {}:\n{}", queue_file_, applied.error().message);
+      Warn("cannot apply {}:\n{}", queue_file_, applied.error().message);
     }
   }
 
@@ -283,7 +284,7 @@ Result<RepairReport> Repair(const Options& options) {
   MUSTER_ASSIGN(const store::sqlite::Salvage salvage,
                 store::sqlite::Repair({.path = database, .first_attempt = FirstAttemptOfNewStore()},
                                       originals));
-  for (const std::string& remark : salvage.remarks) LogLine(remark);
+  for (const std::string& remark : salvage.remarks) LogLine(Level::kWarning, remark);
   return RepairReport{.was_damaged = salvage.was_damaged,
                       .originals = originals,
                       .jobs_kept = salvage.jobs_kept,

@@ -159,6 +159,7 @@ std::string Encode(const core::JobRecord& record) {
   out.set_submitted_at(Micros(record.submitted_at));
   out.set_finished_at(Micros(record.finished_at));
   if (record.not_before) out.set_not_before(Micros(*record.not_before));
+  if (record.released_at) out.set_released_at(Micros(*record.released_at));
   for (const JobId job : record.waiting_on) out.add_waiting_on(Number(job));
   out.set_start_within(record.start_within.count());
   if (record.start_deadline) out.set_start_deadline(Micros(*record.start_deadline));
@@ -200,6 +201,7 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
   if (in.has_build()) record.build = Read(in.build());
   if (in.has_routing()) record.routing = Read(in.routing());
   if (in.has_not_before()) record.not_before = Instant(in.not_before());
+  if (in.has_released_at()) record.released_at = Instant(in.released_at());
   for (const std::uint64_t job : in.waiting_on()) record.waiting_on.push_back(JobId{job});
   if (in.has_start_deadline()) record.start_deadline = Instant(in.start_deadline());
   return true;
@@ -461,6 +463,23 @@ bool Decode(std::string_view bytes, std::vector<core::Cordon>& cordons) {
     cordons.push_back({.labels = {in.labels().begin(), in.labels().end()}});
     if (in.has_until()) cordons.back().until = Instant(in.until());
   }
+  return true;
+}
+
+std::string Encode(const JournalEntry& entry) {
+  stored::JournalEntry out;
+  out.set_at(Micros(entry.at));
+  out.set_action(entry.action);
+  out.set_sentence(entry.sentence);
+  return Seal(out);
+}
+
+bool Decode(std::string_view bytes, JournalEntry& entry) {
+  stored::JournalEntry in;
+  if (!Unseal(bytes, in)) return false;
+  entry.at = Instant(in.at());
+  entry.action = in.action();
+  entry.sentence = in.sentence();
   return true;
 }
 

@@ -24,6 +24,7 @@ std::string Encode(const core::VersionRecord& record);
 std::string Encode(const core::FleetRecord& record);
 std::string Encode(const core::MemberRecord& record);
 std::string Encode(const TokenRow& token);
+std::string Encode(const JournalEntry& entry);
 std::string Encode(const core::TreeRecord& tree);
 std::string Encode(const core::TreeChange& change);
 
@@ -41,6 +42,7 @@ bool Decode(std::string_view bytes, core::VersionRecord& record);
 bool Decode(std::string_view bytes, core::FleetRecord& record);
 bool Decode(std::string_view bytes, core::MemberRecord& record);
 bool Decode(std::string_view bytes, TokenRow& token);
+bool Decode(std::string_view bytes, JournalEntry& entry);  // Less what has columns of its own.
 bool Decode(std::string_view bytes, core::TreeRecord& tree);
 bool Decode(std::string_view bytes, core::TreeChange& change);
 

@@ -102,6 +102,28 @@ struct TokenRow {
   bool operator==(const TokenRow&) const = default;
 };
 
+// The numbers are stored, and match the public API's.
+enum class Subject : std::uint8_t {
+  kJob = 1,
+  kWorker = 2,
+  kQueue = 3,
+  kDeployment = 4,
+  kFleet = 5
+};
+
+// A line of a partition's journal. activity.proto explains its fields, as those of an Event.
+struct JournalEntry {
+  std::int64_t id = 0;  // Its time in microseconds, or one more than the last id if that is higher.
+  WallTime at;
+  Subject subject = Subject::kJob;
+  std::string name;
+  std::string action;
+  std::string user;
+  std::string sentence;
+
+  bool operator==(const JournalEntry&) const = default;
+};
+
 // One transaction.
 struct Writes {
   struct NewJob {
@@ -117,10 +139,11 @@ struct Writes {
   std::vector<JobId> dropped_drafts;
   std::vector<std::shared_ptr<const InputChunk>> inputs;
   std::vector<BlobUse> blob_uses;
+  std::vector<JournalEntry> journal;
 
   [[nodiscard]] bool empty() const {
     return !changes.HasRecords() && new_drafts.empty() && dropped_drafts.empty() &&
-           inputs.empty() && blob_uses.empty();
+           inputs.empty() && blob_uses.empty() && journal.empty();
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +34,16 @@ struct UsageQuery {
   WallTime since;  // The minute or the day that holds it counts whole.
   bool by_queue = false;
   bool by_user = false;
+};
+
+struct JournalScan {
+  std::optional<Subject> subject;
+  std::string name;        // Empty for any. It needs a subject.
+  std::string user;        // Empty for any.
+  std::int64_t above = 0;  // Of ids.
+  std::int64_t below = std::numeric_limits<std::int64_t>::max();
+  bool newest_first = false;
+  std::size_t limit = 0;
 };
 
 // The durable state of one partition. Any thread may call anything. Reads see only what is
@@ -94,8 +105,12 @@ class Store {
   // Folds a bounded slice of the minutes of earlier days into those days. False if none was left.
   virtual Result<bool> FoldUsageBefore(WallTime time) = 0;
 
-  // Retention. Jobs become expired by a commit; deleting them then concerns no core. That and
-  // folding are fenced by the last epoch that this object took.
+  virtual Result<std::vector<JournalEntry>> ReadJournal(const JournalScan& scan) = 0;
+  // Deletes a bounded slice of the entries from before that time. False if none was left.
+  virtual Result<bool> TrimJournal(WallTime before) = 0;
+
+  // Retention. Jobs become expired by a commit; deleting them then concerns no core. That,
+  // folding and trimming are fenced by the last epoch that this object took.
   virtual Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) = 0;
   virtual Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) = 0;
   // Of the blobs that these jobs use, those that the next Purge of them will forget.

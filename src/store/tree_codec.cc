@@ -182,6 +182,7 @@ std::string Encode(const core::TreeChange& change) {
   Fill(out, change.config);
   out.set_removal(Number(change.removal));
   out.set_revision(change.revision);
+  out.set_user(change.user);
   return Seal(out);
 }
 
@@ -190,7 +191,8 @@ bool Decode(std::string_view bytes, core::TreeChange& change) {
   if (!Unseal(bytes, in)) return false;
   change = {.config = Read(in),
             .removal = static_cast<core::Removal>(in.removal()),
-            .revision = in.revision()};
+            .revision = in.revision(),
+            .user = in.user()};
   return true;
 }
 

@@ -179,7 +179,7 @@ class CommandExecutor final : public client::Executor {
       exit.message = fmt::format(
           "worker {} could not build the task's sandbox: {}", name_,
           first_words.empty() ? exit.message : first_words.substr(0, first_words.find('\n')));
-      LogLine(exit.message);
+      LogLine(Level::kWarning, exit.message);
     }
     v1::Report report = ReportOf(task->attempt, exit);
     const bool has_files = staging::Stager::HasOutputs(*task, report);
@@ -236,8 +236,8 @@ Result<std::unique_ptr<Worker>> Make(CommandOptions commands, const WorkerOption
   MUSTER_ASSIGN(Surroundings surroundings, SurroundingsOf(options, commands));
   MUSTER_ASSIGN(auto runner, process::Runner::Create({.use_cgroups = commands.use_cgroups}));
   if (runner->MemoryEnforcement().empty()) {
-    Log("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",
-        options.name);
+    Warn("worker {} cannot enforce --mem here: it has no delegated cgroup, and cannot read /proc",
+         options.name);
   }
   if (commands.sandbox || made_from.sandbox()) {
     MUSTER_TRY(AddSandbox(commands, *runner, surroundings));

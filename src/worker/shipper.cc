@@ -174,7 +174,7 @@ void Shipper::GiveUpIfStalled(Shipment& shipment, const Result<>& sent) const {
   outcome.set_message(
       fmt::format("worker {} could not send what the task printed: no progress for {} (--stall)",
                   worker_, FormatDuration(deadline_.stall())));
-  LogLine(outcome.message());
+  LogLine(Level::kWarning, outcome.message());
 }
 
 Shipper::ShipmentPtr Shipper::Open(client::TaskPtr task) {
@@ -200,7 +200,7 @@ void Shipper::Append(const ShipmentPtr& shipment, process::Stream stream, std::s
         MonoNow() < deadline && SleepUnlessStopped(kRetryDelay, shipment->task->stop.get_token());
     lock.lock();
     if (can_wait) continue;
-    Log("the output of job {} is cut short: {}", shipment->task->kind->job, taken.error().message);
+    Warn("the output of job {} is cut short: {}", shipment->task->kind->job, taken.error().message);
     capture.CutHere();
   }
   const bool has_news = capture.size() > size && !shipment->unwanted;

@@ -174,8 +174,8 @@ TEST(Faults, TheTaskMovesAndTheWorkerIsSetAside) {
   Fault(pool, pool.Step().at(0));
   pool.Submit(1);
   EXPECT_THAT(pool.StepTo(), ElementsAre("good"));
-  EXPECT_EQ(pool.core.Workers("bad").at(0).state, WorkerState::kDisabled);
-  EXPECT_EQ(pool.core.Workers("bad").at(0).fault, "no disk");
+  EXPECT_EQ(pool.core.Workers({.name = "bad"}).at(0).state, WorkerState::kDisabled);
+  EXPECT_EQ(pool.core.Workers({.name = "bad"}).at(0).fault, "no disk");
 }
 
 TEST(Faults, EachInARowCostsTwiceAsLongAndTheTriesAreBounded) {

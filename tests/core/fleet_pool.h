@@ -39,7 +39,7 @@ class FleetPool : public VersionedPool {
   }
   [[nodiscard]] std::map<std::string, int> CountBy(const auto& key) const {
     std::map<std::string, int> counts;
-    for (const WorkerView& worker : core.Workers("")) ++counts[std::invoke(key, worker.profile)];
+    for (const WorkerView& worker : core.Workers()) ++counts[std::invoke(key, worker.profile)];
     return counts;
   }
   [[nodiscard]] std::map<std::string, int> Nodes() const { return CountBy(&WorkerProfile::node); }
@@ -70,7 +70,7 @@ class FleetPool : public VersionedPool {
       for (const MemberRecord& member : Members(MemberPhase::kStopping))
         core.OnProviderReport({.kind = ProviderReport::Kind::kStopped, .member = member.name});
       Names alive;
-      for (const WorkerView& worker : core.Workers("")) alive.push_back(worker.profile.name);
+      for (const WorkerView& worker : core.Workers()) alive.push_back(worker.profile.name);
       std::ranges::copy(Pass(1s, alive), std::back_inserter(grants));
     }
     return grants;

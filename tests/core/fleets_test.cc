@@ -20,7 +20,7 @@ class Fleet6 : public testing::Test {
     pool.Submit(tasks);
     std::string nodes;
     for (const std::string& name : pool.StepTo())
-      nodes += pool.core.Workers(name).at(0).profile.node + " ";
+      nodes += pool.core.Workers({.name = name}).at(0).profile.node + " ";
     return nodes;
   }
   FleetPool pool;
@@ -70,7 +70,7 @@ TEST(Fleets, ABusyWorkerLeavesWhenItsWorkEndsUnlessItIsWantedAgain) {
   pool.Finish(running);
   EXPECT_THAT(pool.Run(3s), IsEmpty());
   EXPECT_THAT(pool.core.Fleets("", false), IsEmpty());
-  EXPECT_THAT(pool.core.Workers(""), IsEmpty());
+  EXPECT_THAT(pool.core.Workers(), IsEmpty());
 }
 
 TEST(Fleets, OnlyWorkersThatWereOrderedAndAreStillWantedGetIn) {
@@ -86,7 +86,7 @@ TEST(Fleets, OnlyWorkersThatWereOrderedAndAreStillWantedGetIn) {
   EXPECT_EQ(answer_to(name, "").error().code, Code::kAlreadyExists);
   ASSERT_TRUE(pool.core.ScaleFleet("ci", 0));
   EXPECT_TRUE(answer_to(name, "ci"));
-  EXPECT_THAT(pool.core.Workers(""), IsEmpty());
+  EXPECT_THAT(pool.core.Workers(), IsEmpty());
 }
 
 TEST(Fleets, ACrashLoopBacksOffAndAHealthyWorkerEndsThat) {
@@ -152,7 +152,7 @@ TEST(Fleets, NothingIsRetiredDuringTheGraceAfterARestart) {
     return loaded.Fleets("ci", false).at(0);
   };
   EXPECT_EQ(pass(20).idle, 2);
-  for (SessionId session{}; const WorkerView& worker : pool.core.Workers(""))
+  for (SessionId session{}; const WorkerView& worker : pool.core.Workers())
     loaded.OnSync(TakeNext(session), {.hello = Hello{.profile = worker.profile, .connection = 99}});
   EXPECT_EQ(pass(1).idle, 2);
   EXPECT_EQ(pass(2).stopping, 2);

@@ -126,7 +126,7 @@ TEST(Jobs, RetryBeginsANewRunOfTheFailedTasksAlone) {
   ASSERT_EQ(again.size(), 1);
   EXPECT_EQ(again[0].grant.task, 1);
   EXPECT_EQ(again[0].grant.start, 2);
-  EXPECT_EQ(pool.core.Workers("w").at(0).used.cpu_millis, 2000);
+  EXPECT_EQ(pool.core.Workers({.name = "w"}).at(0).used.cpu_millis, 2000);
 }
 
 TEST(Backpressure, RefusesWholeJustPastTheLimitAndOnlyInThatQueue) {

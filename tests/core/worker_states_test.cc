@@ -66,7 +66,7 @@ TEST(WorkerStates, TheArchiveDropsItsOldestWhenItIsFull) {
     pool.core.Step();
   }
   EXPECT_EQ(pool.core.Overview().lost, kMaxLostWorkers);
-  EXPECT_TRUE(pool.core.Workers("0").empty());
+  EXPECT_TRUE(pool.core.Workers({.name = "0"}).empty());
 }
 
 TEST(Demand, CountsSingleTasksAndWholeGangsUnderTheirBestClassOrTheirOwnShape) {

@@ -38,9 +38,9 @@ TEST(Leases, NeitherAStalledServerNorAClockJumpEndsOne) {
   pool.Jump(1h, 1h);
   pool.Step();
   pool.Pass(9s, {});
-  EXPECT_EQ(pool.core.Workers("w").at(0).state, WorkerState::kIdle);
+  EXPECT_EQ(pool.core.Workers({.name = "w"}).at(0).state, WorkerState::kIdle);
   pool.Pass(1s, {});
-  EXPECT_EQ(pool.core.Workers("w").at(0).state, WorkerState::kLost);
+  EXPECT_EQ(pool.core.Workers({.name = "w"}).at(0).state, WorkerState::kLost);
 }
 
 TEST(Hello, AGrantThatNeverArrivedCostsNothing) {
@@ -98,7 +98,7 @@ TEST(Drain, StopsTasksAtItsDeadlineWhichARepeatKeeps) {
   EXPECT_TRUE(pool.Step().empty());
   EXPECT_EQ(pool.LastReason(), Reason::kDrained);
   EXPECT_EQ(pool.Counts(job), TaskCounts{.queued = 2});
-  EXPECT_EQ(pool.core.Workers("w").at(0).state, WorkerState::kDisabled);
+  EXPECT_EQ(pool.core.Workers({.name = "w"}).at(0).state, WorkerState::kDisabled);
 }
 
 // One worker runs a task with one more prefetched, and an idle one has just caused its recall.
@@ -202,7 +202,7 @@ TEST(Leases, ALateHelloFromADeadProcessCostsItsSuccessorNothing) {
   pool.Disconnect("w");
   pool.Join(OneCpu(1));
   pool.Step();
-  EXPECT_EQ(pool.core.Workers("w").at(0).profile.incarnation, 2);
+  EXPECT_EQ(pool.core.Workers({.name = "w"}).at(0).profile.incarnation, 2);
   EXPECT_EQ(pool.core.FindJob(job)->events, 0);
 }
 

@@ -42,7 +42,7 @@ std::unexpected<Error> DropDamaged(Parts& parts, const BlobId& id, const Item& i
   if (item.file != 0) parts.files.Settle(item);
   if (!removed) return std::unexpected(removed.error());
   if (!*removed) return Absent(id);
-  Log("the blob {} was damaged, and is dropped; check the disk", id.ToString());
+  Warn("the blob {} was damaged, and is dropped; check the disk", id.ToString());
   return Fail(Code::kNotFound, "the blob {} was damaged on the server's disk; upload it again",
               id.ToString());
 }
@@ -186,7 +186,7 @@ class DiskCache final : public Cache {
     if (!found) return std::nullopt;
     std::optional<Entry> entry = UnsealEntry(found->bytes);
     if (entry && entry->key == key) return std::move(entry->value);
-    Log("a cached result was damaged, and is dropped; check the disk");
+    Warn("a cached result was damaged, and is dropped; check the disk");
     MUSTER_TRY(parts_.index->Remove(found->item));
     return std::nullopt;
   }
@@ -255,7 +255,8 @@ Result<> SetAside(const fs::path& directory) {
   if (std::rename(directory.c_str(), aside.c_str()) != 0) {
     return FailErrno("set aside the damaged blob store " + directory.string());
   }
-  Log("the index of the blob store is damaged, so it starts empty and builds will upload again; "
+  Warn(
+      "the index of the blob store is damaged, so it starts empty and builds will upload again; "
       "delete {} to get its space back",
       aside.string());
   return {};

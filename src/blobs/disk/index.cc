@@ -129,7 +129,8 @@ Result<> Index::Guarded(Database& database, const std::function<void()>& work) {
   } catch (const Failure& failure) {
     database.RollBack();
     const Error error = Explain(failure, directory_);
-    if (error.code == Code::kDamaged && !has_told_of_damage_.test_and_set()) LogLine(error.message);
+    if (error.code == Code::kDamaged && !has_told_of_damage_.test_and_set())
+      LogLine(Level::kWarning, error.message);
     return std::unexpected(error);
   }
 }

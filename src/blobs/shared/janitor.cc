@@ -18,7 +18,7 @@ void TidyUntil(const std::stop_token& stop, Bucket& bucket, Index& index) {
     if (stop.stop_requested()) return;
     Result<> tidied = RemoveStrays(bucket, index, shelf % kShelves, WallNow());
     if (tidied) tidied = bucket.DropUploadsBefore(WallNow() - kAgeOfStray);
-    if (!tidied) Log("cannot clear away what crashes have left: {}", tidied.error().message);
+    if (!tidied) Warn("cannot clear away what crashes have left: {}", tidied.error().message);
   }
 }
 

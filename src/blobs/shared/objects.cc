@@ -89,7 +89,7 @@ void RemoveDisplaced(Bucket& bucket, std::span<const Change> changes) {
   }
   if (keys.empty()) return;
   if (const Result<> removed = bucket.Remove(keys); !removed)
-    Log("blobs that are no longer needed will be removed later: {}", removed.error().message);
+    Warn("blobs that are no longer needed will be removed later: {}", removed.error().message);
 }
 
 Source SourceOf(Bucket& bucket, Item item, std::function<void()> before_fetch) {

@@ -60,8 +60,8 @@ struct Parts {
     Change removal{.kind = Change::Kind::kRemove, .item = item};
     MUSTER_TRY(Apply({&removal, 1}));
     if (removal.was_made) {
-      Log("{} was damaged or missing in {}, and is dropped", what,
-          item.file == 0 ? "the store" : bucket->PlaceOf(shared::ObjectOf(item)));
+      Warn("{} was damaged or missing in {}, and is dropped", what,
+           item.file == 0 ? "the store" : bucket->PlaceOf(shared::ObjectOf(item)));
     }
     return removal.was_made;
   }

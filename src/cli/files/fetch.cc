@@ -112,8 +112,10 @@ class Fetcher {
     const auto was_asked_for = [&](const std::string& path) {
       return globs.Cover(path) || Declares(command, path);
     };
-    MUSTER_ASSIGN(const Entries entries,
-                  transfer::ListOutputs(remote, result, was_asked_for, watch));
+    const auto read = [&](const blobs::BlobId& id) {
+      return transfer::Download(remote, id, watch);
+    };
+    MUSTER_ASSIGN(const Entries entries, transfer::ListOutputs(read, result, was_asked_for, watch));
     if (!entries.empty()) MUSTER_TRY(Write(remote, task, entries, watch));
     Count(entries);
     return {};

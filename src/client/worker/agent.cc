@@ -93,7 +93,7 @@ class Agent final : public Worker {
 
   void Complain(const Error& error) {
     if (std::exchange(complaint_, error.message) == error.message) return;
-    Log("worker {}: {}; it will keep trying", name_, error.message);
+    Warn("worker {}: {}; it will keep trying", name_, error.message);
   }
 
   // In an outage, a cause such as an expired certificate shows only after the first error.
@@ -137,7 +137,7 @@ class Agent final : public Worker {
       complaint_.clear();
     }
     if (!message.abandon().empty()) {
-      Log("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
+      Warn("worker {} drops {} tasks that are no longer its own", name_, message.abandon_size());
     }
     pipeline_.Receive(message);
   }

@@ -79,7 +79,7 @@ class FleetWorker final : public Worker {
     };
     auto answer = ask(std::min(kQuietPatience, options_.fleet_patience));
     if (answer || answer.error().code != Code::kUnavailable) return answer;
-    Log("worker {}: {}; it will keep trying", options_.name, answer.error().message);
+    Warn("worker {}: {}; it will keep trying", options_.name, answer.error().message);
     return ask(options_.fleet_patience);
   }
 

@@ -31,8 +31,8 @@ std::int64_t CpuCount() {
 void OfferDetectedGpus(WorkerOptions& options, const char* visible) {
   const Result<std::vector<Card>> detected = DetectCards(kDetectionPatience);
   if (!detected) {
-    Log("worker {} offers no GPUs, since {}; if it has some, give --gpu N", options.name,
-        detected.error().message);
+    Warn("worker {} offers no GPUs, since {}; if it has some, give --gpu N", options.name,
+         detected.error().message);
     return;
   }
   std::vector<Card> cards = visible == nullptr ? *detected : VisibleCards(*detected, visible);
@@ -45,7 +45,8 @@ void OfferDetectedGpus(WorkerOptions& options, const char* visible) {
   if (std::ranges::count(cards, cards.front().model, &Card::model) == std::ssize(cards)) {
     options.labels[kModelLabel] = cards.front().model;
   } else {
-    Log("worker {} has no label {}, since its GPUs differ; run a worker for each model, each with "
+    Warn(
+        "worker {} has no label {}, since its GPUs differ; run a worker for each model, each with "
         "its own {}",
         options.name, kModelLabel, kVisibleDevices);
   }

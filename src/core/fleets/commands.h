@@ -37,9 +37,17 @@ struct MemberView {
   bool holds_tasks = false;
 };
 
+// fleets.proto explains these.
+struct FleetDemand {
+  std::int64_t workers = 0;
+  std::int64_t waiting_tasks = 0;
+  std::int64_t unserved_tasks = 0;
+};
+
 struct FleetView {
   FleetRecord record;
   std::int64_t desired = 0;
+  FleetDemand demand;
   // Each member is in one of the next five.
   std::int64_t starting = 0;
   std::int64_t idle = 0;

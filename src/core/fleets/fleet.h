@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fleets/commands.h"
 #include "core/fleets/sizing.h"
 #include "core/workers/nodes.h"
 
@@ -40,6 +41,7 @@ struct Fleet {
   FleetRecord record;
   std::map<std::string, Enrolled> members;
   std::map<Target, Line> lines;
+  FleetDemand demand;          // As of the last pass.
   AttemptId surveyed_below{};  // Grants from here on are news.
   // The load at which a node had no room for a gathering member, and when.
   std::optional<std::int64_t> full_at;

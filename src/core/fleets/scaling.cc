@@ -108,12 +108,16 @@ void Fleets::Resize(Fleet& fleet, std::span<const Uptake> uptakes) {
   Wish of_newest;
   const std::int64_t least = fleet.autoscales() ? record.policy.autoscale->min : fleet.most();
   std::int64_t rest = least;
+  fleet.demand = {};
   for (auto uptake = uptakes.begin(); auto& [target, line] : fleet.lines) {
     const Wish wish{.workers = WishOf(fleet, target, line, *uptake),
                     .needed = line.busy + uptake->workers,
                     .tasks = line.busy + uptake->waiting,
                     .together = uptake->together,
                     .had = fleet.DesiredOf(line)};
+    fleet.demand.workers += wish.needed;
+    fleet.demand.waiting_tasks += uptake->waiting;
+    fleet.demand.unserved_tasks += std::max<std::int64_t>(uptake->waiting - uptake->tasks, 0);
     ++uptake;
     if (target == newest) {
       of_newest = wish;

@@ -53,6 +53,7 @@ FleetView Fleets::View(const Fleet& fleet, bool with_members) const {
   using enum Member::State;
   FleetView view{.record = fleet.record,
                  .desired = fleet.desired(),
+                 .demand = fleet.demand,
                  .next_start_at = NextStartAt(fleet.record)};
   std::set<TemplateId> outdated;
   for (const auto& [id, record] : fleet.record.templates) {

@@ -38,8 +38,18 @@ TaskIndex JobBook::Take(Job& job, Group& group, const std::string& version, Plac
   return task;
 }
 
-void JobBook::NoteStarted(JobId id) {
+void JobBook::NoteWait(const Job& job, TaskIndex task, WallTime started_at) {
+  if (job.TriesOf(task).has_started) return;
+  if (!job.record.build) {
+    waits_.Add(started_at - job.record.released_at.value_or(job.record.submitted_at));
+  } else if (const auto added = job.added_at.find(task); added != job.added_at.end()) {
+    waits_.Add(started_at - added->second);
+  }
+}
+
+void JobBook::NoteStarted(JobId id, TaskIndex task) {
   Job& job = jobs_.at(id);
+  NoteWait(job, task, now_.wall);
   ++job.running;
   Touch(job);
 }
@@ -96,7 +106,11 @@ bool JobBook::NoteEvidence(const Job& job, TaskIndex task, const Ending& ending)
 void JobBook::End(JobId id, TaskIndex task, const Ending& ending) {
   Job& job = jobs_.at(id);
   job.placed.erase(task);
-  if (ending.was_running) --job.running;
+  if (ending.was_running) {
+    --job.running;
+  } else {
+    NoteWait(job, task, now_.wall - ending.outcome.ran);
+  }
   Consume(job.newly_consumed, ending.resources, ending.outcome.ran);
 
   Verdict verdict = Judge(*job.GroupOf(task).policy, job.ledger.TriesOf(task),

@@ -51,7 +51,8 @@ Result<TaskIndex> JobBook::Extend(Job& job, NewJob action) {
   return task;
 }
 
-void JobBook::NoteAction(Job& job, TaskIndex task, NewJob& action) {
+void JobBook::NoteAction(Job& job, TaskIndex task, NewJob& action) const {
+  if (job.record.build) job.added_at.emplace(task, now_.wall);
   if (!action.footprint.empty()) job.footprints.emplace(task, std::move(action.footprint));
   if (!action.build_target || action.build_target->empty()) return;
   std::vector<std::string>& targets = job.record.build->targets;

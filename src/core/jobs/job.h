@@ -67,6 +67,7 @@ struct Job {
   std::vector<KeyHash> key_hashes;
   // In a build, of each open task. In any other job, of them all, under task 0.
   absl::btree_map<TaskIndex, Footprint> footprints;
+  absl::btree_map<TaskIndex, WallTime> added_at;  // Of a build's open tasks, since it was loaded.
 
   // Its attempts, as the tree is charged for them.
   Resources used;

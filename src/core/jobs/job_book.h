@@ -63,7 +63,7 @@ class JobBook {
   // Attempts (attempts.cc).
   // The group's next task for that version.
   TaskIndex Take(Job& job, Group& group, const std::string& version, Placed placed);
-  void NoteStarted(JobId id);
+  void NoteStarted(JobId id, TaskIndex task);
   // The attempt never started.
   void GiveBack(JobId id, TaskIndex task, bool cancelled);
   struct Ending {
@@ -157,7 +157,7 @@ class JobBook {
   void Reopen(Job& job, const TaskSet& tasks);
 
   // builds.cc
-  static void NoteAction(Job& job, TaskIndex task, NewJob& action);
+  void NoteAction(Job& job, TaskIndex task, NewJob& action) const;
   // For a build whose tasks have all ended. Returns whether it stays open.
   bool Linger(Job& job);
   void DropEndedGroups(Job& job);
@@ -185,6 +185,7 @@ class JobBook {
 
   // attempts.cc
   void Requeue(Job& job, TaskIndex task);
+  void NoteWait(const Job& job, TaskIndex task, WallTime started_at);
   // Returns whether it counts for or against a canary.
   bool NoteEvidence(const Job& job, TaskIndex task, const Ending& ending);
 
@@ -226,6 +227,7 @@ class JobBook {
   std::uint64_t batch_ = 1;  // The one that is filling.
   std::vector<JobId> dirty_jobs_;
   std::vector<GroupRecord> dirty_groups_;
+  Histogram waits_;
 
   std::deque<std::pair<std::uint64_t, JobId>> evictions_;  // Due once that batch is committed.
 };

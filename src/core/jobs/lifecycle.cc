@@ -115,6 +115,7 @@ void JobBook::Unwatch(const Job& job) {
 }
 
 void JobBook::ReleaseIfFree(Job& job) {
+  if (!job.held() && now_.wall != job.record.submitted_at) job.record.released_at = now_.wall;
   const bool has_started = job.record.gang && job.record.gang->tries.has_started;
   if (!job.held() && !has_started && job.record.start_within > Duration(0)) {
     job.record.start_deadline = now_.wall + job.record.start_within;
@@ -166,8 +167,12 @@ void JobBook::Record(Job& job, TaskEvent&& event) {
   job.ledger.Apply(event);
   ++job.record.events;
   if (job.record.build && IsFinal(event.state)) {
-    job.footprints.erase(job.footprints.lower_bound(event.first),
-                         job.footprints.lower_bound(event.first + event.count));
+    const auto forget = [&](auto& by_task) {
+      by_task.erase(by_task.lower_bound(event.first),
+                    by_task.lower_bound(event.first + event.count));
+    };
+    forget(job.footprints);
+    forget(job.added_at);
   }
   // Tasks of one job tend to end in numbers, and events are dear to move.
   if (job.new_events.empty())

@@ -102,6 +102,7 @@ void JobBook::Flush(Changes& changes) {
   }
   dirty_jobs_.clear();
   changes.groups = std::exchange(dirty_groups_, {});
+  changes.waits = std::exchange(waits_, {});
   Sweep();
   tree_.Flush(changes);
   ++batch_;

@@ -74,6 +74,7 @@ class Tree {
   // For people (view.cc).
   [[nodiscard]] TreeView View() const;
   [[nodiscard]] static QueueCounts CountsOf(const Leaf& leaf);
+  static QueueCounts CountsBelow(const Queue& queue);
 
   [[nodiscard]] const Queue* Find(std::string_view path) const;
   // The queue itself, or else its nearest ancestor.

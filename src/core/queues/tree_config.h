@@ -160,6 +160,7 @@ struct TreeChange {
   TreeConfig config;
   Removal removal = Removal::kDrain;
   std::uint64_t revision = 0;  // Rises with each change. One that is not newer is ignored.
+  std::string user;            // Who applied it. Empty for a server's own file.
 
   bool operator==(const TreeChange&) const = default;
 };

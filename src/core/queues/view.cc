@@ -44,6 +44,12 @@ QueueCounts Tree::CountsOf(const Leaf& leaf) {
           .waiting = leaf.arrivals()};
 }
 
+QueueCounts Tree::CountsBelow(const Queue& queue) {
+  QueueCounts counts = queue.leaf != nullptr ? CountsOf(*queue.leaf) : QueueCounts();
+  for (const auto& [id, child] : queue.children) counts += CountsBelow(*child);
+  return counts;
+}
+
 TreeView Tree::View() const {
   TreeView view{.capacity = capacity_};
   Describe(root(), view.queues);

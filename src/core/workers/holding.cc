@@ -160,7 +160,7 @@ void Roster::OnStarted(Worker& worker, AttemptId id) {
   attempt.status.started = true;
   ++worker.started;
   Touch(worker);
-  jobs_.NoteStarted(attempt.job);
+  jobs_.NoteStarted(attempt.job, attempt.task);
 }
 
 void Roster::OnFinished(Worker& worker, Report& report) {

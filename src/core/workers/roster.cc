@@ -125,11 +125,33 @@ WorkerView Roster::View(const Worker& worker) const {
   return view;
 }
 
-std::vector<WorkerView> Roster::Views(const std::string& name) const {
+std::vector<Occupant> Roster::OccupantsOf(const Worker& worker) const {
+  std::vector<Occupant> occupants;
+  for (const auto& [id, attempt] : worker.attempts) {
+    if (!attempt.status.has_slot) continue;
+    auto place = std::ranges::lower_bound(occupants, attempt.job, {}, &Occupant::job);
+    if (place == occupants.end() || place->job != attempt.job) {
+      const Job& job = jobs_[attempt.job];
+      place = occupants.insert(
+          place,
+          {.job = attempt.job, .queue = job.leaf->record.path, .user = job.record.owner.user});
+    }
+    ++place->tasks;
+    place->resources += shapes_[attempt.shape].resources;
+  }
+  return occupants;
+}
+
+std::vector<WorkerView> Roster::Views(const WorkerQuery& query) const {
   std::vector<WorkerView> views;
-  const auto [first, end] =
-      name.empty() ? std::pair(by_name_.begin(), by_name_.end()) : by_name_.equal_range(name);
-  for (auto entry = first; entry != end; ++entry) views.push_back(View(workers_.at(entry->second)));
+  auto [entry, end] = query.name.empty()
+                          ? std::pair(by_name_.upper_bound(query.after), by_name_.end())
+                          : by_name_.equal_range(query.name);
+  for (; entry != end && views.size() < query.limit; ++entry) {
+    const Worker& worker = workers_.at(entry->second);
+    views.push_back(View(worker));
+    if (query.with_occupants) views.back().occupants = OccupantsOf(worker);
+  }
   return views;
 }
 

@@ -88,7 +88,7 @@ class Roster {
   void Flush(Changes& changes);
   [[nodiscard]] WorkerRecord RecordOf(const Worker& worker) const;
   // All of them if the name is empty.
-  [[nodiscard]] std::vector<WorkerView> Views(const std::string& name) const;
+  [[nodiscard]] std::vector<WorkerView> Views(const WorkerQuery& query) const;
   // With no demand.
   [[nodiscard]] PoolView Census() const;
 
@@ -169,6 +169,7 @@ class Roster {
   void Reindex(Worker& worker);
   Orders& OrdersFor(Worker& worker);
   [[nodiscard]] WorkerView View(const Worker& worker) const;
+  [[nodiscard]] std::vector<Occupant> OccupantsOf(const Worker& worker) const;
 
   const Config& config_;
   const Now& now_;

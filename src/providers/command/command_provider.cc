@@ -75,8 +75,8 @@ class CommandProvider final : public Provider {
   // Which `stop` is theirs was lost with their records.
   void DropStrays(const Wanted& wanted) {
     for (const std::string& stray : directories_->Strays(wanted)) {
-      Log("fleet {} has no record of {}, which it once started: stop it by hand", wanted.fleet,
-          stray);
+      Warn("fleet {} has no record of {}, which it once started: stop it by hand", wanted.fleet,
+           stray);
       directories_->MarkGone(stray);
     }
   }

@@ -38,7 +38,7 @@ void ReapLater(pid_t child) {
   try {
     std::thread([child] { TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0)); }).detach();
   } catch (const std::system_error& error) {
-    Log("process {} will stay as a zombie, for want of a thread: {}", child, error.what());
+    Warn("process {} will stay as a zombie, for want of a thread: {}", child, error.what());
   }
 }
 

@@ -137,7 +137,7 @@ void Docket::OnSubmitted(const ExecutionPtr& execution, const Added& task) {
     execution->resubmit_at = now + kResubmitPause;
     if (!std::exchange(execution->was_held, true)) Tell(*execution);
     if (now >= std::exchange(quiet_until_, now + kReminder))
-      Log("build actions are held until there is room: {}", task.error().message);
+      Warn("build actions are held until there is room: {}", task.error().message);
     return;
   }
   // The refusal was of the first to ask. Those who joined it may fare better by themselves.
@@ -190,7 +190,7 @@ void Docket::Finish(const ExecutionPtr& execution, const core::TaskEvent& end) {
   const re::ExecuteResponse response = Conclude(yard_, partition_, name, execution->action, end);
   if (IsWorthCaching(execution->action, end, response)) {
     const Result<> stored = StoreResult(yard_.cache, partition_, name.action, response.result());
-    if (!stored) Log("cannot cache the result of {}: {}", name.ToString(), stored.error().message);
+    if (!stored) Warn("cannot cache the result of {}: {}", name.ToString(), stored.error().message);
   }
   std::unique_lock lock(mutex_);
   Forget(execution);

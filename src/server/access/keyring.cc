@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
@@ -12,12 +13,16 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "blobs/digest.h"
+#include "client/text.h"
 
 namespace muster::server {
 namespace {
 
 constexpr const char* kFleetKey = "fleet key";
 constexpr std::size_t kIdDigits = 16;
+constexpr std::size_t kVoucherParts = 5;
+constexpr std::size_t kVoucherCodeDigits = 32;
+constexpr std::uint64_t kEndOfTimeMillis = std::uint64_t{1} << 48;
 
 std::string FleetKeyOf(const std::string& admin_secret) {
   return blobs::DigestOf("fleets\n" + admin_secret);
@@ -54,7 +59,7 @@ Result<std::string> Keyring::Load(std::string admin_secret) {
   MUSTER_TRY(Refresh());
   MUSTER_ASSIGN(const auto enrolment, catalog_.ReadSetting(EnrolmentOf(RowOf(admin_secret))));
   if (enrolment && !Recognize(admin_secret)) {
-    LogLine("the token in server.json was revoked, so that file gets a new one");
+    Warn("the token in server.json was revoked, so that file gets a new one");
     admin_secret = RandomToken();
   }
   if (catalog_.membership() != nullptr) {
@@ -101,7 +106,30 @@ Result<> Keyring::Refresh() {
 
 // Only digests are compared, so the time that this takes says nothing of any secret.
 std::optional<Caller> Keyring::Recognize(std::string_view secret) const {
-  const std::string digest = blobs::DigestOf(secret);
+  if (std::optional<Caller> caller = Find(blobs::DigestOf(secret))) return caller;
+  const std::vector<std::string> parts =
+      absl::StrSplit(std::string(secret), absl::MaxSplits('.', kVoucherParts - 1));
+  if (parts.size() != kVoucherParts) return std::nullopt;
+  std::optional<Caller> caller = Find(parts[3]);
+  if (!caller) return std::nullopt;
+  const auto millis = [](const std::string& text) {
+    return FromMillis(ToNumber<std::uint64_t>(text).value_or(0) % kEndOfTimeMillis);
+  };
+  caller->voucher = {.kind = parts[0] == "ticket" ? Voucher::Kind::kTicket : Voucher::Kind::kPass,
+                     .expires_at = WallTime(millis(parts[1])),
+                     .pass_life = millis(parts[2])};
+  const bool is_ours = blobs::DigestOf(Sign(*caller->voucher, *caller)) == blobs::DigestOf(secret);
+  return is_ours ? caller : std::nullopt;
+}
+
+std::string Keyring::Sign(const Voucher& voucher, const Caller& caller) const {
+  const std::string claim = fmt::format(
+      "{}.{}.{}.{}", voucher.kind == Voucher::Kind::kTicket ? "ticket" : "pass",
+      ToUnixMillis(voucher.expires_at), ToMillis(voucher.pass_life), caller.secret_digest);
+  return fmt::format("{}.{}", claim, CodeOf(claim).substr(0, kVoucherCodeDigits));
+}
+
+std::optional<Caller> Keyring::Find(const std::string& digest) const {
   const std::shared_lock lock(entries_mutex_);
   const auto entry = entries_.find(digest);
   if (entry == entries_.end()) return std::nullopt;
@@ -110,7 +138,8 @@ std::optional<Caller> Keyring::Recognize(std::string_view secret) const {
       .who = {.user = token.user, .groups = token.groups, .is_admin = token.role == Role::kAdmin},
       .role = token.role,
       .writes_cache = token.writes_cache || token.role == Role::kAdmin,
-      .revocation = revocation.get_token()};
+      .revocation = revocation.get_token(),
+      .secret_digest = digest};
 }
 
 Result<Keyring::Created> Keyring::Create(store::TokenRow token) {
@@ -170,11 +199,14 @@ void Keyring::RevokeFleetToken(std::string_view partition, std::string_view flee
 
 std::string Keyring::SecretOfFleet(std::string_view partition, std::string_view fleet) const {
   // Neither name can have a line break.
-  const std::string subject = fmt::format("fleet\n{}\n{}", partition, fleet);
+  return CodeOf(fmt::format("fleet\n{}\n{}", partition, fleet));
+}
+
+std::string Keyring::CodeOf(std::string_view text) const {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> code{};
   MUSTER_CHECK(HMAC(EVP_sha256(), fleet_key_.data(), static_cast<int>(fleet_key_.size()),
-                    reinterpret_cast<const unsigned char*>(subject.data()), subject.size(),
-                    code.data(), nullptr) != nullptr);
+                    reinterpret_cast<const unsigned char*>(text.data()), text.size(), code.data(),
+                    nullptr) != nullptr);
   return fmt::format("{:02x}", fmt::join(code, ""));
 }
 

@@ -33,6 +33,9 @@ class Keyring {
   // keeps those of its fleets.
   static Result<> Bequeath(store::Catalog& catalog, const std::string& admin_secret);
   [[nodiscard]] std::optional<Caller> Recognize(std::string_view secret) const;
+  // A secret that Recognize takes for the caller's token, on any server, for as long as that is
+  // good.
+  [[nodiscard]] std::string Sign(const Voucher& voucher, const Caller& caller) const;
 
   struct Created {
     store::TokenRow token;
@@ -55,6 +58,8 @@ class Keyring {
     std::stop_source revocation;
   };
   void Remember(const store::TokenRow& token);
+  [[nodiscard]] std::optional<Caller> Find(const std::string& digest) const;
+  [[nodiscard]] std::string CodeOf(std::string_view text) const;
   // Ends the calls that are open with it.
   store::TokenRow Forget(const std::string& digest);
   [[nodiscard]] std::string SecretOfFleet(std::string_view partition, std::string_view fleet) const;

@@ -32,7 +32,7 @@ class Revocable final : public Conversation<In, Out> {
   std::string EndingDetails() override { return IsValid() ? talk_->EndingDetails() : ""; }
 
  private:
-  [[nodiscard]] bool IsValid() const { return !caller_.revocation.stop_requested(); }
+  [[nodiscard]] bool IsValid() const { return caller_.CheckNotRevoked().has_value(); }
 
   const std::shared_ptr<Talk> talk_;
   const Caller caller_;

@@ -6,6 +6,7 @@
 #include "server/api/lookup.h"
 #include "server/api/watchers.h"
 #include "server/cluster/route.h"
+#include "server/listen.h"
 #include "server/output/output_store.h"
 
 namespace muster::blobs {
@@ -20,7 +21,9 @@ namespace muster::server {
 class Directory;
 class Keyring;
 class Partitions;
+class Pulse;
 class QueueApplier;
+class Recaps;
 class Relays;
 class Switchboard;
 
@@ -31,6 +34,8 @@ struct Backend {
   Switchboard& switchboard;
   Watchers& watchers;
   OutputStore& outputs;
+  Pulse& pulse;
+  Recaps& recaps;
   std::string partition;
 };
 
@@ -46,6 +51,8 @@ struct Site {
   Relays* relays = nullptr;
   std::string address;      // Of its gRPC port.
   bool is_loopback = true;  // No other machine can reach that.
+  ListenAddress http;
+  bool has_tls = false;
 };
 
 // One call, whichever door it came in by. Its handler may block.
@@ -57,6 +64,10 @@ struct Call {
   Route route;                     // A handler sees only calls that are to be served here.
   bool was_forwarded = false;
   std::function<bool()> is_abandoned;
+
+  // For the journal: what the caller has just done. The sentence has no subject: "is drained".
+  [[nodiscard]] store::JournalEntry Deed(store::Subject subject, std::string name,
+                                         std::string action, std::string_view sentence) const;
 };
 
 // How often a handler that is waiting looks whether its caller has gone, or lost its token.

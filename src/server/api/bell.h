@@ -16,9 +16,10 @@ class Bell {
     has_rung_ = true;
     ringing_.notify_one();
   }
-  void Wait(Duration longest) {
+  // Returns whether it rang.
+  bool Wait(Duration longest) {
     std::unique_lock lock(mutex_);
-    ringing_.wait_for(lock, longest, [&] { return std::exchange(has_rung_, false); });
+    return ringing_.wait_for(lock, longest, [&] { return std::exchange(has_rung_, false); });
   }
 
  private:

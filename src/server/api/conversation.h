@@ -32,4 +32,6 @@ class Conversation {
   virtual void OnClosed() = 0;
 };
 
+using ByteConversation = Conversation<std::string, std::string>;
+
 }  // namespace muster::server

@@ -14,17 +14,6 @@ static_assert(Number(core::Reason::kExit) == v1::REASON_EXIT &&
 static_assert(Number(core::WorkerState::kIdle) == v1::WORKER_STATE_IDLE &&
               Number(core::WorkerState::kLost) == v1::WORKER_STATE_LOST);
 
-v1::TaskState StateOfJob(const core::JobRecord& job) {
-  const core::TaskCounts& counts = job.counts;
-  if (job.build && job.build->closes_at) return v1::TASK_STATE_RUNNING;
-  if (counts.running > 0) return v1::TASK_STATE_RUNNING;
-  if (counts.assigned > 0) return v1::TASK_STATE_ASSIGNED;
-  if (counts.queued > 0) return v1::TASK_STATE_QUEUED;
-  if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
-  if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
-  return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
-}
-
 void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
   wire.set_size(constraints.size);
   for (const auto& [key, values] : constraints.where) {
@@ -108,6 +97,27 @@ void ToWire(const core::GroupRecord& group, v1::Needs& wire) {
   wire.set_time_limit_ms(ToMillis(group.policy.time_limit));
 }
 
+v1::TaskState StateOfJob(const core::JobRecord& job) {
+  const core::TaskCounts& counts = job.counts;
+  if (job.build && job.build->closes_at) return v1::TASK_STATE_RUNNING;
+  if (counts.running > 0) return v1::TASK_STATE_RUNNING;
+  if (counts.assigned > 0) return v1::TASK_STATE_ASSIGNED;
+  if (counts.queued > 0) return v1::TASK_STATE_QUEUED;
+  if (counts.waiting > 0) return v1::TASK_STATE_WAITING;
+  if (counts.cancelled > 0) return v1::TASK_STATE_CANCELLED;
+  return counts.failed > 0 ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED;
+}
+
+void ToWire(const core::TaskCounts& counts, v1::TaskCounts& wire) {
+  wire.set_waiting(counts.waiting);
+  wire.set_queued(counts.queued);
+  wire.set_assigned(counts.assigned);
+  wire.set_running(counts.running);
+  wire.set_succeeded(counts.succeeded);
+  wire.set_failed(counts.failed);
+  wire.set_cancelled(counts.cancelled);
+}
+
 void ToWire(const store::JobRow& job, v1::Job& wire) {
   const auto& [record, info] = job;
   wire.set_id(Number(record.id));
@@ -135,14 +145,7 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
     wire.mutable_gang()->set_same(record.gang->rules.same);
   }
 
-  v1::TaskCounts& counts = *wire.mutable_counts();
-  counts.set_waiting(record.counts.waiting);
-  counts.set_queued(record.counts.queued);
-  counts.set_assigned(record.counts.assigned);
-  counts.set_running(record.counts.running);
-  counts.set_succeeded(record.counts.succeeded);
-  counts.set_failed(record.counts.failed);
-  counts.set_cancelled(record.counts.cancelled);
+  ToWire(record.counts, *wire.mutable_counts());
 }
 
 void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
@@ -170,6 +173,14 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_fault(worker.fault);
   wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
   if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
+  for (const core::Occupant& occupant : worker.occupants) {
+    v1::Occupant& out = *wire.add_occupants();
+    out.set_job(Number(occupant.job));
+    out.set_queue(occupant.queue);
+    out.set_user(occupant.user);
+    out.set_tasks(occupant.tasks);
+    client::ToWire(occupant.resources, *out.mutable_resources());
+  }
 }
 
 void ToWire(const core::PoolView& pool, v1::Overview& wire) {

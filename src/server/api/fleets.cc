@@ -56,6 +56,9 @@ v1::Fleet Described(const core::FleetView& fleet, const Backend& backend) {
   Fill(wire, fleet.record);
   wire.set_partition(backend.partition);
   wire.set_desired(fleet.desired);
+  wire.set_demand(fleet.demand.workers);
+  wire.set_waiting_tasks(fleet.demand.waiting_tasks);
+  wire.set_unserved_tasks(fleet.demand.unserved_tasks);
   wire.set_starting(fleet.starting);
   wire.set_idle(fleet.idle);
   wire.set_busy(fleet.busy);
@@ -92,12 +95,16 @@ struct Applied {
   }
 };
 
-Result<Applied> Apply(core::Core& core, const core::FleetSpec& spec) {
+Result<Applied> Apply(const Call& call, engine::Partition& partition, const core::FleetSpec& spec) {
   Applied applied;
-  for (core::FleetView& fleet : core.Fleets(spec.name, /*with_members=*/false)) {
+  for (core::FleetView& fleet : partition.core().Fleets(spec.name, /*with_members=*/false)) {
     applied.before = std::move(fleet.record);
   }
-  MUSTER_ASSIGN(applied.after, core.ApplyFleet(spec));
+  MUSTER_ASSIGN(applied.after, partition.core().ApplyFleet(spec));
+  if (applied.IsChange()) {
+    const std::string action = applied.before ? "changed" : "created";
+    partition.Record(call.Deed(store::Subject::kFleet, spec.name, action, "is " + action));
+  }
   return applied;
 }
 
@@ -125,12 +132,13 @@ std::string PartitionFor(const Call& call, const v1::ApplyFleetRequest& request)
 
 Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequest& request) {
   const config::FleetFile file = config::ParseFleetFile(request.text(), request.directory());
+  const std::string file_name = request.file_name().empty() ? "fleet.yaml" : request.file_name();
   if (!file.errors.empty()) {
-    return Refusal(request.file_name(), file.errors, "mend these to see them");
+    return Refusal(file_name, file.errors, "mend these to see them");
   }
   MUSTER_ASSIGN(Backend* const backend, PartitionOf(file, call));
   MUSTER_ASSIGN(const Applied applied, backend->engine.Call([&](engine::Partition& partition) {
-    return Apply(partition.core(), file.spec);
+    return Apply(call, partition, file.spec);
   }));
 
   v1::ApplyFleetResponse response;
@@ -138,7 +146,7 @@ Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequ
   response.set_changed(applied.IsChange());
   response.set_created(!applied.before);
   for (const config::Finding& warning : file.warnings) {
-    response.add_warnings(LineOf(request.file_name(), warning));
+    response.add_warnings(LineOf(file_name, warning));
   }
   if (applied.before && applied.before->size_by_hand) {
     response.add_warnings(fmt::format("it had been scaled by hand to {}; now the file decides",
@@ -160,7 +168,12 @@ Result<v1::Fleet> Handle(const Call& call, const v1::ScaleFleetRequest& request)
                 kMaxFleetSize);
   }
   MUSTER_ASSIGN(const auto fleet, call.backend.engine.Call([&](engine::Partition& partition) {
-    return partition.core().ScaleFleet(request.name(), request.size());
+    auto scaled = partition.core().ScaleFleet(request.name(), request.size());
+    if (scaled) {
+      partition.Record(call.Deed(store::Subject::kFleet, request.name(), "scaled",
+                                 "is scaled to " + Counted(request.size(), "worker")));
+    }
+    return scaled;
   }));
   return Described(fleet, call.backend);
 }
@@ -168,7 +181,10 @@ Result<v1::Fleet> Handle(const Call& call, const v1::ScaleFleetRequest& request)
 Result<v1::Fleet> Handle(const Call& call, const v1::DeleteFleetRequest& request) {
   MUSTER_TRY(CheckName("the fleet's name", request.name()));
   MUSTER_ASSIGN(const auto fleet, call.backend.engine.Call([&](engine::Partition& partition) {
-    return partition.core().DeleteFleet(request.name());
+    auto deleted = partition.core().DeleteFleet(request.name());
+    if (deleted)
+      partition.Record(call.Deed(store::Subject::kFleet, request.name(), "deleted", "is deleted"));
+    return deleted;
   }));
   return Described(fleet, call.backend);
 }

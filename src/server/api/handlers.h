@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "muster/v1/activity.pb.h"
+#include "muster/v1/files.pb.h"
 #include "muster/v1/fleets.pb.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
@@ -25,6 +27,11 @@ Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& reque
 // explain.cc
 Result<v1::Explanation> Handle(const Call& call, const v1::ExplainRequest& request);
 
+// activity.cc
+Result<v1::JobSummary> Handle(const Call& call, const v1::SummarizeJobRequest& request);
+Result<v1::ListEventsResponse> Handle(const Call& call, const v1::ListEventsRequest& request);
+Result<v1::History> Handle(const Call& call, const v1::GetHistoryRequest& request);
+
 // tasks.cc
 Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksRequest& request);
 
@@ -32,6 +39,12 @@ Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksReques
 using LogSink = std::function<bool(const v1::LogChunk&)>;
 Result<> Handle(const Call& call, const v1::ReadLogsRequest& request, const LogSink& send);
 Result<v1::AppendOutputResponse> Handle(const Call& call, const v1::AppendOutputRequest& request);
+
+// files.cc
+Result<v1::UploadResponse> Handle(const Call& call, const v1::UploadRequest& request);
+Result<v1::ListFilesResponse> Handle(const Call& call, const v1::ListFilesRequest& request);
+Result<> Handle(const Call& call, const v1::ReadFileRequest& request,
+                const std::function<bool(const v1::FileChunk&)>& send);
 
 // pool.cc
 Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request);
@@ -64,5 +77,8 @@ Result<v1::GetTemplateResponse> Handle(const Call& call, const v1::GetTemplateRe
 Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request);
 Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequest& request);
 Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request);
+Result<v1::Caller> Handle(const Call& call, const v1::GetCallerRequest& request);
+Result<v1::Ticket> Handle(const Call& call, const v1::CreateTicketRequest& request);
+Result<v1::Pass> Handle(const Call& call, const v1::SignInRequest& request);
 
 }  // namespace muster::server

@@ -1,8 +1,11 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "client/wire.h"
 #include "server/access/job_rights.h"
 #include "server/api/convert.h"
@@ -56,6 +59,9 @@ bool Matches(const store::JobRow& job, const v1::ListJobsRequest& request,
     return found != job.info.tags.end() && found->second == tag.second;
   };
   return (request.name().empty() || request.name() == job.info.name) &&
+         (request.user().empty() || request.user() == job.info.user) &&
+         (request.states().empty() ||
+          std::ranges::count(request.states(), StateOfJob(job.record)) > 0) &&
          core::IsWithin(job.record.queue, queue) &&
          std::all_of(request.tags().begin(), request.tags().end(), has_tag);
 }
@@ -84,6 +90,18 @@ Result<core::RetryChoice> ReadRetryChoice(const v1::RetryRequest& request) {
     MUSTER_ASSIGN(choice.time_limit, ReadDuration("--time", request.time_limit_ms()));
   }
   return choice;
+}
+
+// ", with memory 4Gi", or nothing.
+std::string ChangesOf(const core::RetryChoice& choice) {
+  std::vector<std::string> changes;
+  if (choice.cpu_millis) changes.push_back("cpu " + FormatCpu(*choice.cpu_millis));
+  if (choice.memory_bytes) changes.push_back("memory " + FormatBytes(*choice.memory_bytes));
+  if (choice.gpu_millis) changes.push_back("gpu " + FormatCpu(*choice.gpu_millis));
+  for (const auto& [name, amount] : choice.named)
+    changes.push_back(fmt::format("{} {}", name, amount));
+  if (choice.time_limit) changes.push_back("time " + FormatDuration(*choice.time_limit));
+  return changes.empty() ? "" : fmt::format(", with {}", fmt::join(changes, ", "));
 }
 
 }  // namespace
@@ -145,10 +163,16 @@ Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& req
   if (request.has_task()) {
     MUSTER_ASSIGN(task, FindTask(job, request.task()));
   }
-  MUSTER_ASSIGN(const core::Cancellation cancellation,
-                call.backend.engine.Call([&](engine::Partition& partition) {
-                  return partition.Cancel(job.record.id, task);
-                }));
+  const auto cancel = [&](engine::Partition& partition) -> Result<core::Cancellation> {
+    MUSTER_ASSIGN(const core::Cancellation done, partition.Cancel(job.record.id, task));
+    if (done.cancelled + done.stopping == 0) return done;
+    const std::string what =
+        task ? fmt::format("has task {} cancelled", request.task())
+             : "is cancelled, with " + Counted(done.cancelled + done.stopping, "unfinished task");
+    partition.Record(call.Deed(store::Subject::kJob, NameOf(job.record.id), "cancelled", what));
+    return done;
+  };
+  MUSTER_ASSIGN(const core::Cancellation cancellation, call.backend.engine.Call(cancel));
   v1::CancelResponse response;
   response.set_job(Number(job.record.id));
   response.set_cancelled(cancellation.cancelled);
@@ -177,7 +201,11 @@ Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& reque
       MUSTER_TRY(partition.Offer(*std::move(history)));
     }
     MUSTER_ASSIGN(const std::uint32_t count, partition.Retry(job.record.id, choice));
-    if (count > 0) misfit = partition.core().FindMisfit(job.record.id);
+    if (count == 0) return count;
+    misfit = partition.core().FindMisfit(job.record.id);
+    partition.Record(
+        call.Deed(store::Subject::kJob, NameOf(job.record.id), "retried",
+                  fmt::format("has {} retried{}", Counted(count, "task"), ChangesOf(choice))));
     return count;
   };
   MUSTER_ASSIGN(const std::uint32_t retried,

@@ -31,7 +31,7 @@ class LogReader {
       MUSTER_ASSIGN(tasks.first, SendWindow(window));
       const bool caught_up = tasks.first < window.end;
       span = caught_up ? 1 : std::min(2 * span, kTasksPerRead);
-      if (caught_up) news.Wait(kAbandonCheck);
+      if (caught_up) Await(news);
     }
     return {};
   }
@@ -54,13 +54,19 @@ class LogReader {
         all_over &= is_over;
       }
       if (all_over) return {};
-      news.Wait(kAbandonCheck);
+      Await(news);
     }
   }
 
  private:
   static std::unexpected<Error> Abandoned() {
     return Fail(Code::kUnavailable, "the call has ended");
+  }
+
+  // It asks the engine nothing meanwhile, so that followers of quiet jobs cost the others nothing.
+  void Await(NewsWait& news) const {
+    while (!news.Wait(kAbandonCheck) && !call_.is_abandoned() && call_.caller.CheckNotRevoked()) {
+    }
   }
 
   Result<std::vector<Story>> Look(core::TaskRange window) {

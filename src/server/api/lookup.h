@@ -10,6 +10,8 @@ namespace muster::server {
 
 // Nothing if it is a name.
 Result<std::optional<JobId>> ReadJobId(const std::string& job);
+// As the journal knows it.
+inline std::string NameOf(JobId job) { return std::to_string(Number(job)); }
 // By id, or the caller's newest job of that name.
 Result<store::JobRow> FindJob(store::Store& store, const Caller& caller, const std::string& job);
 Result<store::JobRow> FindJob(store::Store& store, JobId id);

@@ -1,6 +1,8 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
+#include "base/units.h"
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/validate.h"
@@ -12,10 +14,39 @@ namespace {
 
 using Request = v1::ChangeWorkerRequest;
 
+constexpr std::size_t kMostNamedJobs = 1000;
+
 v1::ListWorkersResponse Listed(const std::vector<core::WorkerView>& workers) {
   v1::ListWorkersResponse response;
   for (const core::WorkerView& worker : workers) ToWire(worker, *response.add_workers());
   return response;
+}
+
+Result<> NameOccupants(store::Store& store, v1::ListWorkersResponse& response) {
+  std::map<std::uint64_t, std::string> names;
+  for (v1::Worker& worker : *response.mutable_workers()) {
+    for (v1::Occupant& occupant : *worker.mutable_occupants()) {
+      if (!names.contains(occupant.job())) {
+        if (names.size() == kMostNamedJobs) continue;
+        MUSTER_ASSIGN(const auto job, store.FindJob(JobId{occupant.job()}));
+        names[occupant.job()] = job ? job->info.name : "";
+      }
+      occupant.set_name(names[occupant.job()]);
+    }
+  }
+  return {};
+}
+
+store::JournalEntry DeedOf(const Call& call, const std::string& name, Request::Change kind,
+                           const core::WorkerChange& change) {
+  const char* action = kind == Request::CHANGE_DRAIN ? "drained"
+                       : change.disabled             ? "disabled"
+                                                     : "enabled";
+  std::string what = fmt::format("is {}", action);
+  if (change.expiry) what += " for " + FormatDuration(*change.expiry);
+  if (change.drain_deadline)
+    what += ", with a deadline of " + FormatDuration(*change.drain_deadline);
+  return call.Deed(store::Subject::kWorker, name, action, what);
 }
 
 Result<core::WorkerChange> ReadChange(Request::Change wire, std::int64_t expiry_ms) {
@@ -61,10 +92,20 @@ v1::ListPartitionsResponse Listed(const store::Roll& roll) {
 }  // namespace
 
 Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRequest& request) {
-  MUSTER_ASSIGN(const auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
-    return Result<std::vector<core::WorkerView>>(partition.core().Workers(request.name()));
+  core::WorkerQuery query{.name = request.name(),
+                          .after = request.cursor(),
+                          .with_occupants = request.with_occupants()};
+  // One more shows whether this page is the last.
+  if (request.limit() > 0) query.limit = std::size_t{request.limit()} + 1;
+  MUSTER_ASSIGN(auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
+    return Result<std::vector<core::WorkerView>>(partition.core().Workers(query));
   }));
-  return Listed(workers);
+  const bool has_more = workers.size() == query.limit;
+  if (has_more) workers.pop_back();
+  v1::ListWorkersResponse response = Listed(workers);
+  if (has_more) response.set_next_cursor(workers.back().profile.name);
+  MUSTER_TRY(NameOccupants(call.backend.store, response));
+  return response;
 }
 
 Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request) {
@@ -75,7 +116,10 @@ Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& reque
   }
   MUSTER_ASSIGN(const core::WorkerView worker,
                 call.backend.engine.Call([&](engine::Partition& partition) {
-                  return partition.core().ChangeWorker(request.name(), change);
+                  auto changed = partition.core().ChangeWorker(request.name(), change);
+                  if (changed)
+                    partition.Record(DeedOf(call, request.name(), request.change(), change));
+                  return changed;
                 }));
   v1::Worker response;
   ToWire(worker, response);
@@ -89,8 +133,13 @@ Result<v1::ListWorkersResponse> Handle(const Call& call,
   }
   MUSTER_ASSIGN(const core::WorkerChange change, ReadChange(request.change(), request.expiry_ms()));
   MUSTER_ASSIGN(const core::Labels labels, ReadRuleLabels(request.labels()));
+  store::JournalEntry deed =
+      DeedOf(call, absl::StrJoin(labels, ",", absl::PairFormatter("=")), request.change(), change);
+  deed.sentence = "each " + deed.sentence.insert(std::string_view("worker ").size(), "with ");
   MUSTER_ASSIGN(const auto workers, call.backend.engine.Call([&](engine::Partition& partition) {
-    return partition.core().ChangeWorkers(labels, change);
+    auto changed = partition.core().ChangeWorkers(labels, change);
+    if (changed) partition.Record(deed);
+    return changed;
   }));
   return Listed(workers);
 }

@@ -88,7 +88,7 @@ void ToWire(const store::UsageRow& row, v1::Usage& wire) {
 
 Result<v1::ApplyQueuesResponse> Handle(const Call& call, const v1::ApplyQueuesRequest& request) {
   if (call.was_forwarded) return call.site.applier.PlanFor(call.backend.partition, request);
-  return call.site.applier.Apply(request, call.authorization);
+  return call.site.applier.Apply(request, call.authorization, call.caller.who.user);
 }
 
 Result<v1::ListQueuesResponse> Handle(const Call& call, const v1::ListQueuesRequest& /*request*/) {
@@ -111,9 +111,15 @@ Result<v1::MoveJobResponse> Handle(const Call& call, const v1::MoveJobRequest& r
   MUSTER_ASSIGN(const store::JobRow job,
                 FindControlledJob(call.backend.store, call.caller, request.job()));
   MUSTER_ASSIGN(const std::string to, ReadQueueName(request.queue()));
-  MUSTER_ASSIGN(const std::string from, call.backend.engine.Call([&](engine::Partition& partition) {
-    return partition.Move(job.record.id, to, call.caller.who);
-  }));
+  const auto move = [&](engine::Partition& partition) {
+    Result<std::string> from = partition.Move(job.record.id, to, call.caller.who);
+    if (from && *from != to) {
+      partition.Record(call.Deed(store::Subject::kJob, NameOf(job.record.id), "moved",
+                                 fmt::format("is moved from {} to {}", *from, to)));
+    }
+    return from;
+  };
+  MUSTER_ASSIGN(const std::string from, call.backend.engine.Call(move));
   v1::MoveJobResponse response;
   response.set_job(Number(job.record.id));
   response.set_from(from);

@@ -20,6 +20,7 @@ void Tell(Story& story, const TaskEvent& event) {
                             .version = event.version,
                             .state = is_final ? event.state : TaskState::kFailed,
                             .outcome = event.outcome,
+                            .started_at = event.at - event.outcome.ran,
                             .finished_at = event.at});
 }
 
@@ -51,7 +52,8 @@ Result<std::vector<Story>> ReadStories(store::Store& store, const core::JobView&
                               .run = story.run,
                               .worker = attempt.worker,
                               .version = attempt.version,
-                              .state = story.state});
+                              .state = story.state,
+                              .started_at = attempt.since});
   }
   return stories;
 }

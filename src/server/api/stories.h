@@ -18,6 +18,7 @@ struct Story {
     std::string version;
     core::TaskState state = core::TaskState::kAssigned;
     core::Outcome outcome;
+    WallTime started_at;
     WallTime finished_at;
   };
   core::TaskState state = core::TaskState::kWaiting;

@@ -26,6 +26,7 @@ void Describe(const Story& story, v1::Task& wire) {
     start.set_worker(attempt.worker);
     start.set_version(attempt.version);
     start.set_state(ToWire(attempt.state));
+    start.set_started_unix_ms(ToUnixMillis(attempt.started_at));
     start.set_finished_unix_ms(ToUnixMillis(attempt.finished_at));
     if (core::IsFinal(attempt.state)) ToWire(attempt.outcome, *start.mutable_outcome());
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/log.h"
 #include "config/queue_file.h"
 #include "server/access/keyring.h"
 #include "server/api/handlers.h"
@@ -10,6 +11,9 @@ namespace muster::server {
 namespace {
 
 constexpr int kMaxGroups = 64;
+constexpr Duration kTicketLife = std::chrono::minutes(10);
+constexpr Duration kUsualPassLife = std::chrono::days(1);
+constexpr std::chrono::days kLongestPassLife{90};
 
 static_assert(Number(Role::kUser) == v1::ROLE_USER && Number(Role::kWorker) == v1::ROLE_WORKER &&
               Number(Role::kAdmin) == v1::ROLE_ADMIN);
@@ -62,6 +66,14 @@ Result<store::TokenRow> ReadToken(const v1::CreateTokenRequest& request) {
   return token;
 }
 
+// Tokens belong to no partition, and so to no journal.
+void LogChange(const Call& call, const store::TokenRow& token, const char* action) {
+  const std::string& user = call.caller.who.user;
+  LogLine(Level::kInfo,
+          fmt::format("token {} of {} is {} (by {})", token.id, token.user, action, user),
+          {{"subject", "token"}, {"name", token.id}, {"action", action}, {"user", user}});
+}
+
 void AwaitOtherServers(const Site& site) {
   if (site.directory != nullptr) site.directory->AwaitPeers();
 }
@@ -71,6 +83,7 @@ void AwaitOtherServers(const Site& site) {
 Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRequest& request) {
   MUSTER_ASSIGN(store::TokenRow token, ReadToken(request));
   MUSTER_ASSIGN(const Keyring::Created created, call.site.keyring.Create(std::move(token)));
+  LogChange(call, created.token, "created");
   AwaitOtherServers(call.site);
   v1::CreateTokenResponse response;
   ToWire(created.token, *response.mutable_token());
@@ -88,9 +101,45 @@ Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequ
 Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request) {
   MUSTER_TRY(CheckName("the token's id", request.token()));
   MUSTER_ASSIGN(const store::TokenRow token, call.site.keyring.Revoke(request.token()));
+  LogChange(call, token, "revoked");
   AwaitOtherServers(call.site);
   v1::Token response;
   ToWire(token, response);
+  return response;
+}
+
+Result<v1::Caller> Handle(const Call& call, const v1::GetCallerRequest& /*request*/) {
+  const core::Owner& who = call.caller.who;
+  v1::Caller response;
+  response.set_user(who.user);
+  response.mutable_groups()->Assign(who.groups.begin(), who.groups.end());
+  response.set_role(static_cast<v1::Role>(call.caller.role));
+  response.set_server_version(MUSTER_VERSION);
+  return response;
+}
+
+Result<v1::Ticket> Handle(const Call& call, const v1::CreateTicketRequest& request) {
+  MUSTER_ASSIGN(const Duration life, ReadDuration("--for", request.pass_ms()));
+  if (life > kLongestPassLife)
+    return Fail(Code::kInvalid, "a sign-in can last at most {}d", kLongestPassLife.count());
+  const Voucher ticket{.kind = Voucher::Kind::kTicket,
+                       .expires_at = WallNow() + kTicketLife,
+                       .pass_life = life > Duration(0) ? life : kUsualPassLife};
+  v1::Ticket response;
+  response.set_secret(call.site.keyring.Sign(ticket, call.caller));
+  response.set_expires_unix_ms(ToUnixMillis(ticket.expires_at));
+  if (!call.site.http.IsEverywhere()) response.set_http_host(call.site.http.ip);
+  response.set_http_port(call.site.http.port);
+  response.set_https(call.site.has_tls);
+  return response;
+}
+
+Result<v1::Pass> Handle(const Call& call, const v1::SignInRequest& /*request*/) {
+  const std::optional<Voucher>& ticket = call.caller.voucher;
+  const Voucher pass{.expires_at = WallNow() + (ticket ? ticket->pass_life : kUsualPassLife)};
+  v1::Pass response;
+  response.set_secret(call.site.keyring.Sign(pass, call.caller));
+  response.set_expires_unix_ms(ToUnixMillis(pass.expires_at));
   return response;
 }
 

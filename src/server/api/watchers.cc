@@ -57,7 +57,7 @@ class NewsWait::Bell final : public Watcher {
   }
   void OnReset(const Error& /*cause*/) override { bell_.Ring(); }
 
-  void Wait(Duration longest) { bell_.Wait(longest); }
+  bool Wait(Duration longest) { return bell_.Wait(longest); }
 
  private:
   const Of what_;
@@ -71,6 +71,6 @@ NewsWait::NewsWait(Watchers& watchers, JobId job, Of what)
 
 NewsWait::~NewsWait() { watchers_.Remove(job_, bell_.get()); }
 
-void NewsWait::Wait(Duration longest) { bell_->Wait(longest); }
+bool NewsWait::Wait(Duration longest) { return bell_->Wait(longest); }
 
 }  // namespace muster::server

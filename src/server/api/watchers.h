@@ -47,8 +47,8 @@ class NewsWait {
   NewsWait& operator=(const NewsWait&) = delete;
   ~NewsWait();
 
-  // Returns at once if there has been news since it last returned.
-  void Wait(Duration longest);
+  // Returns true at once if there has been news since it last returned.
+  bool Wait(Duration longest);
 
  private:
   class Bell;

@@ -32,7 +32,7 @@ void Directory::Connect(const Roll& roll) {
     Endpoint endpoint = credentials_;
     endpoint.server = server.address;
     Result<client::Connection> peer = client::Connection::OpenToPeer(endpoint);
-    if (!peer) Log("cannot forward calls to {}: {}", server.address, peer.error().message);
+    if (!peer) Warn("cannot forward calls to {}: {}", server.address, peer.error().message);
     peers_[server.id] = peer ? std::make_shared<client::Connection>(*std::move(peer)) : nullptr;
   }
 }

@@ -30,7 +30,8 @@ Result<> Carry(Relay& relay, Bell& bell, const Exchange& exchange) {
 
 }  // namespace
 
-std::string MethodOf(const google::protobuf::Descriptor& request, bool is_stream) {
+const google::protobuf::MethodDescriptor& FindMethod(const google::protobuf::Descriptor& request,
+                                                     bool is_stream) {
   const google::protobuf::MethodDescriptor* found = nullptr;
   const google::protobuf::FileDescriptor& file = *request.file();
   for (int service = 0; service < file.service_count(); ++service) {
@@ -41,7 +42,12 @@ std::string MethodOf(const google::protobuf::Descriptor& request, bool is_stream
     }
   }
   MUSTER_CHECK(found != nullptr);
-  return fmt::format("/{}/{}", found->service()->full_name(), found->name());
+  return *found;
+}
+
+std::string MethodOf(const google::protobuf::Descriptor& request, bool is_stream) {
+  const google::protobuf::MethodDescriptor& method = FindMethod(request, is_stream);
+  return fmt::format("/{}/{}", method.service()->full_name(), method.name());
 }
 
 Exchange Exchange::Of(const google::protobuf::MessageLite& request,

@@ -9,12 +9,15 @@
 namespace google::protobuf {
 class Descriptor;
 class MessageLite;
+class MethodDescriptor;
 }  // namespace google::protobuf
 
 // The two ways to use a Relay: from a thread that may block, and as a Conversation.
 namespace muster::server {
 
-// That of the call that takes this request. `is_stream` chooses where there are two.
+// The call that takes this request, and its path. `is_stream` chooses where there are two.
+const google::protobuf::MethodDescriptor& FindMethod(const google::protobuf::Descriptor& request,
+                                                     bool is_stream);
 std::string MethodOf(const google::protobuf::Descriptor& request, bool is_stream);
 
 // The caller's side of a call that has a thread of its own. These may block.
@@ -32,30 +35,31 @@ struct Exchange {
 std::optional<Result<>> Forward(Relays& relays, const Route& route, const Envelope& envelope,
                                 const Exchange& exchange);
 
+// Gives messages to, and takes them from, one that deals in their bytes, as a Relay does.
 template <typename In, typename Out>
-class Forwarded final : public Conversation<In, Out> {
+class Serialized final : public Conversation<In, Out> {
  public:
-  explicit Forwarded(std::shared_ptr<Relay> relay) : relay_(std::move(relay)) {}
+  explicit Serialized(std::shared_ptr<ByteConversation> talk) : talk_(std::move(talk)) {}
 
-  bool WantsInput() override { return relay_->WantsInput(); }
+  bool WantsInput() override { return talk_->WantsInput(); }
   void OnInput(In& message) override {
     std::string bytes = message.SerializeAsString();
-    relay_->OnInput(bytes);
+    talk_->OnInput(bytes);
   }
-  void OnEndOfInput() override { relay_->OnEndOfInput(); }
+  void OnEndOfInput() override { talk_->OnEndOfInput(); }
   bool TakeOutput(Out& message) override {
     std::string bytes;
-    if (!relay_->TakeOutput(bytes)) return false;
+    if (!talk_->TakeOutput(bytes)) return false;
     if (message.ParseFromString(bytes)) return true;
-    relay_->OnClosed();
+    talk_->OnClosed();
     return false;
   }
-  std::optional<Result<>> Ending() override { return relay_->Ending(); }
-  std::string EndingDetails() override { return relay_->EndingDetails(); }
-  void OnClosed() override { relay_->OnClosed(); }
+  std::optional<Result<>> Ending() override { return talk_->Ending(); }
+  std::string EndingDetails() override { return talk_->EndingDetails(); }
+  void OnClosed() override { talk_->OnClosed(); }
 
  private:
-  const std::shared_ptr<Relay> relay_;
+  const std::shared_ptr<ByteConversation> talk_;
 };
 
 }  // namespace muster::server

@@ -27,7 +27,7 @@ void LogSeldom(const std::string& message) {
   thread_local MonoTime quiet_until;
   if (MonoNow() < quiet_until) return;
   quiet_until = MonoNow() + std::chrono::seconds(30);
-  LogLine(message);
+  LogLine(Level::kWarning, message);
 }
 
 class GrpcRelay final : public Relay, public std::enable_shared_from_this<GrpcRelay> {

@@ -24,7 +24,7 @@ struct Envelope {
 
 // A call of any kind on its way to a partition's owner, whose messages it does not read. It waits
 // for that to be reached, and ends with kUnavailable when its route changes.
-class Relay : public Conversation<std::string, std::string> {
+class Relay : public ByteConversation {
  public:
   // Until then it has asked for no input, so the call can still go elsewhere.
   [[nodiscard]] virtual bool has_begun() = 0;

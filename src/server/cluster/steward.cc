@@ -85,7 +85,7 @@ void Steward::RunBeats(const std::stop_token& stop) {
     if (!beaten && !directory_.CheckInTouch()) membership_.SetOutOfTouch(true);
     if (std::exchange(is_failing, !beaten) == !beaten) continue;
     if (beaten) {
-      LogLine("the store is back");
+      Log("the store is back");
     } else {
       Log("nothing is acknowledged until the store is back: {}", beaten.error().message);
     }
@@ -129,7 +129,7 @@ Result<> Steward::TakeIn(const Roll& roll) {
 
 void Steward::LogComings(const Roll& before, const Roll& roll) const {
   for (const Roll::Server& server : before.servers) {
-    if (!Has(roll, server.id)) Log("the server at {} has gone", server.address);
+    if (!Has(roll, server.id)) Warn("the server at {} has gone", server.address);
   }
   for (const Roll::Server& server : roll.servers) {
     if (server.id == membership_.self() || Has(before, server.id)) continue;
@@ -166,7 +166,7 @@ bool Steward::Act(const Sight& sight) {
     if (troubles_.erase(partition.name) > 0) partitions_.Stop(partition.name);
     if (running_.contains(partition.name)) {
       Stop(partition.name);
-      Log("partition {} was taken over, as this server seemed dead", partition.name);
+      Warn("partition {} was taken over, as this server seemed dead", partition.name);
     }
     if (Has(roll, partition.owner) && ceded_.insert(partition.name).second)
       partitions_.DropSpools(partition.name);
@@ -208,7 +208,7 @@ bool Steward::Act(const Sight& sight) {
 // The trouble may be this machine's alone, and so long as it beats nobody else would try.
 void Steward::StandAside() {
   const Duration rest = kTakeoversAside * takeover_;
-  Log("it stands aside for {}, so that another server can try", FormatDuration(rest));
+  Warn("it stands aside for {}, so that another server can try", FormatDuration(rest));
   while (!running_.empty()) Stop(std::string(*running_.begin()));
   for (auto& [partition, trouble] : troubles_) trouble.since.reset();
   {
@@ -224,7 +224,7 @@ void Steward::Start(const std::string& partition) {
   if (MonoNow() < trouble.retry_at) return;
   if (const Result<> started = partitions_.Start(partition); !started) {
     if (trouble.message != started.error().message)
-      Log("cannot load partition {} yet: {}", partition, started.error().message);
+      Warn("cannot load partition {} yet: {}", partition, started.error().message);
     trouble.message = started.error().message;
     trouble.retry_at = MonoNow() + kPauseAfterFailedLoad;
     if (!trouble.since && started.error().code != Code::kDamaged) trouble.since = MonoNow();

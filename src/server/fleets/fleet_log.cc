@@ -42,16 +42,16 @@ void FleetLog::Note(const core::FleetRecord& fleet, const std::string& problem, 
   Topics& topics = fleets_[fleet.name];
   const std::string decision = DecisionOf(fleet);
   if (topics.decision.IsTimeToSay(decision, now, kPauseAfterDecision)) {
-    Log("fleet {}{} {}", fleet.name, where_, Printable(decision));
+    Warn("fleet {}{} {}", fleet.name, where_, Printable(decision));
   }
   if (topics.problem.IsTimeToSay(problem, now, kPauseAfterProblem)) {
-    Log("fleet {}{} has a problem: {}", fleet.name, where_, Printable(problem));
+    Warn("fleet {}{} has a problem: {}", fleet.name, where_, Printable(problem));
   }
 }
 
 void FleetLog::NoteGone(const std::string& fleet) {
   fleets_.erase(fleet);
-  Log("fleet {}{} is gone", fleet, where_);
+  Warn("fleet {}{} is gone", fleet, where_);
 }
 
 }  // namespace muster::server

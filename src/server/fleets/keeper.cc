@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "client/sleep.h"
+#include "client/text.h"
 #include "server/access/keyring.h"
 #include "server/cluster/directory.h"
 
@@ -57,8 +59,7 @@ Keeper::Keeper(Backend& backend, Keyring& keyring, Directory* directory,
       keyring_(keyring),
       directory_(directory),
       setting_{
-          .partition = backend.partition, .paths = paths, .report = ReporterTo(backend.engine)},
-      log_(backend.partition) {}
+          .partition = backend.partition, .paths = paths, .report = ReporterTo(backend.engine)} {}
 
 Result<> Keeper::Load() {
   holds_tasks_.clear();
@@ -66,10 +67,7 @@ Result<> Keeper::Load() {
   if (directory_ != nullptr)
     setting_.tenure.is_held = [this] { return directory_->Holds(backend_.partition); };
   MUSTER_ASSIGN(const std::vector<core::FleetRecord> stored, backend_.store.ReadFleets());
-  for (const core::FleetRecord& fleet : stored) {
-    SupplierOf(fleet.name);
-    log_.Recall(fleet);
-  }
+  for (const core::FleetRecord& fleet : stored) SupplierOf(fleet.name);
   if (!stored.empty()) Wake();
   return {};
 }
@@ -155,14 +153,16 @@ void Keeper::Tend(const Fleets& fleets) {
   std::map<std::string, Supplier> present;
   for (const core::FleetView& fleet : fleets) {
     const Result<> converged = SupplierOf(fleet.record.name).Converge(fleet);
-    log_.Note(fleet.record, converged ? fleet.record.problem : converged.error().message,
-              MonoNow());
+    const std::string fault = converged ? "" : Printable(converged.error().message);
+    if (std::exchange(faults_[fleet.record.name], fault) != fault && !converged)
+      Warn("fleet {} has a problem: {} (partition {})", fleet.record.name, fault,
+           backend_.partition);
     present.insert(suppliers_.extract(fleet.record.name));
   }
   for (auto& [name, gone] : std::exchange(suppliers_, std::move(present))) {
     keyring_.RevokeFleetToken(backend_.partition, name);
     gone.Dismiss();
-    log_.NoteGone(name);
+    faults_.erase(name);
   }
 }
 

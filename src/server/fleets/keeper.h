@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "server/api/backend.h"
-#include "server/fleets/fleet_log.h"
 #include "server/fleets/supplier.h"
 
 namespace muster::server {
@@ -53,7 +52,7 @@ class Keeper {
 
   // The thread's own.
   std::map<std::string, Supplier> suppliers_;
-  FleetLog log_;
+  std::map<std::string, std::string> faults_;  // The last that was logged of each provider.
 
   std::mutex mutex_;
   std::condition_variable_any wake_;

@@ -13,6 +13,7 @@
 #include "server/api/session.h"
 #include "server/grpc/execution_service.h"
 #include "server/grpc/services.h"
+#include "server/monitor/pulse.h"
 #include "server/workers/addresses.h"
 #include "server/workers/switchboard.h"
 
@@ -75,7 +76,8 @@ class Door final : public GrpcDoor {
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMaxIdleThreads);
     builder.RegisterService(&jobs_).RegisterService(&pool_).RegisterService(&work_);
     builder.RegisterService(&queues_).RegisterService(&rollouts_).RegisterService(&fleets_);
-    builder.RegisterService(&tokens_).RegisterService(&execution_);
+    builder.RegisterService(&tokens_).RegisterService(&activity_).RegisterService(&files_);
+    builder.RegisterService(&execution_);
     for (const auto& service : storage_) builder.RegisterService(service.get());
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
@@ -90,6 +92,7 @@ class Door final : public GrpcDoor {
     reception_.OpenAt(address_);
     SyncCall::Listen(sync_);
     SessionCall::Listen(session_);
+    WatchCall::Listen(watch_);
     OperationCall<re::ExecuteRequest>::Listen(execute_);
     OperationCall<re::WaitExecutionRequest>::Listen(wait_execution_);
     thread_ = std::thread([this] { RunCompletions(*queue_); });
@@ -101,6 +104,7 @@ class Door final : public GrpcDoor {
  private:
   using SyncCall = Duplex<v1::WorkerMessage, v1::ServerMessage>;
   using SessionCall = Duplex<v1::SessionRequest, v1::SessionResponse>;
+  using WatchCall = Duplex<v1::WatchRequest, v1::Changes>;
   template <typename Request>
   using OperationCall = Duplex<Request, google::longrunning::Operation>;
 
@@ -111,8 +115,8 @@ class Door final : public GrpcDoor {
     MUSTER_ASSIGN(const Call call, reception_.Admit(context, In::descriptor()->name()));
     if (!call.route.is_here) {
       const Envelope envelope =
-          services::EnvelopeOf(context, call, MethodOf(*In::descriptor(), true));
-      return std::make_shared<Forwarded<In, Out>>(
+          EnvelopeOf(services::KnockOf(context, ""), call, MethodOf(*In::descriptor(), true));
+      return std::make_shared<Serialized<In, Out>>(
           call.site.relays->Open(call.route, envelope, wake));
     }
     return std::make_shared<Revocable<In, Out>>(open(call), call.caller, wake);
@@ -156,6 +160,8 @@ class Door final : public GrpcDoor {
   services::RolloutsService rollouts_{reception_};
   services::FleetsService fleets_{reception_};
   services::TokensService tokens_{reception_};
+  services::ActivityService activity_{reception_};
+  services::FilesService files_{reception_};
   services::ExecutionService execution_;
   const reapi::Admit admit_visitor_ = std::bind_front(&Door::AdmitVisitor, this);
   const std::vector<std::unique_ptr<grpc::Service>> storage_;
@@ -180,6 +186,20 @@ class Door final : public GrpcDoor {
                 context, wake, [&](const Call& call) {
                   return call.backend.switchboard.Open(wake, HostOfWorker(context));
                 });
+          }};
+  const WatchCall::Method watch_{
+      .streams = streams_,
+      .request =
+          [this](ServerContext* context, WatchCall::Stream* stream, void* tag) {
+            activity_.RequestAsyncBidiStreaming(services::ActivityService::kWatch, context, stream,
+                                                queue_.get(), queue_.get(), tag);
+          },
+      .open =
+          [this](ServerContext& context, const ByteConversation::Wake& wake) {
+            return Admit<v1::WatchRequest, v1::Changes>(context, wake, [&](const Call& call) {
+              return std::make_shared<Serialized<v1::WatchRequest, v1::Changes>>(
+                  call.backend.pulse.feed().Open(call.caller, wake));
+            });
           }};
   const SessionCall::Method session_{
       .streams = streams_,

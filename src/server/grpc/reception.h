@@ -15,8 +15,6 @@ namespace muster::server::services {
 using grpc::ServerContext;
 using grpc::Status;
 
-constexpr const char* kBuildMetadata = "build.bazel.remote.execution.v2.requestmetadata-bin";
-
 // Empty if there is none.
 inline std::string_view Header(const ServerContext& context, const char* name) {
   const auto found = context.client_metadata().find(name);
@@ -30,15 +28,15 @@ inline std::string OriginOf(const ServerContext& context) {
   return first.empty() ? context.peer() : std::string(first);
 }
 
-inline Envelope EnvelopeOf(const ServerContext& context, const Call& call, std::string method) {
-  Envelope envelope{.method = std::move(method),
-                    .partition = call.backend.partition,
-                    .headers = {{kForwardedFor, context.peer()}}};
-  for (const char* name : {"authorization", kBuildMetadata}) {
-    const std::string_view value = Header(context, name);
-    if (!value.empty()) envelope.headers.emplace_back(name, value);
-  }
-  return envelope;
+// `request` is the name of the call's message.
+inline Knock KnockOf(ServerContext& context, std::string_view request) {
+  return {.request = request,
+          .authorization = Header(context, "authorization"),
+          .partition = Header(context, kPartitionHeader),
+          .build_metadata = Header(context, kBuildMetadata),
+          .was_forwarded = !Header(context, kForwardedFor).empty(),
+          .peer = [&context] { return context.peer(); },
+          .is_abandoned = [&context] { return context.IsCancelled(); }};
 }
 
 // Every call passes through here.
@@ -52,42 +50,17 @@ class Reception {
     opened_.count_down();
   }
 
-  // `request` is the name of the call's message. A `partition` overrides the call's own.
-  Result<Call> Admit(ServerContext& context, std::string_view request,
-                     std::string_view partition = {}) const {
+  Result<Call> Admit(ServerContext& context, std::string_view request) const {
     opened_.wait();
-    if (partition.empty()) partition = Header(context, kPartitionHeader);
-    MUSTER_ASSIGN(Call call,
-                  server::Admit(site_, {.request = request,
-                                        .authorization = Header(context, "authorization"),
-                                        .partition = partition,
-                                        .was_forwarded = !Header(context, kForwardedFor).empty()}));
-    call.is_abandoned = [&context, moved = call.route.moved] {
-      return context.IsCancelled() || moved.stop_requested();
-    };
-    return call;
+    return server::Admit(site_, KnockOf(context, request));
   }
 
-  // A call that has a thread of its own.
-  struct Errand {
-    const google::protobuf::Descriptor& request;
-    bool is_stream = false;
-    std::string_view partition;
-    std::function<Result<>(const Call&)> serve;
-    Exchange exchange;  // For when it is another server's to serve.
-  };
-
-  Status Serve(ServerContext& context, Errand errand) const {
-    errand.exchange.is_abandoned = [&context] { return context.IsCancelled(); };
-    while (true) {
-      const Result<Call> call = Admit(context, errand.request.name(), errand.partition);
-      if (!call) return ToStatus(std::unexpected(call.error()), context);
-      if (call->route.is_here) return ToStatus(errand.serve(*call), context);
-      const Envelope envelope =
-          EnvelopeOf(context, *call, MethodOf(errand.request, errand.is_stream));
-      if (const auto ending = Forward(*site_.relays, call->route, envelope, errand.exchange))
-        return ToStatus(*ending, context);
-    }
+  // A `partition` overrides the call's own.
+  Status Serve(ServerContext& context, Errand errand, std::string_view partition = {}) const {
+    opened_.wait();
+    Knock knock = KnockOf(context, errand.request.name());
+    if (!partition.empty()) knock.partition = partition;
+    return ToStatus(Dispatch(site_, knock, std::move(errand)), context);
   }
 
   template <typename Request, typename Response>
@@ -97,10 +70,26 @@ class Reception {
       MUSTER_ASSIGN(*response, Handle(call, *request));
       return {};
     };
-    return Serve(*context, {.request = *Request::descriptor(),
-                            .partition = partition,
-                            .serve = serve,
-                            .exchange = Exchange::Of(*request, *response)});
+    return Serve(*context,
+                 {.request = *Request::descriptor(),
+                  .serve = serve,
+                  .exchange = Exchange::Of(*request, *response)},
+                 partition);
+  }
+
+  template <typename Request, typename Chunk>
+  Status Streamed(ServerContext* context, const Request* request,
+                  grpc::ServerWriter<Chunk>* writer) const {
+    const auto serve = [&](const Call& call) {
+      return Handle(call, *request, [&](const Chunk& chunk) { return writer->Write(chunk); });
+    };
+    Chunk chunk;
+    Exchange exchange = Exchange::Of(*request, chunk);
+    exchange.write = [&](const std::string& bytes) {
+      return chunk.ParseFromString(bytes) && writer->Write(chunk);
+    };
+    return Serve(*context,
+                 {.request = *Request::descriptor(), .serve = serve, .exchange = exchange});
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "muster/v1/activity.grpc.pb.h"
+#include "muster/v1/files.grpc.pb.h"
 #include "muster/v1/fleets.grpc.pb.h"
 #include "muster/v1/jobs.grpc.pb.h"
 #include "muster/v1/pool.grpc.pb.h"
@@ -27,6 +29,10 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
   }
   Status GetJob(ServerContext* context, const v1::GetJobRequest* request,
                 v1::Job* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status SummarizeJob(ServerContext* context, const v1::SummarizeJobRequest* request,
+                      v1::JobSummary* response) override {
     return reception_.Unary(context, request, response);
   }
   Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
@@ -77,18 +83,7 @@ class JobsService final : public v1::Jobs::WithAsyncMethod_Session<v1::Jobs::Ser
 
   Status ReadLogs(ServerContext* context, const v1::ReadLogsRequest* request,
                   grpc::ServerWriter<v1::LogChunk>* writer) override {
-    const auto serve = [&](const Call& call) {
-      return Handle(call, *request,
-                    [&](const v1::LogChunk& chunk) { return writer->Write(chunk); });
-    };
-    v1::LogChunk chunk;
-    Exchange exchange = Exchange::Of(*request, chunk);
-    exchange.write = [&](const std::string& bytes) {
-      return chunk.ParseFromString(bytes) && writer->Write(chunk);
-    };
-    return reception_.Serve(
-        *context,
-        {.request = *v1::ReadLogsRequest::descriptor(), .serve = serve, .exchange = exchange});
+    return reception_.Streamed(context, request, writer);
   }
 
  private:
@@ -221,9 +216,67 @@ class TokensService final : public v1::Tokens::Service {
                     v1::ListTokensResponse* response) override {
     return reception_.Unary(context, request, response);
   }
+  Status GetCaller(ServerContext* context, const v1::GetCallerRequest* request,
+                   v1::Caller* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status CreateTicket(ServerContext* context, const v1::CreateTicketRequest* request,
+                      v1::Ticket* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status SignIn(ServerContext* context, const v1::SignInRequest* request,
+                v1::Pass* response) override {
+    return reception_.Unary(context, request, response);
+  }
   Status RevokeToken(ServerContext* context, const v1::RevokeTokenRequest* request,
                      v1::Token* response) override {
     return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+// Watch is carried by Duplex; execution_service.h says how.
+class ActivityService final : public v1::Activity::Service {
+ public:
+  static constexpr int kWatch = 2;  // In the order of activity.proto.
+
+  explicit ActivityService(const Reception& reception) : reception_(reception) {
+    MarkMethodStreamed(kWatch, nullptr);
+    MarkMethodAsync(kWatch);
+  }
+
+  using grpc::Service::RequestAsyncBidiStreaming;
+
+  Status ListEvents(ServerContext* context, const v1::ListEventsRequest* request,
+                    v1::ListEventsResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status GetHistory(ServerContext* context, const v1::GetHistoryRequest* request,
+                    v1::History* response) override {
+    return reception_.Unary(context, request, response);
+  }
+
+ private:
+  const Reception& reception_;
+};
+
+class FilesService final : public v1::Files::Service {
+ public:
+  explicit FilesService(const Reception& reception) : reception_(reception) {}
+
+  Status Upload(ServerContext* context, const v1::UploadRequest* request,
+                v1::UploadResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ListFiles(ServerContext* context, const v1::ListFilesRequest* request,
+                   v1::ListFilesResponse* response) override {
+    return reception_.Unary(context, request, response);
+  }
+  Status ReadFile(ServerContext* context, const v1::ReadFileRequest* request,
+                  grpc::ServerWriter<v1::FileChunk>* writer) override {
+    return reception_.Streamed(context, request, writer);
   }
 
  private:

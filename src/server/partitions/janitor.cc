@@ -26,11 +26,11 @@ void Janitor::Run(const std::stop_token& stop) {
     const MonoTime began = MonoNow();
     bool has_more = false;
     std::string fault;
-    for (const Result<bool>& chore : {ExpireSome(), PurgeSome(), FoldSome()}) {
+    for (const Result<bool>& chore : {ExpireSome(), PurgeSome(), FoldSome(), TrimSome()}) {
       has_more |= chore.value_or(false);
       if (!chore && fault.empty()) fault = chore.error().message;
     }
-    if (!fault.empty() && fault != last_fault) Log("cannot delete old jobs: {}", fault);
+    if (!fault.empty() && fault != last_fault) Warn("cannot delete old jobs: {}", fault);
     last_fault = fault;
     // With more to do it rests as long as it worked, which leaves commits half of the store's time.
     rest = has_more ? MonoNow() - began : std::clamp(keep_ / 4, kShortestRest, kLongestRest);
@@ -69,5 +69,7 @@ Result<bool> Janitor::PurgeSome() {
 Result<bool> Janitor::FoldSome() {
   return backend_.store.FoldUsageBefore(WallNow() - store::kFineUsageAge);
 }
+
+Result<bool> Janitor::TrimSome() { return backend_.store.TrimJournal(WallNow() - keep_); }
 
 }  // namespace muster::server

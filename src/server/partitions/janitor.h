@@ -9,7 +9,7 @@ namespace muster::server {
 
 // Retention. A job that ended more than `keep` ago first becomes expired, in one commit, and so
 // vanishes whole. Its rows and output are then deleted in slices, which a crash may interrupt.
-// It also folds old usage into days.
+// It also folds old usage into days, and trims the journal.
 class Janitor {
  public:
   Janitor(Backend& backend, Duration keep);
@@ -20,6 +20,7 @@ class Janitor {
   Result<bool> ExpireSome();
   Result<bool> PurgeSome();
   Result<bool> FoldSome();
+  Result<bool> TrimSome();
 
   Backend& backend_;
   const Duration keep_;

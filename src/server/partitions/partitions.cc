@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "reapi/execution/farm.h"
 #include "server/fleets/keeper.h"
+#include "server/monitor/pulse.h"
+#include "server/monitor/recaps.h"
 #include "server/partitions/janitor.h"
-#include "server/partitions/rollout_log.h"
 #include "server/workers/switchboard.h"
-#include "server/workers/worker_log.h"
 
 namespace muster::server {
 namespace {
@@ -29,11 +29,14 @@ class Partitions::Host final : private engine::Outside {
         switchboard_(*store_, kInputCacheBytes,
                      [this](engine::CommandPtr command) { engine_.Post(std::move(command)); }),
         engine_(*store_, owner.config(), *this),
+        pulse_(name, *store_, engine_),
         backend_{.store = *store_,
                  .engine = engine_,
                  .switchboard = switchboard_,
                  .watchers = watchers_,
                  .outputs = outputs_,
+                 .pulse = pulse_,
+                 .recaps = recaps_,
                  .partition = name},
         keeper_(backend_, owner.keyring_, owner.options_.directory, owner.options_.fleet_paths),
         docket_(owner.farm_.yard(), name, *store_, engine_) {}
@@ -45,6 +48,7 @@ class Partitions::Host final : private engine::Outside {
     if (loaded) loaded = Load();
     if (loaded) {
       janitor_.emplace(backend_, keep);
+      pulse_.Start();
     } else {
       Stop();
     }
@@ -54,12 +58,6 @@ class Partitions::Host final : private engine::Outside {
   }
 
   Result<> Load() {
-    // If they cannot be read, the load will say so.
-    worker_log_ = std::make_unique<WorkerLog>(
-        backend_.partition, store_->ReadWorkers().value_or(std::vector<core::WorkerRecord>()));
-    rollout_log_ = std::make_unique<RolloutLog>(
-        backend_.partition,
-        store_->ReadDeployments().value_or(std::vector<core::DeploymentRecord>()));
     MUSTER_TRY(keeper_.Load());
     MUSTER_TRY(engine_.Start());
     return docket_.Load();
@@ -69,6 +67,7 @@ class Partitions::Host final : private engine::Outside {
   void Stop() {
     is_running_ = false;
     janitor_.reset();
+    pulse_.Stop();
     keeper_.Stop();
     engine_.Stop();
     docket_.Close();
@@ -88,15 +87,14 @@ class Partitions::Host final : private engine::Outside {
     watchers_.Publish(writes.changes.jobs);
     docket_.Note(writes.changes);
     switchboard_.Acknowledge();
-    worker_log_->Note(writes.changes);
-    rollout_log_->Note(writes.changes);
+    pulse_.Note(writes);
     keeper_.Note(writes.changes);
   }
 
   void Reset(const Error& cause) override {
     is_failing_ = true;
-    Log("a commit failed, so the state will be reloaded (partition {}): {}", backend_.partition,
-        cause.message);
+    Warn("a commit failed, so the state will be reloaded (partition {}): {}", backend_.partition,
+         cause.message);
     last_fault_ = cause.message;
     EndStreams(cause.message);
   }
@@ -105,6 +103,7 @@ class Partitions::Host final : private engine::Outside {
     const Error away{.code = Code::kUnavailable, .message = why};
     switchboard_.Reset(away);
     watchers_.Reset(away);
+    pulse_.feed().Reset(away);
   }
 
   void Reloaded(const Result<>& outcome) override {
@@ -112,9 +111,10 @@ class Partitions::Host final : private engine::Outside {
     if (outcome) {
       Log("the state is reloaded (partition {})", backend_.partition);
       keeper_.Reloaded();
+      pulse_.Wake();
       docket_.MarkStale();
     } else if (std::exchange(last_fault_, outcome.error().message) != outcome.error().message) {
-      Log("cannot reload yet (partition {}): {}", backend_.partition, last_fault_);
+      Warn("cannot reload yet (partition {}): {}", backend_.partition, last_fault_);
     }
   }
 
@@ -122,9 +122,9 @@ class Partitions::Host final : private engine::Outside {
   OutputStore outputs_;
   Watchers watchers_;
   Switchboard switchboard_;
-  std::unique_ptr<WorkerLog> worker_log_;
-  std::unique_ptr<RolloutLog> rollout_log_;
   engine::Engine engine_;
+  Pulse pulse_;
+  Recaps recaps_;
   Backend backend_;
   Keeper keeper_;
   reapi::Docket docket_;
@@ -183,7 +183,7 @@ Result<> Partitions::ApplyWantedTree(const std::string& name) {
   MUSTER_ASSIGN(const std::optional<core::TreeChange> wanted, backend.store.ReadWantedTree());
   if (!wanted) return {};
   return backend.engine.Call([&](engine::Partition& partition) -> Result<> {
-    partition.core().ApplyTree(*wanted);
+    partition.ApplyTree(*wanted);
     return {};
   });
 }

@@ -15,7 +15,7 @@
 
 namespace muster::server {
 
-// Each costs three threads, or more with fleets, and none is ever deleted.
+// Each costs four threads, or more with fleets, and none is ever deleted.
 constexpr std::size_t kMaxPartitions = 256;
 
 // The partitions that this server knows of, and runs if it owns them. A Backend lasts as long as

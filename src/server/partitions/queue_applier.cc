@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <absl/strings/ascii.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -38,17 +36,6 @@ Plan PlanOf(const std::string& partition, const Steps& steps) {
     wire.set_queued(step.counts.prefetched + step.counts.queued + step.counts.waiting);
   }
   return plan;
-}
-
-std::string Describe(const v1::QueueChange& change) {
-  const std::string verb = absl::AsciiStrToLower(
-      v1::QueueChange::Action_Name(change.action()).substr(std::string_view("ACTION_").size()));
-  std::string text =
-      fmt::format("{} {}", verb, change.path().empty() ? "its settings" : change.path());
-  if (!change.moved_to().empty()) text += " as " + change.moved_to();
-  if (change.jobs() > 0) text += fmt::format(" (jobs: {})", change.jobs());
-  if (!change.detail().empty()) text += ": " + change.detail();
-  return text;
 }
 
 core::Removal RemovalOf(const QueueApplier::Request& request) {
@@ -134,7 +121,7 @@ Result<Plan> QueueApplier::PlanFor(const std::string& partition, const Request& 
 Result<Plan> QueueApplier::ApplyHere(const std::string& name, const core::TreeChange& change) {
   if (partitions_.IsRunning(name)) {
     return partitions_.Find(name)->engine.Call([&](engine::Partition& partition) {
-      return Result<Plan>(PlanOf(name, partition.core().ApplyTree(change)));
+      return Result<Plan>(PlanOf(name, partition.ApplyTree(change)));
     });
   }
   MUSTER_ASSIGN(Plan plan, PlanHere(name, change));
@@ -158,7 +145,8 @@ Result<> QueueApplier::AwaitOwners(const Trees& trees) {
   return {};
 }
 
-Result<Plan> QueueApplier::Apply(const Request& request, std::string_view authorization) {
+Result<Plan> QueueApplier::Apply(const Request& request, std::string_view authorization,
+                                 const std::string& user) {
   const std::string file_name = request.file_name().empty() ? "queues.yaml" : request.file_name();
   config::QueueFile file = config::ParseQueueFile(request.text());
   if (!file.errors.empty()) {
@@ -172,6 +160,7 @@ Result<Plan> QueueApplier::Apply(const Request& request, std::string_view author
 
   const std::scoped_lock lock(mutex_);
   MUSTER_TRY(Complete(trees, RemovalOf(request)));
+  for (auto& [name, change] : trees) change.user = user;
   if (request.dry_run() || directory_ != nullptr) {
     for (const auto& [name, change] : trees) {
       MUSTER_ASSIGN(const Plan part, PlanAtOwner(name, change, request, authorization));
@@ -209,9 +198,7 @@ Result<> QueueApplier::ApplyFile(const std::string& path, std::string_view autho
     applied = Apply(request, authorization);
   }
   MUSTER_ASSIGN(const Plan plan, std::move(applied));
-  for (const std::string& warning : plan.warnings()) Log("warning: {}", warning);
-  for (const v1::QueueChange& change : plan.changes())
-    Log("partition {}: {}", change.partition(), Describe(change));
+  for (const std::string& warning : plan.warnings()) Warn("warning: {}", warning);
   Log("applied {}{}", path, plan.changes().empty() ? ", which changes nothing" : "");
   return {};
 }

@@ -23,10 +23,11 @@ class QueueApplier {
   using Plan = v1::ApplyQueuesResponse;
 
   // With `authorization` it asks other servers what the file would do to their partitions.
-  Result<Plan> Apply(const Request& request, std::string_view authorization);
+  Result<Plan> Apply(const Request& request, std::string_view authorization,
+                     const std::string& user = "");
   // The answer to that.
   Result<Plan> PlanFor(const std::string& partition, const Request& request);
-  // Logs the warnings and the plan.
+  // Logs the warnings.
   Result<> ApplyFile(const std::string& path, std::string_view authorization);
 
  private:

@@ -23,8 +23,8 @@ void RolloutLog::Note(const core::Changes& changes) {
     // A history drops its oldest lines, and an eviction raises no revision: neither gives a place.
     const auto first_new = std::find(history.rbegin(), history.rend(), last).base();
     for (const core::RolloutEvent& line : std::ranges::subrange(first_new, history.end())) {
-      Log("deployment {}{}: {}{}", deployment.name, where_, line.sentence,
-          line.user.empty() ? "" : fmt::format(" (by {})", line.user));
+      Warn("deployment {}{}: {}{}", deployment.name, where_, line.sentence,
+           line.user.empty() ? "" : fmt::format(" (by {})", line.user));
       last = line;
     }
   }

@@ -20,19 +20,19 @@ WorkerLog::WorkerLog(const std::string& partition, const std::vector<core::Worke
 void WorkerLog::Note(const core::Changes& changes) {
   for (const std::string& name : changes.forgotten_workers) {
     const auto gone = known_.extract(name);
-    if (gone && !gone.mapped().is_lost) Log("worker {}{} has left", name, where_);
+    if (gone && !gone.mapped().is_lost) Warn("worker {}{} has left", name, where_);
   }
   for (const core::WorkerRecord& worker : changes.workers) {
     const core::WorkerProfile& profile = *worker.profile;
     const Known now = StandingOf(worker);
     const Known before = std::exchange(known_[profile.name], now);
     if (now.fault != before.fault && !now.fault.empty())
-      Log("worker {}{} is set aside: {}", profile.name, where_, Printable(now.fault));
+      Warn("worker {}{} is set aside: {}", profile.name, where_, Printable(now.fault));
     if (now.incarnation == before.incarnation && now.is_lost == before.is_lost) continue;
     if (now.is_lost) {
-      Log("worker {}{} is lost: its lease ran out", profile.name, where_);
+      Warn("worker {}{} is lost: its lease ran out", profile.name, where_);
     } else {
-      Log("worker {}{} has joined, with {}", profile.name, where_, Describe(profile.capacity));
+      Warn("worker {}{} has joined, with {}", profile.name, where_, Describe(profile.capacity));
     }
   }
 }

@@ -93,6 +93,11 @@ CREATE TABLE usage (
   gpu float8 NOT NULL, PRIMARY KEY (partition, is_day, minute, queue, "user"))
   WITH (fillfactor = 70);
 
+CREATE TABLE journal (
+  partition bytea, id bigint, subject bigint NOT NULL, name bytea NOT NULL, "user" bytea NOT NULL,
+  body bytea NOT NULL, PRIMARY KEY (partition, id));
+CREATE INDEX journal_by_name ON journal (partition, subject, name, id);
+
 CREATE TABLE cache_items (
   key bytea PRIMARY KEY, size bigint NOT NULL, file bigint NOT NULL, used_at bigint NOT NULL);
 CREATE INDEX cache_items_by_use ON cache_items (used_at);

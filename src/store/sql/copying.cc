@@ -187,6 +187,7 @@ const std::vector<Table>& Tables() {
           real("cpu"),
           real("memory_gib"),
           real("gpu")}},
+        {"journal", 2, {partition, {"id"}, {"subject"}, name, text("user"), body}},
     };
   }();
   return kTables;

@@ -3,6 +3,8 @@
 #include <atomic>
 
 #include "store/codec.h"
+#include "store/micros.h"
+#include "store/sql/journal.h"
 #include "store/sql/layout.h"
 #include "store/sql/usage.h"
 #include "store/sql/writing.h"
@@ -418,6 +420,20 @@ class PartitionStore final : public Store {
     return pool_->Write([&](Database& db) -> Result<bool> {
       db.Run(kFence, name_, epoch_.load());
       FoldUsageSlice(db, name_, time);
+      return true;
+    });
+  }
+
+  Result<std::vector<JournalEntry>> ReadJournal(const JournalScan& scan) override {
+    return pool_->Read([&](Database& db) { return ScanJournal(db, name_, scan); });
+  }
+
+  Result<bool> TrimJournal(WallTime before) override {
+    MUSTER_ASSIGN(const auto oldest, ReadJournal({.below = Micros(before), .limit = 1}));
+    if (oldest.empty()) return false;
+    return pool_->Write([&](Database& db) -> Result<bool> {
+      db.Run(kFence, name_, epoch_.load());
+      TrimJournalSlice(db, name_, before);
       return true;
     });
   }

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "store/codec.h"
+#include "store/sql/journal.h"
 #include "store/sql/layout.h"
 #include "store/sql/usage.h"
 
@@ -205,6 +206,7 @@ void WriteRows(Database& db, const std::string& partition, const Writes& writes)
   WriteDeployments(db, partition, writes.changes);
   WriteFleets(db, partition, writes.changes);
   AddUsage(db, partition, writes.changes.jobs);
+  for (const JournalEntry& entry : writes.journal) AddToJournal(db, partition, entry);
 }
 
 std::vector<BlobUse> BlobsOfNextSlice(Database& db, const std::string& partition,

@@ -9,7 +9,7 @@
 #include "store/sql/partition_store.h"
 #include "store/sql/usage.h"
 #include "store/sql/writing.h"
-#include "store/sqlite/salvage_blobs.h"
+#include "store/sqlite/salvage_tables.h"
 
 namespace muster::store::sqlite {
 namespace {
@@ -269,6 +269,9 @@ class Copier {
     MUSTER_ASSIGN(const bool is_whole,
                   source_->Read([&](sql::Database& from) { return SalvageUsage(from, to); }));
     if (!is_whole) NoteLoss("some of what `muster usage` reports may be lost");
+    MUSTER_ASSIGN(const bool has_all_events,
+                  source_->Read([&](sql::Database& from) { return SalvageJournal(from, to); }));
+    if (!has_all_events) NoteLoss("some of what `muster events` reports may be lost");
     MUSTER_ASSIGN(const bool has_all_blobs,
                   source_->Read([&](sql::Database& from) { return SalvageBlobs(from, to); }));
     if (!has_all_blobs) NoteLoss("what is in S3 may be forgotten, and builds then upload it again");

@@ -100,6 +100,12 @@ CREATE TABLE usage (
   task REAL NOT NULL, cpu REAL NOT NULL, memory_gib REAL NOT NULL, gpu REAL NOT NULL,
   PRIMARY KEY (partition, is_day, minute, queue, user)) WITHOUT ROWID;
 
+-- What `muster events` shows. `id` rises with time.
+CREATE TABLE journal (
+  partition TEXT, id INTEGER, subject INTEGER NOT NULL, name TEXT NOT NULL, user TEXT NOT NULL,
+  body BLOB NOT NULL, PRIMARY KEY (partition, id)) WITHOUT ROWID;
+CREATE INDEX journal_by_name ON journal (partition, subject, name, id);
+
 -- The index of the cache, if its blobs are in a bucket; blobs/item.h describes the columns. Bytes
 -- have their own table, so that a use does not rewrite them. Whoever writes to any of the three
 -- first locks the one row of `cache_size`.

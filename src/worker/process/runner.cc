@@ -113,7 +113,7 @@ class GuardianPool final : public Runner {
       if (MonoNow() < next_complaint_) return;
       next_complaint_ = MonoNow() + kTimeBetweenComplaints;
     }
-    Log("a task waits to start: {}", error.message);
+    Warn("a task waits to start: {}", error.message);
   }
 
   void AwaitRoom(const Controls& controls, Duration backoff) {

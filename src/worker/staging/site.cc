@@ -71,8 +71,8 @@ void Site::ClearOne(std::unique_lock<std::mutex>& lock, const std::function<void
     if (!litter.seals_tell) loan->is_sound = false;
   }
   if (const Result<> removed = RemoveTree(directory_.tasks, litter.name, on_step); !removed) {
-    Log("{} is left behind: {}", (directory_.path / "tasks" / litter.name).string(),
-        removed.error().message);
+    Warn("{} is left behind: {}", (directory_.path / "tasks" / litter.name).string(),
+         removed.error().message);
   }
   for (const FileCache::CopyPtr& loan : std::exchange(litter.loans, {})) {
     loan->seal = Seal::Of(loan->folder, loan->name());

@@ -240,7 +240,7 @@ void Stager::Blame(const Error& error, std::string_view stage, std::string_view 
       error.message)));
   if (!is_own) return;
   outcome.set_reason(v1::REASON_WORKER_LOST);
-  LogLine(outcome.message());
+  LogLine(Level::kWarning, outcome.message());
 }
 
 }  // namespace muster::staging

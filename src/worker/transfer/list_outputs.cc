@@ -17,8 +17,8 @@ using Children = absl::flat_hash_map<BlobId, const re::Directory*>;
 constexpr std::size_t kMaxListBytes = 512 * kMiB;
 
 template <typename Record>
-Result<Record> Read(Remote& remote, const BlobId& id, const Watch& watch) {
-  MUSTER_ASSIGN(const std::string bytes, Download(remote, id, watch));
+Result<Record> Read(const ReadBlob& read, const BlobId& id) {
+  MUSTER_ASSIGN(const std::string bytes, read(id));
   Record record;
   if (record.ParseFromString(bytes)) return record;
   return Fail(Code::kInvalid, "the blob {} is not a list of files", id.ToString());
@@ -26,7 +26,7 @@ Result<Record> Read(Remote& remote, const BlobId& id, const Watch& watch) {
 
 class Lister {
  public:
-  Lister(Remote& remote, const Watch& watch) : remote_(remote), watch_(watch) {}
+  Lister(const ReadBlob& read, const Watch& watch) : read_(read), watch_(watch) {}
 
   Result<> AddFile(const std::string& path, const auto& file) {
     MUSTER_ASSIGN(BlobId id, blobs::FromWire(file.digest()));
@@ -42,7 +42,7 @@ class Lister {
 
   Result<> AddTree(const re::OutputDirectory& output) {
     MUSTER_ASSIGN(const BlobId id, blobs::FromWire(output.tree_digest()));
-    MUSTER_ASSIGN(const auto tree, Read<re::Tree>(remote_, id, watch_));
+    MUSTER_ASSIGN(const auto tree, Read<re::Tree>(read_, id));
     MUSTER_TRY(blobs::CheckDirectory(tree.root()));
     Children children = {{BlobId::Of(""), &re::Directory::default_instance()}};
     for (const re::Directory& child : tree.children()) {
@@ -90,7 +90,7 @@ class Lister {
     return Fail(Code::kInvalid, "the outputs are too many, or lie too deep");
   }
 
-  Remote& remote_;
+  const ReadBlob& read_;
   const Watch& watch_;
   Entries entries_;
   std::int64_t visits_ = 0;
@@ -99,15 +99,15 @@ class Lister {
 
 }  // namespace
 
-Result<Entries> ListOutputs(Remote& remote, const BlobId& result,
+Result<Entries> ListOutputs(const ReadBlob& read, const BlobId& result,
                             const std::function<bool(const std::string& path)>& was_asked_for,
                             const Watch& watch) {
-  MUSTER_ASSIGN(const auto outputs, Read<re::ActionResult>(remote, result, watch));
+  MUSTER_ASSIGN(const auto outputs, Read<re::ActionResult>(read, result));
   const auto check = [&](const std::string& path) -> Result<> {
     if (was_asked_for(path)) return {};
     return Fail(Code::kInvalid, "the output '{}' was not asked for", Printable(path));
   };
-  Lister lister(remote, watch);
+  Lister lister(read, watch);
   for (const re::OutputFile& file : outputs.output_files()) {
     MUSTER_TRY(check(file.path()));
     MUSTER_TRY(lister.AddFile(file.path(), file));

@@ -185,6 +185,18 @@ Result<PackedTree> PackTree(const Root& root, std::span<const Placement> placeme
   return PackedTree{.root = std::move(id), .blobs = scanner.TakeBlobs()};
 }
 
+Result<PackedTree> PackNodes(std::vector<std::pair<std::string, Node>> nodes) {
+  Node top;
+  for (auto& [path, node] : nodes) {
+    MUSTER_TRY(blobs::CheckPath("the file", path));
+    MUSTER_TRY(CheckReach(path, node));
+    MUSTER_TRY(Merge(top, Nest(std::move(node), path), ""));
+  }
+  Directories directories;
+  MUSTER_ASSIGN(BlobId id, directories.Add(top, ""));
+  return PackedTree{.root = std::move(id), .blobs = {.sources = std::move(directories.sources)}};
+}
+
 Result<PackedOutputs> PackOutputs(const Root& root, const re::Command& command,
                                   const PackOptions& options, const Watch& watch) {
   Outputs outputs{.scanner = {root, options, watch},

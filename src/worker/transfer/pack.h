@@ -48,6 +48,10 @@ struct PackedTree {
 Result<PackedTree> PackTree(const Root& root, std::span<const Placement> placements,
                             const PackOptions& options, const Watch& watch);
 
+struct Node;
+// For things that are on no disk, by path. Its blobs are only the Directories.
+Result<PackedTree> PackNodes(std::vector<std::pair<std::string, Node>> nodes);
+
 struct PackedOutputs {
   re::ActionResult result;  // Only its outputs are filled in. It is not itself among the blobs.
   Blobs blobs;

@@ -23,9 +23,11 @@ struct Entry {
 // By path. Each is in the root, or in a directory that is listed too.
 using Entries = std::map<std::string, Entry>;
 
+using ReadBlob = std::function<Result<std::string>(const BlobId&)>;
+
 // All that an ActionResult holds. kInvalid if it breaks a rule for trees, or if it has an output
 // that was not asked for.
-Result<Entries> ListOutputs(Remote& remote, const BlobId& result,
+Result<Entries> ListOutputs(const ReadBlob& read, const BlobId& result,
                             const std::function<bool(const std::string& path)>& was_asked_for,
                             const Watch& watch);
 

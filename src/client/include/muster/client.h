@@ -9,6 +9,7 @@
 
 #include "muster/endpoint.h"
 #include "muster/result.h"
+#include "muster/v1/activity.pb.h"
 #include "muster/v1/fleets.pb.h"
 #include "muster/v1/jobs.pb.h"
 #include "muster/v1/pool.pb.h"
@@ -48,9 +49,8 @@ class Inputs {
   virtual bool Rewind() = 0;
 };
 
-// The calls of jobs.proto, pool.proto, queues.proto, rollouts.proto, fleets.proto and tokens.proto,
-// which describe them. Each blocks, and is repeated if the server goes away meanwhile. Thread-safe;
-// copies share a connection, made by the first call.
+// The calls of the files in proto/muster/v1, which describe them. Each blocks, and is repeated if
+// the server goes away meanwhile. Thread-safe; copies share a connection, made by the first call.
 class Client {
  public:
   explicit Client(ClientOptions options = {});
@@ -61,6 +61,7 @@ class Client {
   Result<v1::SubmitResponse> SubmitStream(v1::SubmitRequest job, Inputs& inputs);
 
   Result<v1::Job> GetJob(const v1::GetJobRequest& request);
+  Result<v1::JobSummary> SummarizeJob(const v1::SummarizeJobRequest& request);
   Result<v1::ListJobsResponse> ListJobs(const v1::ListJobsRequest& request);
   Result<v1::ListTasksResponse> ListTasks(const v1::ListTasksRequest& request);
   // Delivers each byte once. An error from `on_chunk` ends the call, and is returned.
@@ -95,6 +96,11 @@ class Client {
   Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);
   Result<v1::ListTokensResponse> ListTokens(const v1::ListTokensRequest& request);
   Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
+  Result<v1::Caller> GetCaller(const v1::GetCallerRequest& request);
+  Result<v1::Ticket> CreateTicket(const v1::CreateTicketRequest& request);
+
+  Result<v1::ListEventsResponse> ListEvents(const v1::ListEventsRequest& request);
+  Result<v1::History> GetHistory(const v1::GetHistoryRequest& request);
 
  private:
   friend class Session;

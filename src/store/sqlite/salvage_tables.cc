@@ -1,4 +1,4 @@
-#include "store/sqlite/salvage_blobs.h"
+#include "store/sqlite/salvage_tables.h"
 
 #include <functional>
 
@@ -43,6 +43,13 @@ bool SalvageBlobs(sql::Database& from, sql::Database& to) {
       "UPDATE cache_size SET bytes = (SELECT CAST(total(size + iif(file = 0, 128, 0)) AS INTEGER) "
       "FROM cache_items)");
   return has_settings && has_items;
+}
+
+bool SalvageJournal(sql::Database& from, sql::Database& to) {
+  return CopyUntilDamage(from, "SELECT * FROM journal", [&](const Rows& row) {
+    to.Run("INSERT OR IGNORE INTO journal VALUES (?1, ?2, ?3, ?4, ?5, ?6)", row.Bytes(0),
+           row.Integer(1), row.Integer(2), row.Bytes(3), row.Bytes(4), Blob{row.Bytes(5)});
+  });
 }
 
 }  // namespace muster::store::sqlite
