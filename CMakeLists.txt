@@ -12,6 +12,7 @@ include(cmake/Targets.cmake)
 
 # Each folder may include only those listed before it.
 add_subdirectory(proto)
+add_subdirectory(web)
 foreach(folder base http core config store blobs engine client worker providers reapi server
                simulate cli)
   add_subdirectory(src/${folder})

@@ -1,6 +1,6 @@
 #include "server/server.h"
 
-#include <atomic>
+#include <functional>
 
 #include <absl/strings/ascii.h>
 #include <fmt/chrono.h>
@@ -18,6 +18,7 @@
 #include "server/grpc/grpc_door.h"
 #include "server/home.h"
 #include "server/http/http_door.h"
+#include "server/http/portal.h"
 #include "server/partitions/queue_applier.h"
 #include "store/postgres/postgres_store.h"
 #include "store/sqlite/repair.h"
@@ -143,9 +144,11 @@ class RunningServer final : public Server {
 
     // First, so that /healthz answers during a long load.
     MUSTER_ASSIGN(http_, OpenFirst(for_http, [&](const ListenAddress& address) {
-                    return HttpDoor::Open(address, tls,
-                                          [this](std::string_view path) { return Route(path); });
+                    return HttpDoor::Open(address, tls, std::bind_front(&Portal::Plan, &portal_),
+                                          portal_.traffic());
                   }));
+    site_.http = {.ip = for_http.front().ip, .port = http_->port()};
+    site_.has_tls = tls.enabled();
     MUSTER_ASSIGN(card_.token, keyring_.Load(card_.token));
     if (!IsShared()) {
       MUSTER_TRY(partitions_.StartStored());
@@ -165,8 +168,8 @@ class RunningServer final : public Server {
     }
 
     card_.grpc = site_.address;
-    card_.http = ListenAddress{.ip = for_http.front().ip, .port = http_->port()}.Reachable();
-    started_ = true;
+    card_.http = site_.http.Reachable();
+    portal_.Open(/*needs_certificates=*/!tls.client_authorities.empty());
     MUSTER_TRY(home_.WriteCard(card_));
     if (!IsShared()) partitions_.OpenFleets(directions);
     return {};
@@ -203,16 +206,6 @@ class RunningServer final : public Server {
 
   Result<> ApplyQueueFile() { return applier_.ApplyFile(queue_file_, "Bearer " + card_.token); }
 
-  // These need no token, so they say nothing of paths or work.
-  HttpResponse Route(std::string_view path) {
-    if (path == "/healthz") return {.body = "ok\n"};
-    if (path != "/readyz") return {.status = 404, .body = "there are only /healthz and /readyz\n"};
-    if (!started_) return {.status = 503, .body = "loading the store\n"};
-    if (partitions_.IsFailing() || (IsShared() && !directory_->CheckInTouch()))
-      return {.status = 503, .body = "the store is failing; see the server's log\n"};
-    return {.body = "ok\n"};
-  }
-
   const Home home_;
   const std::string queue_file_;
   const std::unique_ptr<store::Catalog> catalog_;
@@ -235,8 +228,8 @@ class RunningServer final : public Server {
   std::optional<Steward> steward_;
 
   Card card_;
-  std::atomic<bool> started_ = false;
   // Last, so that no call is left when the partitions stop.
+  Portal portal_{site_};
   std::unique_ptr<HttpDoor> http_;
   std::unique_ptr<GrpcDoor> grpc_;
 };

@@ -20,7 +20,7 @@ std::string HowToOpen(const Roster& roster, const Worker& worker) {
     return fmt::format("Bring worker {} back, or start one like it", name);
   if (!worker.status.fault.empty())
     return fmt::format("Mend this, and the worker returns by itself: {}", worker.status.fault);
-  const std::optional<Cordon> cordon = roster.Views(name).front().cordon;
+  const std::optional<Cordon> cordon = roster.Views({.name = name}).front().cordon;
   const std::string what =
       cordon ? "--label " + absl::StrJoin(cordon->labels, " --label ", absl::PairFormatter("="))
              : name;

@@ -3,26 +3,22 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <string>
-#include <string_view>
 
+#include "server/http/exchange.h"
+#include "server/http/traffic.h"
 #include "server/listen.h"
 
 namespace muster::server {
 
-struct HttpResponse {
-  unsigned status = 200;
-  std::string body;  // Plain text.
-};
-
-// Answers GET and HEAD from one thread until it is destroyed.
+// Speaks HTTP/1.1, on one thread for all connections, until it is destroyed.
 class HttpDoor {
  public:
-  // Given the path, with no query. It must not block.
-  using Route = std::function<HttpResponse(std::string_view path)>;
+  // Neither it nor what it returns may block.
+  using Planner = std::function<HttpPlan(HttpRequest request)>;
 
   static Result<std::unique_ptr<HttpDoor>> Open(const ListenAddress& address,
-                                                const TlsIdentity& tls, Route route);
+                                                const TlsIdentity& tls, Planner planner,
+                                                Traffic& traffic);
   virtual ~HttpDoor() = default;
   [[nodiscard]] virtual std::uint16_t port() const = 0;
 };
