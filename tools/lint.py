@@ -13,6 +13,7 @@ from pathlib import Path
 from tidy import CACHE, ROOT, run, tidy
 
 RUFF_VERSION = "0.16.9"
+MYPY = ["mypy", "--strict", "--scripts-are-modules", "--config-file=python/pyproject.toml"]
 
 
 def output_of(*command: str | Path) -> str:
@@ -91,7 +92,7 @@ def main() -> int:
             passes(["shellcheck", "--external-sources"], shell),
             passes([ruff, "check"], python),
             passes([ruff, "format", "--diff"], python),
-            passes(["mypy", "--strict", "--scripts-are-modules"], typed),
+            passes(MYPY, typed),
             tidy(cpp, options.jobs or int(output_of("tools/count-jobs"))),
         ]
     return 0 if all(results) else 1
