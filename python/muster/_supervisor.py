@@ -5,6 +5,7 @@ Its thread is the one that gets signals, so it runs no handler and never waits o
 
 import contextlib
 import math
+import os
 import queue
 import signal
 import threading
@@ -50,12 +51,18 @@ class Orders:
         """The first drains, the second stops, and the third does what it did before."""
         is_main = threading.current_thread() is threading.main_thread()
         before = {number: signal.getsignal(number) for number in _SIGNALS if is_main}
+        process = os.getpid()
 
         def restore() -> None:
             for number, handler in before.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-        def on_signal(*_: object) -> None:
+        def on_signal(number: int, _: object) -> None:
+            # A handler's forked child inherits this, and must still die when it is told to.
+            if os.getpid() != process:
+                restore()
+                signal.raise_signal(number)
+                return
             if self.is_draining:
                 restore()
             self.leave(at_once=self.is_draining)
@@ -106,6 +113,7 @@ def serve(link: Link, offer: Offer, handlers: Mapping[str, Handler], orders: Ord
                 give_up_at = min(give_up_at, time.monotonic() + _PATIENCE_WHEN_STOPPING_S)
             agent.drop_silent_stream()
             orders.wait(pipeline.keep_time(_TICK_S))
+        error = agent.error  # Any later one only comes of closing the link.
     finally:
         link.close()
         pipeline.leave("abandon")
@@ -114,5 +122,5 @@ def serve(link: Link, offer: Offer, handlers: Mapping[str, Handler], orders: Ord
     while holdings.running:
         orders.wait(pipeline.keep_time(_TICK_S / 10))
     agent.join()
-    if agent.error:
-        raise agent.error
+    if error:
+        raise error
