@@ -61,6 +61,20 @@ def find_ruff() -> str:
     return str(prefix / "bin" / "ruff")
 
 
+def dashboard_passes(script: str, files: Sequence[Path]) -> bool:
+    """Runs a script of web/package.json, if any file is the dashboard's or gives it its types."""
+    if not any(file.parts[0] in ("web", "proto") or file == Path("docs/http.md") for file in files):
+        return True
+    web = Path("web")
+    npm = ["npm", "--no-update-notifier"]
+    # npm writes this last, so it says when the tools were installed.
+    installed = web / "node_modules/.package-lock.json"
+    locked = (web / "package-lock.json").stat().st_mtime
+    if not (web / "node_modules/eslint").exists() or installed.stat().st_mtime < locked:
+        output_of(*npm, "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--prefix", web)
+    return passes([*npm, "run", script, "--prefix"], [web])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path)
@@ -83,6 +97,7 @@ def main() -> int:
             passes(["clang-format-19", "-i"], cpp),
             passes([ruff, "check", "--select=I", "--fix"], python),
             passes([ruff, "format"], python),
+            dashboard_passes("format", files),
         ]
     else:
         typed = [file for file in python if "tests" not in file.parts]
@@ -92,6 +107,7 @@ def main() -> int:
             passes([ruff, "check"], python),
             passes([ruff, "format", "--diff"], python),
             passes(["mypy", "--strict", "--scripts-are-modules"], typed),
+            dashboard_passes("lint", files),
             tidy(cpp, options.jobs or int(output_of("tools/count-jobs"))),
         ]
     return 0 if all(results) else 1
