@@ -24,6 +24,7 @@ demo:
 
 test:
 	@$(INSTALL) build test
+	@tools/install-promtool || true  # Its test then skips, and says so.
 	@$(call compile,release,all)
 	$(call run_tests,release) --label-exclude '^real$$'
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audience.h"
 #include "base/limits.h"
 #include "base/units.h"
 #include "blob_load.h"
@@ -12,12 +13,14 @@
 #include "ramp_load.h"
 #include "scratch_pool.h"
 #include "tree_load.h"
+#include "worker/process/runner.h"
 #include "workloads.h"
 
 namespace muster::bench {
 namespace {
 
-constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn|blob|writes [N]
+constexpr std::string_view kUsage =
+    R"(usage: muster-bench queue|watched|latency|spawn|blob|writes [N]
        muster-bench core WORKERS TASKS
        muster-bench grant LEAVES
        muster-bench move TASKS
@@ -28,6 +31,7 @@ constexpr std::string_view kUsage = R"(usage: muster-bench queue|latency|spawn|b
 Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR, or to the new store
 that MUSTER_BENCH_STORE names.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
+  watched  the same, while 1,000 streams of events are open over HTTP (50,000)
   latency  N handler tasks, one at a time (1,000)
   spawn    N runs of /bin/true on two slots (3,000)
   blob     N MiB up and down through ByteStream, plain and in zstd (1,024)
@@ -46,13 +50,15 @@ struct Workload {
   std::string_view name;
   std::uint32_t default_tasks;
   CommandLine worker;
-  // It has one of these two.
+  // It has one of these three.
   Result<std::string> (*measure)(Session&, std::uint32_t);
   Result<std::string> (*measure_server)(const ScratchPool&, std::uint32_t);
+  Result<std::string> (*measure_client)(Client, std::uint32_t);
 };
 
 const std::vector<Workload> kWorkloads = {
     {"queue", 50'000, {"muster-bench", kServe}, MeasureQueue},
+    {"watched", 50'000, {"muster-bench", kServe}, nullptr, nullptr, MeasureWatched},
     {"latency", 1000, {"muster-bench", kServe}, MeasureLatency},
     {"spawn", 3000, {"muster", "worker", "--cpu", "2"}, MeasureSpawn},
     {"blob", 1024, {"muster-bench", kServe}, nullptr, MeasureBlob},
@@ -77,6 +83,7 @@ Result<> ReportOnCore(std::string_view workload, std::uint32_t count,
 Result<std::string> Measure(ScratchPool& pool, const Workload& workload, std::uint32_t tasks) {
   MUSTER_ASSIGN(const Client client, pool.Start(workload.worker));
   if (workload.measure_server != nullptr) return workload.measure_server(pool, tasks);
+  if (workload.measure_client != nullptr) return workload.measure_client(client, tasks);
   Session session(client);
   return workload.measure(session, tasks);
 }
@@ -123,6 +130,7 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
 }  // namespace muster::bench
 
 int main(int argc, char** argv) {
+  muster::process::RaiseOpenFileLimit();
   const auto done = argc < 2 ? std::nullopt : muster::bench::Run(argv[1], {argv + 2, argv + argc});
   if (!done) {
     fmt::print(stderr, "{}\n", muster::bench::kUsage);

@@ -31,7 +31,7 @@ class Bench(PoolTest):
         return bench, children.read_text().split()
 
     def test_throughput(self):
-        for workload, tasks in [("queue", 2500), ("spawn", 50)]:
+        for workload, tasks in [("queue", 2500), ("watched", 2500), ("spawn", 50)]:
             line = self.measure(workload, tasks)
             self.assertIs(line["durable"], True)
             self.assertGreater(line["tasks_per_s"], 0)

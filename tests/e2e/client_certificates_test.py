@@ -82,14 +82,15 @@ class ClientCertificates(FleetTest):
         self.start_server(*SERVING)
         self.certify("stranger", signer=None)
 
-        def probe(name=None):
+        def probe(name=None, path="/readyz"):
             context = ssl.create_default_context(cafile=self.dir / "ca.pem")
             if name:
                 context.load_cert_chain(self.dir / f"{name}.pem", self.dir / f"{name}.key")
             with contextlib.suppress(OSError):
-                return self.http_get("/readyz", tls=context)[0]
+                return self.http_get(path, tls=context, token=self.card()["token"])[0]
 
         self.assertEqual([probe(), probe("ann"), probe("stranger")], [200, 200, None])
+        self.assertEqual([probe(name, "/v1/jobs") for name in (None, "ann")], [401, 200])
 
     def test_a_worker_keeps_its_tasks_while_its_certificate_is_renewed(self):
         self.certify("rack")

@@ -237,12 +237,14 @@ class PoolTest(unittest.TestCase):
         """The digests of the logs."""
         return {file.name.split("-")[0] for file in self.home.glob("blobs/??/*")}
 
-    def http_get(self, path, tls=None):
+    def http_get(self, path, tls=None, token=None):
         """The status and the body."""
         kind = http.client.HTTPSConnection if tls else http.client.HTTPConnection
         options = {"context": tls} if tls else {}
         connection = kind(self.card()["http"], timeout=PATIENCE_S, **options)
         self.addCleanup(connection.close)
-        connection.request("GET", path)
+        connection.request(
+            "GET", path, headers={"Authorization": f"Bearer {token}"} if token else {}
+        )
         response = connection.getresponse()
         return response.status, response.read()

@@ -6,37 +6,10 @@ import signal
 import unittest
 
 from harness import FREE_PORTS, PoolTest, until
+from roles import ROLE_OF, queue_file
 from rpc import METHODS, REMOTE_METHODS, Api, grpc, shell
 
 Code = grpc.StatusCode
-
-# Beside administrators, who may make every call.
-ROLE_OF = {
-    **dict.fromkeys(["Submit", "SubmitStream", "Session", "GetJob", "ListJobs"], "user"),
-    **dict.fromkeys(["ListTasks", "ReadLogs", "Cancel", "Retry", "Explain", "MoveJob"], "user"),
-    **dict.fromkeys(["ListPartitions", "ListWorkers", "GetOverview"], "user"),
-    **dict.fromkeys(["ListQueues", "GetUsage", "ListDeployments", "ListFleets"], "user"),
-    **dict.fromkeys(["Sync", "AppendOutput", "GetTemplate"], "worker"),
-    **dict.fromkeys(["ChangeWorker", "ChangeLabelRule", "ApplyQueues", "ChangeRollout"], "admin"),
-    **dict.fromkeys(["ApplyFleet", "ScaleFleet", "DeleteFleet"], "admin"),
-    **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken"], "admin"),
-    **dict.fromkeys(["GetCapabilities", "FindMissingBlobs", "GetTree"], "any"),
-    **dict.fromkeys(["BatchUpdateBlobs", "BatchReadBlobs"], "any"),
-    **dict.fromkeys(["Read", "Write", "QueryWriteStatus"], "any"),
-    **dict.fromkeys(["GetActionResult", "Execute", "WaitExecution"], "user"),
-    "UpdateActionResult": "admin",
-}
-
-
-def queue_file(**partitions):
-    """Each partition has these leaves. Anyone may submit, and the group ops administers root.a."""
-    lines = ["partitions:"]
-    for name, leaves in partitions.items():
-        lines += [f"- name: {name}", "  queues:", "  - name: root", "    submitacl: '*'"]
-        lines += ["    queues:"]
-        for leaf in leaves:
-            lines += [f"    - name: {leaf}", *(["      adminacl: ' ops'"] if leaf == "a" else [])]
-    return "\n".join(lines).encode()
 
 
 class RolesTest(PoolTest):
@@ -81,7 +54,9 @@ class Roles(RolesTest):
             for role, api in callers.items():
                 with self.subTest(method, role=role):
                     try:
-                        api.call(method, {})
+                        next(api.open(method, iter([{}])), None) if method == "Watch" else api.call(
+                            method, {}
+                        )
                         code = Code.OK
                     except grpc.RpcError as error:
                         code = error.code()
@@ -93,7 +68,7 @@ class Roles(RolesTest):
         self.apply(default=["a", "b"])
         owner, keeper, stranger = self.api("ann"), self.api("kim", groups=["ops"]), self.api("sam")
         calls = {"ListTasks": {}, "ReadLogs": {}, "Cancel": {}, "Retry": {"cancelled": True}}
-        calls |= {"Explain": {}, "MoveJob": {"queue": "b"}}
+        calls |= {"Explain": {}, "SummarizeJob": {}, "MoveJob": {"queue": "b"}}
         cases = [(owner, "a", True), (keeper, "a", True), (self.admin, "a", True)]
         cases += [(stranger, "a", False), (keeper, "b", False)]
         for number, (api, leaf, is_allowed) in enumerate(cases):
@@ -388,7 +363,10 @@ class Fleets(RolesTest):
 
         self.assertTrue(self.admin.ask("DeleteFleet", name="ci").deleting)
         self.server.await_remark("fleet ci is gone")
-        self.assert_refused(Code.UNAUTHENTICATED, worker, "GetTemplate", fleet="ci", worker=name)
+        until(
+            "its token is refused",
+            lambda: worker.refusal("GetTemplate", {}).code() == Code.UNAUTHENTICATED,
+        )
 
         self.apply_fleet(name="next", size=1)
         self.assertNotEqual(self.started(2)[1][1], token)
