@@ -286,8 +286,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
           {.code = Code::kTimedOut,
            .message = "the server has had no answer for two minutes; the outcome is unknown"});
     }
-    co_await (first->next == Next::kEnd ? SendWhole(*std::move(first))
-                                        : SendStream(*std::move(first), reply));
+    if (first->next == Next::kEnd) co_return co_await SendWhole(*std::move(first));
+    co_await SendStream(*std::move(first), reply);
   }
 
   awaitable<void> SendWhole(HttpPart whole) {

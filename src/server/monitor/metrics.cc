@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 #include <fstream>
+#include <span>
 
 #include "client/outcome.h"
 #include "server/api/convert.h"
