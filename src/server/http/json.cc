@@ -5,6 +5,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
@@ -259,10 +260,12 @@ Result<> CheckBulk(std::string_view text) {
 In FromUrl(const std::string& text, const Field& field) {
   if (field.cpp_type() == Field::CPPTYPE_STRING || field.cpp_type() == Field::CPPTYPE_ENUM)
     return text;
-  if (field.cpp_type() == Field::CPPTYPE_BOOL && (text.empty() || text == "1" || text == "0"))
-    return text != "0";
+  if (field.cpp_type() == Field::CPPTYPE_BOOL) {
+    bool is_on = true;
+    return text.empty() || absl::SimpleAtob(text, &is_on) ? In(is_on) : In(text);
+  }
   In value = In::parse(text, nullptr, /*allow_exceptions=*/false);
-  return value.is_number() || value.is_boolean() ? value : In(text);
+  return value.is_number() ? value : In(text);
 }
 
 Result<In> Nest(const Descriptor& type, std::string_view name, const std::string& value) {
