@@ -23,6 +23,8 @@ struct Histogram {
   // In two parts, since microseconds alone would overflow within a busy server's life.
   std::chrono::seconds whole_sum{0};
   Duration rest_of_sum{0};
+  Duration shortest = Duration::max();
+  Duration longest{0};
 
   void Add(Duration duration) {
     duration = std::max(duration, Duration(0));
@@ -30,6 +32,8 @@ struct Histogram {
     ++total;
     whole_sum += std::chrono::floor<std::chrono::seconds>(duration);
     rest_of_sum += duration % std::chrono::seconds(1);
+    shortest = std::min(shortest, duration);
+    longest = std::max(longest, duration);
   }
 
   Histogram& operator+=(const Histogram& other) {
@@ -38,19 +42,21 @@ struct Histogram {
     total += other.total;
     whole_sum += other.whole_sum;
     rest_of_sum += other.rest_of_sum;
+    shortest = std::min(shortest, other.shortest);
+    longest = std::max(longest, other.longest);
     return *this;
   }
 
-  // It takes each bucket to be filled evenly. It must not be empty.
+  // It takes each bucket to be filled evenly, as far as the extremes allow.
   [[nodiscard]] Duration Percentile(std::int64_t percent) const {
-    // Counted in hundredths, so that a single duration too falls inside its bucket.
-    std::int64_t rank = total * percent;
-    for (std::size_t i = 0; i < kBounds.size(); rank -= 100 * counts[i++]) {
+    std::int64_t rank = total * percent;  // In hundredths.
+    for (std::size_t i = 0; i < counts.size(); rank -= 100 * counts[i++]) {
       if (counts[i] == 0 || rank > 100 * counts[i]) continue;
-      const Duration low = i == 0 ? Duration(0) : kBounds[i - 1];
-      return low + ((kBounds[i] - low) * (10 * rank / counts[i]) / 1000);
+      const Duration low = i == 0 ? shortest : std::max(kBounds[i - 1], shortest);
+      const Duration high = i == kBounds.size() ? longest : std::min(kBounds[i], longest);
+      return low + ((high - low) * (10 * rank / counts[i]) / 1000);
     }
-    return kBounds.back();
+    return longest;
   }
 };
 

@@ -155,6 +155,17 @@ class Work(WebTest):
         self.assertEqual(self.web.get(f"/v1/jobs/{job}/why")["cause"], "no_fit")
         self.assertEqual(self.web.post(f"/v1/jobs/{job}/cancel")["cancelled"], 3)
 
+    def test_a_filter_skips_to_the_few_tasks_that_match(self):
+        job = self.web.post("/v1/jobs", spec={"handler": "absent"}, count=10**6)["job"]
+        page = self.web.get(f"/v1/jobs/{job}/tasks", states=["failed", "running"])
+        self.assertEqual(page, {"tasks": []})
+        page = self.web.get(f"/v1/jobs/{job}/tasks", states="queued", from_task=5, limit=1)
+        self.assertEqual(page["tasks"][0]["task"], 5)
+        late = self.web.submit("true", count=20_000, start_within_ms=1)
+        self.web.wait(late)
+        page = self.web.get(f"/v1/jobs/{late}/tasks", states="failed", from_task=9, limit=1)
+        self.assertEqual(page["tasks"][0]["task"], 9)
+
     def test_lists_have_filters_and_cursors(self):
         for name in "abc":
             self.start_worker(name)

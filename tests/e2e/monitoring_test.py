@@ -67,8 +67,8 @@ class Events(MonitoringTest):
             [
                 ("job 1 is submitted, with 1 task", "ann"),
                 ("job 1 has started, on w1", ""),
-                ("job 1 has task 7 fail on w1: exit 3", ""),
-                ("job 1 has 1 task retried, with memory 4Gi", "ann"),
+                ("task 7 of job 1 failed on w1: exit 3", ""),
+                ("job 1 is retried: 1 task, with memory 4Gi", "ann"),
                 ("job 1 is moved from root.default to root.other", "kim"),
                 ("job 1 is cancelled, with 1 unfinished task", "kim"),
                 ("job 1 has ended  0 succeeded, 1 cancelled", ""),

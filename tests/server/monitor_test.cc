@@ -19,12 +19,12 @@ constexpr WallTime kNoon{std::chrono::days(20'000) + 12h};
 TEST(Histogram, PercentilesLieInTheRightBucket) {
   Histogram waits;
   waits.Add(40ms);
-  EXPECT_EQ(waits.Percentile(50), 37'500us);
+  EXPECT_EQ(waits.Percentile(50), 40ms);
   for (int i = 0; i < 98; ++i) waits.Add(-1s);
   waits.Add(std::chrono::days(3));
   EXPECT_LE(waits.Percentile(95), 1ms);
   EXPECT_EQ(waits.Percentile(99), 50ms);
-  EXPECT_EQ(waits.Percentile(100), 24h);
+  EXPECT_EQ(waits.Percentile(100), std::chrono::days(3));
   EXPECT_EQ(waits.whole_sum + waits.rest_of_sum, std::chrono::days(3) + 40ms);
 }
 

@@ -41,14 +41,13 @@ Result<Digest> ReadDigest(const Call& call, const std::string& name) {
   return Digest{.info = std::move(job.info), .view = std::move(view), .recap = std::move(recap)};
 }
 
-std::string Describe(const core::TaskEvent& setback, std::uint64_t first_task) {
+std::string Describe(const core::TaskEvent& setback, JobId job, std::uint64_t first_task) {
   v1::Outcome outcome;
   ToWire(setback.outcome, outcome);
-  return fmt::format("{}{}: {}{}",
-                     setback.count > 1
-                         ? fmt::format("has {} tasks fail", setback.count)
-                         : fmt::format("has task {} fail", first_task + setback.first),
-                     setback.worker.empty() ? "" : " on " + setback.worker,
+  return fmt::format("{} of job {} failed{}: {}{}",
+                     setback.count > 1 ? Counted(setback.count, "task")
+                                       : fmt::format("task {}", first_task + setback.first),
+                     Number(job), setback.worker.empty() ? "" : " on " + setback.worker,
                      DescribeEnd(v1::TASK_STATE_FAILED, outcome),
                      core::IsFinal(setback.state) ? "" : "; it is to run again");
 }
@@ -79,8 +78,10 @@ Entries Interleave(const Digest& digest, const Entries& journal) {
   if (const auto start = digest.recap.FirstStart(digest.view))
     add(start->at, "started", "has started, on " + start->worker);
   entries.insert(entries.end(), journal.rbegin(), journal.rend());
-  for (const core::TaskEvent& setback : digest.recap.setbacks())
-    add(setback.at, "task_failed", Describe(setback, digest.info.first_task));
+  for (const core::TaskEvent& setback : digest.recap.setbacks()) {
+    add(setback.at, "task_failed", "");
+    entries.back().sentence = Describe(setback, job.id, digest.info.first_task);
+  }
   if (job.phase == core::Phase::kDone) add(job.finished_at, "ended", DescribeEnding(job));
   std::ranges::stable_sort(entries, {}, &JournalEntry::at);
   for (std::int64_t id = 0; JournalEntry & entry : entries)

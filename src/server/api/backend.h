@@ -65,7 +65,7 @@ struct Call {
   bool was_forwarded = false;
   std::function<bool()> is_abandoned;
 
-  // For the journal: what the caller has just done. The sentence has no subject: "is drained".
+  // For the journal: what the caller has just done. The sentence has no subject: "is deleted".
   [[nodiscard]] store::JournalEntry Deed(store::Subject subject, std::string name,
                                          std::string action, std::string_view sentence) const;
 };

@@ -167,7 +167,7 @@ Result<v1::CancelResponse> Handle(const Call& call, const v1::CancelRequest& req
     MUSTER_ASSIGN(const core::Cancellation done, partition.Cancel(job.record.id, task));
     if (done.cancelled + done.stopping == 0) return done;
     const std::string what =
-        task ? fmt::format("has task {} cancelled", request.task())
+        task ? fmt::format("is cancelled in part: task {}", request.task())
              : "is cancelled, with " + Counted(done.cancelled + done.stopping, "unfinished task");
     partition.Record(call.Deed(store::Subject::kJob, NameOf(job.record.id), "cancelled", what));
     return done;
@@ -205,7 +205,7 @@ Result<v1::RetryResponse> Handle(const Call& call, const v1::RetryRequest& reque
     misfit = partition.core().FindMisfit(job.record.id);
     partition.Record(
         call.Deed(store::Subject::kJob, NameOf(job.record.id), "retried",
-                  fmt::format("has {} retried{}", Counted(count, "task"), ChangesOf(choice))));
+                  fmt::format("is retried: {}{}", Counted(count, "task"), ChangesOf(choice))));
     return count;
   };
   MUSTER_ASSIGN(const std::uint32_t retried,

@@ -42,7 +42,8 @@ store::JournalEntry DeedOf(const Call& call, const std::string& name, Request::C
   const char* action = kind == Request::CHANGE_DRAIN ? "drained"
                        : change.disabled             ? "disabled"
                                                      : "enabled";
-  std::string what = fmt::format("is {}", action);
+  std::string what =
+      kind == Request::CHANGE_DRAIN ? "is told to drain" : fmt::format("is {}", action);
   if (change.expiry) what += " for " + FormatDuration(*change.expiry);
   if (change.drain_deadline)
     what += ", with a deadline of " + FormatDuration(*change.drain_deadline);

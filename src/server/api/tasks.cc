@@ -5,6 +5,7 @@
 #include "server/api/convert.h"
 #include "server/api/handlers.h"
 #include "server/api/stories.h"
+#include "server/monitor/recaps.h"
 
 namespace muster::server {
 namespace {
@@ -46,6 +47,30 @@ Result<> AddResults(store::Store& store, JobId job, const std::map<TaskIndex, v1
   });
 }
 
+// The first of these tasks that may be in one of the states. The few that run or have failed can be
+// found among a million without reading the rest.
+Result<TaskIndex> FirstCandidate(const Call& call, const v1::ListTasksRequest& request, JobId job,
+                                 core::TaskRange tasks) {
+  const auto wants = [&](v1::TaskState state) {
+    return std::ranges::count(request.states(), state) > 0;
+  };
+  if (request.states().empty() || tasks.size() <= kTasksPerFilteredPage ||
+      wants(v1::TASK_STATE_WAITING) || wants(v1::TASK_STATE_SUCCEEDED) ||
+      wants(v1::TASK_STATE_CANCELLED)) {
+    return tasks.first;
+  }
+  MUSTER_ASSIGN(const core::JobView view,
+                call.backend.engine.Call(
+                    [&](engine::Partition& partition) { return partition.Inspect(job, tasks); }));
+  TaskIndex first = tasks.end - 1;
+  if (wants(v1::TASK_STATE_QUEUED) && !view.queued.empty()) first = view.queued.front().first;
+  if ((wants(v1::TASK_STATE_ASSIGNED) || wants(v1::TASK_STATE_RUNNING)) && !view.attempts.empty())
+    first = std::min(first, view.attempts.front().task);
+  if (!wants(v1::TASK_STATE_FAILED)) return first;
+  MUSTER_ASSIGN(const Recap recap, call.backend.recaps.Of(call.backend.store, view.record));
+  return std::min(first, recap.NextFailed(tasks.first).value_or(first));
+}
+
 }  // namespace
 
 Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksRequest& request) {
@@ -54,6 +79,7 @@ Result<v1::ListTasksResponse> Handle(const Call& call, const v1::ListTasksReques
   const JobId id = job.record.id;
   const std::uint64_t first_number = job.info.first_task;
   MUSTER_ASSIGN(TaskIndex task, FindTask(job, std::max(request.from_task(), first_number)));
+  MUSTER_ASSIGN(task, FirstCandidate(call, request, id, {.first = task, .end = job.record.tasks}));
   const std::uint32_t limit =
       request.limit() == 0 ? kTasksPerPage : std::min(request.limit(), kTasksPerPage);
   const std::uint32_t span = request.states().empty() ? limit : kTasksPerFilteredPage;

@@ -22,6 +22,7 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <fmt/chrono.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
@@ -84,8 +85,9 @@ void VerifyClients(asio::ssl::context& context, const std::string& authorities) 
 
 std::string Render(const HttpHead& head, std::string_view framing) {
   const std::string_view reason = obsolete_reason(beast::http::int_to_status(head.status));
-  std::string text = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}{}", head.status, reason,
-                                 head.type, framing, kGuards);
+  std::string text = fmt::format(
+      "HTTP/1.1 {} {}\r\nDate: {:%a, %d %b %Y %T} GMT\r\nContent-Type: {}\r\n{}{}", head.status,
+      reason, fmt::gmtime(std::time(nullptr)), head.type, framing, kGuards);
   for (const auto& [name, value] : head.headers) text += fmt::format("{}: {}\r\n", name, value);
   return text + "\r\n";
 }

@@ -96,6 +96,15 @@ std::optional<Recap::Start> Recap::FirstStart(const core::JobView& view) const {
   return first;
 }
 
+std::optional<TaskIndex> Recap::NextFailed(TaskIndex task) const {
+  std::optional<TaskIndex> next;
+  for (const auto& [cause, failure] : failures_) {
+    const core::TaskRange run = failure.tasks.RunFrom(task);
+    if (run.size() > 0) next = std::min(next.value_or(run.first), run.first);
+  }
+  return next;
+}
+
 v1::JobSummary Recap::Summarize(const core::JobView& view, std::uint32_t first_task,
                                 WallTime now) const {
   const WallTime end = view.record.phase == core::Phase::kDone ? view.record.finished_at : now;

@@ -31,6 +31,8 @@ class Recap {
     std::string worker;
   };
   [[nodiscard]] std::optional<Start> FirstStart(const core::JobView& view) const;
+  // The first from `task` on that stands failed.
+  [[nodiscard]] std::optional<TaskIndex> NextFailed(TaskIndex task) const;
   // The latest events in which an attempt or a task failed.
   [[nodiscard]] const std::deque<core::TaskEvent>& setbacks() const { return setbacks_; }
 
