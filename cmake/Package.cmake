@@ -1,5 +1,9 @@
-# A .deb and a tarball of the muster program alone.
+# A .deb and a tarball of the muster program, with its manual page and completion scripts.
 install(TARGETS muster COMPONENT program)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share COMPONENT program)
+# Debian's zsh looks in vendor-completions under /usr; any other, and under /usr/local, here.
+install(FILES ${PROJECT_BINARY_DIR}/share/zsh/vendor-completions/_muster
+  DESTINATION share/zsh/site-functions COMPONENT program)
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};${PROJECT_NAME};program;/")
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -1,6 +1,35 @@
 #include "cli/command.h"
 
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include "cli/formats/states.h"
+
 namespace muster::cli {
+
+std::vector<std::string> Command::Parameter::Spellings() const {
+  return absl::StrSplit(names, ',');
+}
+
+std::vector<std::string> Command::Parameter::Choices() const {
+  if (value == "STATE") return StateNames();
+  if (value.empty() || std::ranges::any_of(value, absl::ascii_isupper)) return {};
+  return absl::StrSplit(value, '|');
+}
+
+const Command* Command::Find(std::string_view subcommand) const {
+  const auto found = std::ranges::find(subcommands, subcommand, &Command::name);
+  return found == subcommands.end() ? nullptr : &*found;
+}
+
+const Command::Parameter* Command::FindFlag(std::string_view spelling) const {
+  const auto found = std::ranges::find_if(parameters, [&](const Parameter& parameter) {
+    return parameter.IsFlag() && std::ranges::count(parameter.Spellings(), spelling) > 0;
+  });
+  return found == parameters.end() ? nullptr : &*found;
+}
 
 void Command::Argument(std::string label, std::string help, Setter set) {
   OptionalArgument(std::move(label), std::move(help), std::move(set));

@@ -21,10 +21,18 @@ using Setter = std::function<Result<>(std::string_view)>;
 struct Command {
   struct Parameter {
     std::string names;  // "-n,--name" for a flag; "JOB" for an argument.
-    std::string value;  // What the help calls a flag's value. Empty for a switch.
+    // What the help calls a flag's value. Empty for a switch. Shells complete a value by this, or
+    // by an argument's name: FILE, DIR, JOB, WORKER and the like, or choices such as "queue|user".
+    std::string value;
     std::string help;
     Setter set;  // Called for each use, in order.
     bool is_required = false;
+
+    [[nodiscard]] bool IsFlag() const { return names.starts_with('-'); }
+    // "-n", then "--name".
+    [[nodiscard]] std::vector<std::string> Spellings() const;
+    // Empty unless its values are a fixed few.
+    [[nodiscard]] std::vector<std::string> Choices() const;
   };
 
   std::string name;
@@ -42,6 +50,9 @@ struct Command {
   std::list<Command> subcommands;
 
   Command& Add(Command subcommand) { return subcommands.emplace_back(std::move(subcommand)); }
+  // Each is null if it has none of that name.
+  [[nodiscard]] const Command* Find(std::string_view subcommand) const;
+  [[nodiscard]] const Parameter* FindFlag(std::string_view spelling) const;
 
   // Sets the action, and returns the arguments that it will get, for parameters to fill in.
   template <typename Arguments>

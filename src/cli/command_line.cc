@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include <CLI/CLI.hpp>
 #include <absl/strings/str_replace.h>
 
-#include "cli/formats/values.h"
+#include "cli/typos.h"
 
 namespace muster::cli {
 namespace {
 
 constexpr std::size_t kHelpColumn = 28;
 constexpr const char* kCommonHeading = "Options of every command";
-
-bool IsFlag(std::string_view word) { return word.starts_with('-'); }
 
 class HelpFormatter : public CLI::Formatter {
  public:
@@ -41,22 +40,27 @@ class HelpFormatter : public CLI::Formatter {
 // CLI11 splits the words and writes the help. The values are left to the setters.
 class Parser {
  public:
-  explicit Parser(const Command& root) : root_(root), app_(root.summary, root.name) {
+  Parser(const Command& root, std::span<const std::string> arguments)
+      : root_(root), arguments_(arguments), app_(root.summary, root.name) {
     Mirror(root, app_);
   }
 
-  Result<std::variant<const Command*, Help>> Parse(std::span<const std::string> arguments) {
+  Result<std::variant<const Command*, Help>> Parse() {
     // CLI11 would reinterpret some words, such as "[a,b]", even after "--".
-    const auto cut = std::ranges::find(arguments, "--");
+    const auto cut = std::ranges::find(arguments_, "--");
     try {
-      app_.parse(std::vector(std::make_reverse_iterator(cut), arguments.rend()));
+      app_.parse(std::vector(std::make_reverse_iterator(cut), arguments_.rend()));
     } catch (const CLI::CallForHelp&) {
+      // The help of a group would hide that its command was misspelled.
+      if (const auto stray = Stray(); stray && !Chosen().action) return Usage(*stray);
       return Help{app_.help()};
+    } catch (const CLI::RequiredError& error) {
+      return Usage(Stray().value_or(error.what()));
     } catch (const CLI::ParseError& error) {
       return Usage(error.what());
     }
-    const Command& command = *commands_.at(&ChosenApp());
-    const auto words = std::span(cut, arguments.end()).subspan(cut == arguments.end() ? 0 : 1);
+    const Command& command = Chosen();
+    const auto words = std::span(cut, arguments_.end()).subspan(cut == arguments_.end() ? 0 : 1);
     if (const Result<> applied = Apply(command, words); !applied) {
       return Usage(applied.error().message);
     }
@@ -78,13 +82,15 @@ class Parser {
     app.set_help_flag("-h,--help", "Show this help")->group(kCommonHeading);
     for (const Command& child : command.subcommands) {
       CLI::App* child_app = app.add_subcommand(child.name, child.summary);
-      Mirror(child, *child_app->group(child.heading.empty() ? "Commands" : child.heading));
+      child_app->group(child.heading.empty() ? "Commands" : child.heading);
+      // Every start would pay for the flags of commands that cannot have been chosen.
+      if (std::ranges::count(arguments_, child.name) > 0) Mirror(child, *child_app);
     }
   }
 
   CLI::Option* AddParameter(const Command::Parameter& parameter, CLI::App& app) {
     CLI::Option* option = nullptr;
-    if (!IsFlag(parameter.names)) {
+    if (!parameter.IsFlag()) {
       option = app.add_option(parameter.names, CLI::callback_t(), parameter.help);
     } else if (parameter.value.empty()) {
       option = app.add_flag(parameter.names, parameter.help)->disable_flag_override();
@@ -105,6 +111,16 @@ class Parser {
     return *app;
   }
 
+  [[nodiscard]] const Command& Chosen() const { return *commands_.at(&ChosenApp()); }
+
+  // What is wrong with the first word that found no place, if any.
+  [[nodiscard]] std::optional<std::string> Stray() const {
+    const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
+    if (extras.empty()) return std::nullopt;
+    const bool precedes_command = !app_.remaining().empty() && !extras.front().starts_with('-');
+    return ExplainStray(root_, precedes_command ? root_ : Chosen(), extras.front());
+  }
+
   [[nodiscard]] std::unexpected<Error> Usage(std::string_view mistake) const {
     std::string invocation = "--help";
     for (const CLI::App* app = &ChosenApp(); app != nullptr; app = app->get_parent()) {
@@ -114,9 +130,7 @@ class Parser {
   }
 
   Result<> Apply(const Command& command, std::span<const std::string> words) {
-    if (const auto extras = app_.remaining(/*recurse=*/true); !extras.empty()) {
-      return Fail(Code::kInvalid, ExplainExtra(command, extras.front()));
-    }
+    if (const auto stray = Stray()) return Fail(Code::kInvalid, *stray);
     if (command.words != nullptr) {
       command.words->assign(words.begin(), words.end());
     } else if (!words.empty()) {
@@ -125,37 +139,20 @@ class Parser {
     for (const auto& [option, parameter] : options_) {
       for (const std::string& text : option->results()) {
         if (const Result<> set = parameter->set(text); !set) {
-          return Fail(Code::kInvalid, "{}: {}", option->get_name(), set.error().message);
+          return Fail(Code::kInvalid, "{}: {}{}", option->get_name(), set.error().message,
+                      GuessChoice(*parameter, text));
         }
       }
     }
-    if (!command.action) return Fail(Code::kInvalid, "a command is required");
+    if (&command == &root_) return Fail(Code::kInvalid, "a command is required");
+    if (!command.action)
+      return Fail(Code::kInvalid, "a command is required: {}", ListCommands(command));
     for (const auto& check : command.checks) MUSTER_TRY(check());
     return {};
   }
 
-  [[nodiscard]] std::string ExplainExtra(const Command& command, const std::string& word) const {
-    std::vector<std::string> choices;
-    if (IsFlag(word)) {
-      for (const CLI::Option* option : ChosenApp().get_options()) {
-        choices.push_back(option->get_name());
-      }
-      return Unknown("flag", word.substr(0, word.find('=')), choices);
-    }
-    for (const Command& child : command.subcommands) choices.push_back(child.name);
-    if (!choices.empty()) return Unknown("command", word, choices);
-    return fmt::format("unexpected argument '{}'{}", word,
-                       command.words != nullptr ? ": the command to run goes after --" : "");
-  }
-
-  static std::string Unknown(std::string_view kind, const std::string& word,
-                             std::span<const std::string> choices) {
-    const std::optional<std::string> guess = Suggest(word, choices);
-    return fmt::format("unknown {} '{}'{}", kind, word,
-                       guess ? fmt::format(": did you mean '{}'?", *guess) : "");
-  }
-
   const Command& root_;
+  const std::span<const std::string> arguments_;
   CLI::App app_;
   std::map<const CLI::App*, const Command*> commands_;
   std::vector<std::pair<const CLI::Option*, const Command::Parameter*>> options_;
@@ -165,7 +162,7 @@ class Parser {
 
 Result<std::variant<const Command*, Help>> ParseCommandLine(
     const Command& root, std::span<const std::string> arguments) {
-  return Parser(root).Parse(arguments);
+  return Parser(root, arguments).Parse();
 }
 
 }  // namespace muster::cli

@@ -3,19 +3,23 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
 #include <ranges>
 #include <tuple>
 
+#include "base/log.h"
+#include "cli/formats/colour.h"
 #include "client/text.h"
 
 namespace muster::cli {
 namespace {
 
-constexpr std::size_t kUsualColumns = 80;
 constexpr std::string_view kClosedPipe = "the output was closed";
+
+std::atomic<bool> remarks_go_to_log = false;
 
 struct StatusLine {
   std::mutex mutex;
@@ -47,10 +51,17 @@ void Overwrite(std::string_view text, std::size_t status_width) {
   std::ignore = Write(stderr, erase + std::string(text));
 }
 
-std::size_t Columns() {
-  winsize size{};
-  const bool known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  return known ? size.ws_col : kUsualColumns;
+void Tell(Level level, std::string_view text) {
+  if (remarks_go_to_log) {
+    LogLine(level, text);
+    return;
+  }
+  const bool is_red = level == Level::kWarning && ShowsColour(STDERR_FILENO);
+  std::string remark = Paint("muster:", is_red ? Colour::kRed : Colour::kNone) + ' ';
+  for (const auto line : std::views::split(text, '\n')) {
+    remark += Printable({line.begin(), line.end()}) + '\n';
+  }
+  Overwrite(remark, 0);
 }
 
 }  // namespace
@@ -59,20 +70,22 @@ Result<> Print(std::string_view bytes) { return Write(stdout, bytes); }
 Result<> PrintToStderr(std::string_view bytes) { return Write(stderr, bytes); }
 bool IsClosedPipe(const Error& error) { return error.message == kClosedPipe; }
 
-void RemarkText(std::string_view text) {
-  std::string remark = "muster: ";
-  for (const auto line : std::views::split(text, '\n')) {
-    remark += Printable({line.begin(), line.end()}) + '\n';
-  }
-  Overwrite(remark, 0);
-}
+void RemarkText(std::string_view text) { Tell(Level::kInfo, text); }
+void RemarkOnError(std::string_view text) { Tell(Level::kWarning, text); }
+void SendRemarksToLog() { remarks_go_to_log = true; }
 
 bool StdoutIsTerminal() { return ::isatty(STDOUT_FILENO) == 1; }
 bool StderrIsTerminal() { return ::isatty(STDERR_FILENO) == 1; }
 
+TerminalSize SizeOfTerminal(int fd) {
+  winsize size{};
+  if (::ioctl(fd, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) return {};
+  return {.columns = size.ws_col, .rows = size.ws_row};
+}
+
 void ShowStatus(std::string_view text) {
   // A line that wrapped could not be erased.
-  text = text.substr(0, Columns() - 1);
+  text = text.substr(0, SizeOfTerminal(STDERR_FILENO).columns - 1);
   Overwrite(text, text.size());
 }
 

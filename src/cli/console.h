@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,6 +20,10 @@ bool IsClosedPipe(const Error& error);
 
 // "muster: TEXT" on stderr, with control characters other than newlines escaped.
 void RemarkText(std::string_view text);
+// The same, for what ends the command.
+void RemarkOnError(std::string_view text);
+// From now on each remark is an entry of the log, for a stderr that programs read.
+void SendRemarksToLog();
 
 template <typename... Args>
 void Remark(fmt::format_string<Args...> format, Args&&... args) {
@@ -28,8 +33,15 @@ void Remark(fmt::format_string<Args...> format, Args&&... args) {
 bool StdoutIsTerminal();
 bool StderrIsTerminal();
 
+struct TerminalSize {
+  std::size_t columns = 80;
+  std::size_t rows = 24;
+};
+// The usual size, if it states none.
+TerminalSize SizeOfTerminal(int fd);
+
 // One line on the terminal, which the next replaces and a remark erases. Empty text erases it too.
-// It uses no escape sequences, and nor does anything else that Muster prints.
+// It uses no escape sequences, so any terminal will do.
 void ShowStatus(std::string_view text);
 
 }  // namespace muster::cli

@@ -51,7 +51,7 @@ int Context::Report(const Error& error, int usual,
                     std::initializer_list<Json::Field> details) const {
   if (IsClosedPipe(error)) return ExitCodeForSignal(SIGPIPE);
   const std::string message = WithAdvice(error);
-  RemarkText(message);
+  RemarkOnError(message);
   if (json) {
     const double retry_after = std::chrono::duration<double>(error.retry_after).count();
     Json object = Json::Object({{"error", message},

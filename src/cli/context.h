@@ -9,10 +9,13 @@
 
 namespace muster::cli {
 
+struct Command;
+
 // What the flags of every command say.
 struct Context {
   Endpoint endpoint;
   bool json = false;
+  const Command* root = nullptr;  // For the commands that describe the others.
 
   // Prints a command's answer, in whichever form was asked for, and returns kExitDone.
   [[nodiscard]] Result<int> Answer(const Json& object, const std::string& sentence) const;

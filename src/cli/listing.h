@@ -13,7 +13,9 @@ namespace muster::cli {
 // Prints a list page by page: as a table, or with --json as one object a line.
 class Listing {
  public:
-  Listing(const Context& context, const Row& headings) : json_(context.json), table_(headings) {}
+  Listing(const Context& context, const Row& headings,
+          std::size_t max_cell_width = Table::kUsualCellWidth)
+      : json_(context.json), table_(headings, max_cell_width) {}
 
   template <typename Items, typename ToJson, typename ToRow>
   Result<> PrintPage(const Items& items, const ToJson& to_json, const ToRow& to_row) {

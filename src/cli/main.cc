@@ -10,7 +10,9 @@
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/context.h"
+#include "cli/formats/colour.h"
 #include "cli/formats/values.h"
+#include "cli/shell/complete.h"
 #include "providers/local/minder.h"
 #include "worker/process/runner.h"
 
@@ -43,18 +45,19 @@ muster run --help                           every command has examples)"};
               Into(endpoint.tls_client_cert, ParseRaw));
   root.Option("--tls-client-key", "FILE", "Its private key (MUSTER_TLS_CLIENT_KEY)",
               Into(endpoint.tls_client_key, ParseRaw));
-  root.Option("--partition", "NAME", "The partition (MUSTER_PARTITION, else default)",
+  root.Option("--partition", "PARTITION", "The partition (MUSTER_PARTITION, else default)",
               Into(endpoint.partition, ParseRaw));
 
   AddUnder("Work", root,
            {RunCommand, SubmitCommand, WaitCommand, JobsCommand, TasksCommand, ResultsCommand,
             LogsCommand, FetchCommand, WhyCommand, CancelCommand, RetryCommand});
+  AddUnder("Watching", root, {TopCommand, EventsCommand, UiCommand});
   AddUnder("Sharing", root, {QueueCommand, UsageCommand, SimulateCommand, TokenCommand});
   AddUnder("Servers and workers", root,
            {UpCommand, ServerCommand, WorkerCommand, WorkersCommand, FleetCommand, RolloutCommand,
             DrainCommand, DisableCommand, EnableCommand, PartitionsCommand, BackupCommand,
             RestoreCommand, MigrateCommand, RepairCommand});
-  AddUnder("Other", root, {VersionCommand});
+  AddUnder("Other", root, {HelpCommand, ManualCommand, CompletionCommand, VersionCommand});
   return root;
 }
 
@@ -85,13 +88,18 @@ void BlankTokens(std::span<char*> arguments) {
 int Main(std::vector<std::string> arguments) {
   const bool bare = arguments.empty();
   if (bare) arguments.emplace_back("--help");
-  if (arguments.front() == "help") arguments.front() = "--help";
   if (arguments.front() == "--version") arguments.front() = "version";
   Context context;
   const Command root = MakeRoot(context);
+  context.root = &root;
+  if (arguments.front() == "__complete") {
+    return Print(Complete(context, std::span(arguments).subspan(1))) ? kExitDone : kExitFailed;
+  }
+  const bool wants_json = Mentions(arguments, "--json");
+  if (!wants_json) AllowColour();
   const auto parsed = ParseCommandLine(root, arguments);
   if (!parsed) {
-    context.json = Mentions(arguments, "--json");
+    context.json = wants_json;
     return context.Report(parsed.error(), kExitUsage);
   }
   if (const Help* help = std::get_if<Help>(&*parsed)) {

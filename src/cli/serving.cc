@@ -66,6 +66,11 @@ Result<Duration> ParseSomeTime(std::string_view text) {
   return Fail(Code::kInvalid, "'{}' is too short; the least is 1ms", text);
 }
 
+Result<bool> ParseIsJson(std::string_view text) {
+  if (text == "text" || text == "json") return text == "json";
+  return Fail(Code::kInvalid, "'{}' is not text or json", text);
+}
+
 void DeclareBuildFlags(Command& command, server::Options& options) {
   command.Option("--max-blobs", "BYTES", "Files of builds and uploads to keep; logs aside (20Gi)",
                  Into(options.max_blobs, ParseBytes));
@@ -107,7 +112,8 @@ void DeclareBlobsFlag(Command& command, server::Options& options) {
 void DeclareServerFlags(Command& command, server::Options& options) {
   command.Option("--listen", "HOST:PORT", "For clients and workers (loopback, usually port 7420)",
                  Into(options.listen, ParseListenAddress));
-  command.Option("--http", "HOST:PORT", "For /healthz and /readyz (loopback, usually port 7421)",
+  command.Option("--http", "HOST:PORT",
+                 "For the dashboard, API and metrics (loopback, usually port 7421)",
                  Into(options.http, ParseListenAddress));
   DeclareStoreFlag(command, options);
   DeclareBlobsFlag(command, options);
@@ -145,6 +151,21 @@ void DeclareServerFlags(Command& command, server::Options& options) {
   command.checks.emplace_back([&]() -> Result<> {
     if (options.tls_cert.empty() == options.tls_key.empty()) return {};
     return Fail(Code::kInvalid, "--tls-cert and --tls-key go together");
+  });
+}
+
+void DeclareLogFlag(Command& command) {
+  const auto is_json = std::make_shared<bool>(false);
+  command.Option("--log-format", "text|json",
+                 "Of its log on stderr; json is an object a line (text)",
+                 Parsed(ParseIsJson, [is_json](bool json) { *is_json = json; }));
+  // Last of the checks, so that wrong usage is still told in words.
+  command.checks.emplace_back([is_json]() -> Result<> {
+    if (*is_json) {
+      UseJsonLogs();
+      SendRemarksToLog();
+    }
+    return {};
   });
 }
 

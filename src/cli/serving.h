@@ -15,6 +15,7 @@ namespace muster::cli {
 void DeclareStoreFlag(Command& command, server::Options& options);
 void DeclareBlobsFlag(Command& command, server::Options& options);
 void DeclareServerFlags(Command& command, server::Options& options);
+void DeclareLogFlag(Command& command);
 
 // For work on a store itself, whose being away does not mean that a server is.
 Error AsOwnFault(Error error);

@@ -1,6 +1,7 @@
 #include "cli/signals.h"
 
 #include <pthread.h>
+#include <sys/signalfd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -38,6 +39,18 @@ int Await(Signals signals) {
 void BlockStopSignals() { Block({SIGINT, SIGTERM}); }
 void BlockHangups() { Block({SIGHUP}); }
 int AwaitStopSignal() { return Await({SIGINT, SIGTERM}); }
+
+int OpenSignals(Signals signals) {
+  Block(signals);
+  const sigset_t set = SetOf(signals);
+  return ::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void RaiseUnblocked(int signal) {
+  const sigset_t set = SetOf({signal});
+  MUSTER_CHECK(::raise(signal) == 0 && ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr) == 0);
+  Block({signal});
+}
 
 SignalWatcher::SignalWatcher(std::function<void(int, int)> on_signal) {
   BlockStopSignals();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -12,6 +13,10 @@ namespace muster::cli {
 void BlockStopSignals();
 void BlockHangups();
 int AwaitStopSignal();
+// Blocks these, and returns a descriptor from which they can be read, or -1.
+int OpenSignals(std::initializer_list<int> signals);
+// Lets a signal that is blocked have its usual effect, once.
+void RaiseUnblocked(int signal);
 
 // Blocks the signals, and while it lives hands each to `on_signal` on a thread of its own.
 class SignalWatcher {

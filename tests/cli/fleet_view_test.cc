@@ -41,5 +41,14 @@ TEST(FleetView, JsonSpellsAmountsAsAFileDoes) {
       HasSubstr(R"("size":null,"autoscale":{"min":0,"max":40,"min_idle":2,"max_idle":"30%"},)"));
 }
 
+TEST(FleetView, JsonHasTheDemand) {
+  v1::Fleet fleet = Fleet();
+  fleet.set_demand(12);
+  fleet.set_waiting_tasks(30);
+  fleet.set_unserved_tasks(4);
+  EXPECT_THAT(FleetJson(fleet).Line(),
+              HasSubstr(R"("demand":12,"waiting_tasks":30,"unserved_tasks":4,)"));
+}
+
 }  // namespace
 }  // namespace muster::cli

@@ -17,6 +17,18 @@ TEST(Json, KeepsOrderAndNests) {
                          "\n");
 }
 
+TEST(Table, ColoursOnlyStatesAndStaysAligned) {
+  Table table({"NAME", "STATE", "N"});
+  table.Add({"failed", "failed", "1"});
+  table.Add({"b", "queued", "2"});
+  table.Add({"c", "succeeded", "3"});
+  EXPECT_EQ(table.Take(/*in_colour=*/true),
+            "NAME    STATE      N\n"
+            "failed  \x1b[31mfailed\x1b[m     1\n"
+            "b       queued     2\n"
+            "c       \x1b[32msucceeded\x1b[m  3\n");
+}
+
 TEST(Json, BytesThatAreNotTextComeInBase64Too) {
   EXPECT_EQ(Json::Object().AddBytes("x", "é\"\n").Line(), "{\"x\":\"é\\\"\\n\"}\n");
   EXPECT_EQ(Json::Object().AddBytes("x", "a\xff").Line(),

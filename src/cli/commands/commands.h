@@ -37,6 +37,14 @@ Command BackupCommand();
 Command RestoreCommand();
 Command MigrateCommand();
 Command RepairCommand();
+
+Command TopCommand();
+Command EventsCommand();
+Command UiCommand();
+
+Command HelpCommand();
+Command ManualCommand();
+Command CompletionCommand();
 Command VersionCommand();
 
 // The help of arguments that several commands take.

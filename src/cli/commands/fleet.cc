@@ -218,7 +218,7 @@ Command FleetScaleCommand() {
                   .examples = R"(muster fleet scale ci 20
 muster fleet scale ci 0 --wait)"};
   Arguments& arguments = command.Runs(Scale);
-  command.Argument("NAME", kFleetHelp, Into(arguments.name, ParseLabel));
+  command.Argument("FLEET", kFleetHelp, Into(arguments.name, ParseLabel));
   command.Argument("SIZE", "How many workers",
                    Into(arguments.size, ParseBetween<std::int64_t, 0, kMaxFleetSize>));
   command.Switch("--wait", "Return once it has that size", arguments.wait);
@@ -230,7 +230,7 @@ Command FleetListCommand() {
                   .summary = "Show each fleet's workers, why it has that many, and any problem",
                   .examples = R"(muster fleet list
 muster fleet list ci --json | jq .idle)"};
-  command.OptionalArgument("NAME", "Only this one",
+  command.OptionalArgument("FLEET", "Only this one",
                            Into(*command.Runs(List).mutable_name(), ParseLabel));
   return command;
 }
@@ -240,7 +240,7 @@ Command FleetDeleteCommand() {
                   .summary = "Retire all of a fleet's workers as their tasks end, and forget it",
                   .examples = "muster fleet delete ci --wait"};
   Arguments& arguments = command.Runs(Delete);
-  command.Argument("NAME", kFleetHelp, Into(arguments.name, ParseLabel));
+  command.Argument("FLEET", kFleetHelp, Into(arguments.name, ParseLabel));
   command.Switch("--wait", "Return once its last worker has gone", arguments.wait);
   return command;
 }

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/export.h"
 #include "cli/formats/job_view.h"
+#include "cli/formats/states.h"
 #include "cli/formats/values.h"
 #include "cli/listing.h"
 #include "cli/queries.h"
@@ -56,6 +57,7 @@ Command JobsCommand() {
   Command command{
       .name = "jobs", .summary = "List jobs, oldest first", .examples = R"(muster jobs --unfinished
 muster jobs --newest --limit 10
+muster jobs --user ana --state failed
 muster jobs --tag branch=main --json | jq .counts.failed
 muster jobs --export > tasks.csv)"};
   Arguments& arguments = command.Runs(Jobs);
@@ -64,6 +66,9 @@ muster jobs --export > tasks.csv)"};
                  Into(*filter.mutable_name(), ParseName));
   command.Option("-q,--queue", "QUEUE", "Only those in this queue",
                  Into(*filter.mutable_queue(), ParseName));
+  command.Option("--user", "U", "Only this user's", Into(*filter.mutable_user(), ParseName));
+  command.Option("--state", "STATE", "Only those in this state; repeatable",
+                 Parsed(ParseState, [&](v1::TaskState state) { filter.add_states(state); }));
   command.Option("--tag", "K=V", "Only those with this tag; repeatable",
                  IntoMap(*filter.mutable_tags(), ParsePair));
   command.Switch("--unfinished", "Only those that have not ended",

@@ -8,8 +8,10 @@ namespace {
 
 Result<int> Serve(const Context& context, const server::Options& options) {
   MUSTER_ASSIGN(const Serving serving, StartServer(context, options));
-  Remark("serving at {} (HTTP at {}); the token is in {}", serving.server->grpc_address(),
-         serving.server->http_address(), (HomeDirectory() / "server.json").string());
+  Remark(
+      "serving at {} (HTTP at {}); the token is in {}\n`muster ui` prints a link to the dashboard.",
+      serving.server->grpc_address(), serving.server->http_address(),
+      (HomeDirectory() / "server.json").string());
   AwaitStopSignal();
   Remark("stopping; running tasks go on");
   return kExitDone;
@@ -26,6 +28,7 @@ muster server --queues queues.yaml       SIGHUP applies the file again
 muster server --store postgresql://muster@db/muster --blobs s3://muster     One of several
 muster server --lease 10s --keep 30d)"};
   DeclareServerFlags(command, command.Runs(Serve));
+  DeclareLogFlag(command);
   return command;
 }
 

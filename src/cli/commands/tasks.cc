@@ -1,14 +1,12 @@
 #include <algorithm>
 
-#include <absl/strings/str_join.h>
-
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/formats/states.h"
 #include "cli/formats/table.h"
 #include "cli/formats/values.h"
 #include "cli/output.h"
 #include "cli/queries.h"
-#include "client/outcome.h"
 
 namespace muster::cli {
 namespace {
@@ -19,15 +17,6 @@ struct Arguments {
   bool group = false;
   bool csv = false;
 };
-
-Result<v1::TaskState> ParseState(std::string_view text) {
-  std::vector<std::string> names;
-  for (int number = v1::TASK_STATE_WAITING; number <= v1::TaskState_MAX; ++number) {
-    const auto state = static_cast<v1::TaskState>(number);
-    if (names.emplace_back(NameOf(state)) == text) return state;
-  }
-  return Fail(Code::kInvalid, "'{}' is not one of {}", text, absl::StrJoin(names, ", "));
-}
 
 Result<int> PrintGroups(const Context& context, Client& client, const v1::Job& job, bool csv) {
   MUSTER_ASSIGN(const auto groups, GroupFailures(client, job));

@@ -82,6 +82,7 @@ In another terminal, try:
   muster run -- echo hello
   muster submit --array 1-20 --wait -- sleep 0.{{task}}
   muster jobs
+  muster ui      prints a link to the dashboard
 
 Ctrl-C stops it. Queued jobs are kept for the next time.)",
          server.grpc_address(), worker->name(), HomeDirectory().string());
@@ -101,6 +102,7 @@ MUSTER_HOME=/srv/muster muster up                 keep the data there)"};
   Arguments& arguments = command.Runs(Up);
   DeclareServerFlags(command, arguments.server);
   DeclareWorkerFlags(command, arguments.worker);
+  DeclareLogFlag(command);
   return command;
 }
 

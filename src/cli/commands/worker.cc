@@ -32,8 +32,9 @@ muster worker --name "$MUSTER_WORKER" --fleet "$MUSTER_FLEET"     in a fleet's s
 MUSTER_TOKEN=... muster worker --server head.example.com:7420 --tls-ca ca.pem)"};
   WorkerFlags& flags = command.Runs(Work);
   DeclareWorkerFlags(command, flags);
-  command.Option("--fleet", "F", "The fleet that ordered it, whose template fills in the rest",
+  command.Option("--fleet", "FLEET", "The fleet that ordered it, whose template fills in the rest",
                  Into(flags.options.fleet, ParseLabel));
+  DeclareLogFlag(command);
   return command;
 }
 

@@ -16,14 +16,14 @@ using Seconds = std::chrono::duration<double>;
 constexpr Duration kWindow = std::chrono::seconds(30);
 constexpr std::size_t kFewestSamples = 16;
 
+}  // namespace
+
 std::string FormatRate(double per_second) {
   if (per_second >= 10) return fmt::format("{:.0f}/s", per_second);
   if (per_second >= 1) return fmt::format("{:.1f}/s", per_second);
   if (per_second * 60 >= 1) return fmt::format("{:.1f}/min", per_second * 60);
   return fmt::format("{:.1f}/h", per_second * 3600);
 }
-
-}  // namespace
 
 std::string Progress::Describe(const v1::TaskCounts& counts, MonoTime now) {
   const std::uint32_t done = counts.succeeded() + counts.failed() + counts.cancelled();

@@ -9,6 +9,9 @@
 
 namespace muster::cli {
 
+// "120/s", "4.5/min"
+std::string FormatRate(double per_second);
+
 // Turns successive readings of one job's counts into a line about its progress.
 class Progress {
  public:

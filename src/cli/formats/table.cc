@@ -1,9 +1,12 @@
 #include "cli/formats/table.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <absl/strings/str_replace.h>
 
+#include "cli/formats/colour.h"
 #include "client/text.h"
 
 namespace muster::cli {
@@ -15,6 +18,8 @@ bool BeginsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc
 
 std::size_t Width(std::string_view text) { return std::ranges::count_if(text, BeginsCharacter); }
 
+bool HeadsStates(const std::string& heading) { return heading == "STATE" || heading == "STATUS"; }
+
 std::string CsvCell(std::string cell) {
   if (cell.find_first_of("=+-@\t\r") == 0 && !ToNumber<double>(cell)) cell.insert(0, "'");
   if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
@@ -22,6 +27,12 @@ std::string CsvCell(std::string cell) {
 }
 
 }  // namespace
+
+Table::Table(const Row& headings, std::size_t max_cell_width)
+    : max_cell_width_(max_cell_width),
+      state_column_(std::ranges::find_if(headings, HeadsStates) - headings.begin()) {
+  Add(headings);
+}
 
 void Table::Add(const Row& row) {
   widths_.resize(std::max(widths_.size(), row.size()));
@@ -32,11 +43,26 @@ void Table::Add(const Row& row) {
   }
 }
 
-std::string Table::Take() {
+void Table::FitTo(std::size_t width) {
+  std::size_t columns = 1;
+  for (std::size_t used = widths_.front(); columns < widths_.size(); ++columns) {
+    used += kGap + widths_[columns];
+    if (used > width) break;
+  }
+  for (Row& row : rows_) {
+    row.resize(std::min(row.size(), columns));
+    row.front() = Abridge(row.front(), width);
+  }
+}
+
+std::string Table::Take() { return Take(ShowsColour(STDOUT_FILENO)); }
+
+std::string Table::Take(bool in_colour) {
   std::string text;
   for (const Row& row : rows_) {
     for (std::size_t column = 0; column < row.size(); ++column) {
-      text += row[column];
+      const bool is_painted = in_colour && column == state_column_;
+      text += is_painted ? Paint(row[column], ColourOfState(row[column])) : row[column];
       if (column + 1 < row.size()) text.append(widths_[column] - Width(row[column]) + kGap, ' ');
     }
     text += '\n';
@@ -54,7 +80,7 @@ std::string Abridge(std::string_view bytes, std::size_t width) {
   for (; characters > 0 && characters + kEllipsis.size() > width; text.pop_back()) {
     if (BeginsCharacter(text.back())) --characters;
   }
-  return text.append(kEllipsis);
+  return text.append(kEllipsis.substr(0, width));
 }
 
 std::string CsvLine(const Row& row) {

@@ -15,17 +15,19 @@ class Table {
   static constexpr std::size_t kUsualCellWidth = 100;
   static constexpr std::size_t kWholeCells = std::size_t{1} << 20;
 
-  explicit Table(const Row& headings, std::size_t max_cell_width = kUsualCellWidth)
-      : max_cell_width_(max_cell_width) {
-    Add(headings);
-  }
+  explicit Table(const Row& headings, std::size_t max_cell_width = kUsualCellWidth);
 
   void Add(const Row& row);
   // The rows added since the last call, after the headings the first time. Columns only widen.
+  // States are in colour if stdout shows any.
   std::string Take();
+  std::string Take(bool in_colour);
+  // Drops the last columns of the rows added so far, or cuts the only one, until they are no wider.
+  void FitTo(std::size_t width);
 
  private:
   std::size_t max_cell_width_;
+  std::size_t state_column_;  // Past the last, if it has none.
   std::vector<Row> rows_;
   std::vector<std::size_t> widths_;
 };

@@ -15,24 +15,6 @@
 namespace muster::cli {
 namespace {
 
-std::string StateOf(const v1::Worker& worker) {
-  switch (worker.state()) {
-    case v1::WORKER_STATE_IDLE: return "idle";
-    case v1::WORKER_STATE_BUSY: return "busy";
-    case v1::WORKER_STATE_DRAINING: return "draining";
-    case v1::WORKER_STATE_DISABLED: return "disabled";
-    case v1::WORKER_STATE_LOST: return "lost";
-    default: return "";
-  }
-}
-
-Json ResourcesJson(const v1::Resources& resources) {
-  return Json::Object({{"cpu", FromThousandths(resources.cpu_millis())},
-                       {"memory_bytes", resources.memory_bytes()},
-                       {"gpu", FromThousandths(resources.gpu_millis())},
-                       {"resources", MapJson(resources.named())}});
-}
-
 Json RuleJson(const v1::LabelRule& rule) {
   return Json::Object(
       {{"labels", MapJson(rule.labels())}, {"until", Timestamp(rule.until_unix_ms())}});
@@ -110,6 +92,33 @@ std::string Notes(const v1::Worker& worker, WallTime now) {
 
 }  // namespace
 
+std::string StateOf(const v1::Worker& worker) {
+  switch (worker.state()) {
+    case v1::WORKER_STATE_IDLE: return "idle";
+    case v1::WORKER_STATE_BUSY: return "busy";
+    case v1::WORKER_STATE_DRAINING: return "draining";
+    case v1::WORKER_STATE_DISABLED: return "disabled";
+    case v1::WORKER_STATE_LOST: return "lost";
+    default: return "";
+  }
+}
+
+Json ResourcesJson(const v1::Resources& resources) {
+  return Json::Object({{"cpu", FromThousandths(resources.cpu_millis())},
+                       {"memory_bytes", resources.memory_bytes()},
+                       {"gpu", FromThousandths(resources.gpu_millis())},
+                       {"resources", MapJson(resources.named())}});
+}
+
+std::string CpuCell(const v1::Worker& worker) {
+  return FormatCpu(worker.used().cpu_millis()) + "/" + FormatCpu(worker.capacity().cpu_millis());
+}
+
+std::string MemoryCell(const v1::Worker& worker) {
+  return FormatBytes(worker.used().memory_bytes()) + "/" +
+         FormatBytes(worker.capacity().memory_bytes());
+}
+
 Json WorkerJson(const v1::Worker& worker) {
   return Json::Object(
       {{"name", worker.name()},
@@ -142,16 +151,14 @@ Row WorkerHeadings() {
 }
 
 Row WorkerRow(const v1::Worker& worker, WallTime now) {
-  const v1::Resources& used = worker.used();
-  const v1::Resources& capacity = worker.capacity();
   return {worker.name(),
           worker.node(),
           TargetText(worker.deployment(), worker.version()),
           StateOf(worker),
           std::to_string(worker.running()),
           std::to_string(worker.prefetched()),
-          FormatCpu(used.cpu_millis()) + "/" + FormatCpu(capacity.cpu_millis()),
-          FormatBytes(used.memory_bytes()) + "/" + FormatBytes(capacity.memory_bytes()),
+          CpuCell(worker),
+          MemoryCell(worker),
           Notes(worker, now)};
 }
 
@@ -162,7 +169,7 @@ std::string DescribeWorker(const v1::Worker& worker, WallTime now) {
   if (!worker.has_disabled_by()) return text;
   const auto labels = Sorted(worker.disabled_by().labels());
   return fmt::format("{}; a rule disables it, which `muster enable --label {}` lifts", text,
-                     absl::StrJoin(labels, " --label ", absl::PairFormatter("=")));
+                     Printable(absl::StrJoin(labels, " --label ", absl::PairFormatter("="))));
 }
 
 std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>& labels) {
@@ -186,8 +193,9 @@ std::string DescribeOverview(const v1::Overview& pool, WallTime now) {
                   Counted(pool.registered(), "worker"), pool.idle(), pool.assigned(), pool.busy(),
                   pool.disabled(), pool.lost());
   for (const v1::LabelRule& rule : pool.label_rules()) {
-    text += fmt::format("\nA rule disables those with {}{}", DescribeLabels(rule.labels()),
-                        TimeLeft(rule.until_unix_ms(), now));
+    text +=
+        fmt::format("\nA rule disables those with {}{}", Printable(DescribeLabels(rule.labels())),
+                    TimeLeft(rule.until_unix_ms(), now));
   }
   if (pool.demand().empty()) return text + "\nNo task waits for a worker";
   Table table({"WAITING", "WANTING", "WORKERS", "DEPLOYMENT", "CLASS"}, Table::kWholeCells);

@@ -10,6 +10,12 @@
 // Workers as they are printed.
 namespace muster::cli {
 
+std::string StateOf(const v1::Worker& worker);
+// What is used, of what it offers: "1.5/4".
+std::string CpuCell(const v1::Worker& worker);
+std::string MemoryCell(const v1::Worker& worker);
+
+Json ResourcesJson(const v1::Resources& resources);
 Json WorkerJson(const v1::Worker& worker);
 
 Row WorkerHeadings();
