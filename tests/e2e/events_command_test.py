@@ -7,17 +7,14 @@ import unittest
 from datetime import UTC, datetime
 from http.client import HTTPConnection
 
-from harness import PATIENCE_S, PoolTest, pick, until
+from harness import PATIENCE_S, pick, until
+from queue_harness import QueueTest
 
 
-class ServedTest(PoolTest):
+class ServedTest(QueueTest):
     def setUp(self):
         super().setUp()
         self.start_server()
-
-    def login(self, user, role="user"):
-        token = self.muster("token", "create", "--user", user, "--role", role).out.strip()
-        return {"MUSTER_TOKEN": token}
 
 
 class Events(ServedTest):
