@@ -30,7 +30,6 @@ from_conda_forge() {
 from_npm() {
   local prefix=$1
   shift
-  command -v npm >/dev/null || "$(dirname "${BASH_SOURCE[0]}")/install-packages" npm
   npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund --no-update-notifier \
     "$@" >/dev/null
 }
