@@ -3,10 +3,10 @@ import type { Changes } from "./schema";
 import { follow, type StreamState } from "./stream";
 
 /** The latest news, from the server or from an action on this page. */
-export const changes = new Cell<Partial<Changes>>({});
+export const changes = new Cell<Partial<Changes> & { isOwnDoing?: boolean }>({});
 export const connection = new Cell<StreamState>("connecting");
 
-export const refreshEverything = () => changes.set({ missed: true });
+export const refreshEverything = () => changes.set({ missed: true, isOwnDoing: true });
 
 /** Returns the function that stops it. */
 export const watchChanges = () =>

@@ -1,5 +1,6 @@
 import { place } from "../lib/router";
 import { storedCell } from "../lib/stored";
+import { setClockBy } from "./clock";
 import type { Routes } from "./schema";
 
 export type Route = keyof Routes;
@@ -75,6 +76,7 @@ export async function send<R extends Route>(
   const { url, method, body } = encode(route, request);
   const headers = { Authorization: `Bearer ${bearer}`, Accept: accept };
   const response = await fetch(url, { method, body, headers, signal, cache: "no-store" });
+  setClockBy(response);
   if (response.ok) return response;
   if (response.status === 401 && bearer === pass.value) pass.set("");
   throw (

@@ -34,13 +34,14 @@ export function useLoaded<T>(
   useEffect(() => {
     const unmounted = new AbortController();
     const { signal } = unmounted;
-    let [isBusy, isStale] = [false, true];
+    let phase: "ready" | "loading" | "resting" = "ready";
+    let isStale = true;
     let timer: number | undefined;
 
     async function reload() {
-      if (isBusy || !isStale || document.hidden) return;
+      if (phase !== "ready" || !isStale || document.hidden) return;
       clearTimeout(timer);
-      [isBusy, isStale] = [true, false];
+      [phase, isStale] = ["loading", false];
       const began = performance.now();
       const { data, error }: Live<T> = await latest.current.load(signal).then(
         (data) => ({ data }),
@@ -50,11 +51,12 @@ export function useLoaded<T>(
       setLive((before) => ({ data: error?.isPassing ? before.data : data, error }));
       const restMs = Math.min(REST_PER_WORK * (performance.now() - began), MAX_REST_MS);
       const nextMs = error?.isPassing ? RETRY_MS : latest.current.refresh.everyMs;
+      phase = "resting";
       timer = setTimeout(wake, Math.max(restMs, MIN_REST_MS), nextMs);
     }
 
     function wake(nextMs?: number) {
-      isBusy = false;
+      phase = "ready";
       if (nextMs) timer = setTimeout(invalidate, nextMs - MIN_REST_MS);
       void reload();
     }
@@ -65,6 +67,8 @@ export function useLoaded<T>(
     }
 
     const unsubscribe = changes.subscribe((news) => {
+      // Whoever has just acted should not wait to see the effect.
+      if (news.isOwnDoing && phase === "resting") phase = "ready";
       if (news.missed || latest.current.refresh.when?.(news)) invalidate();
     });
     document.addEventListener("visibilitychange", invalidate, { signal });

@@ -34,6 +34,9 @@ export function duration(ms: number): string {
 export const clockTime = (unixMs: number, withSeconds = true) =>
   new Date(unixMs).toLocaleTimeString("en-GB", { timeStyle: withSeconds ? "medium" : "short" });
 
+export const calendarDay = (unixMs: number) =>
+  new Date(unixMs).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
+
 export function text(value: Bytes | undefined): string {
   if (typeof value !== "object") return value ?? "";
   return new TextDecoder().decode(binary(value));

@@ -1,18 +1,25 @@
 import type { ComponentChildren } from "preact";
+import type { TaskState } from "../api/schema";
 import { extent } from "../lib/numbers";
-import type { Tone } from "./state";
+import { toneOf, type Tone } from "./state";
 
 export interface Fill {
   tone: Tone;
-  isHatched?: boolean;
+  /** Neighbours differ in this as well as in colour. Default: solid. */
+  pattern?: "hatched" | "pale";
 }
 
 export interface Segment extends Fill {
   value: number;
 }
 
-export const fillClass = ({ tone, isHatched }: Fill) =>
-  `fill tone-${tone}${isHatched ? " hatched" : ""}`;
+export const fillClass = ({ tone, pattern }: Fill) => `fill tone-${tone} ${pattern ?? ""}`;
+
+/** Work that is not done must not look like work that is. */
+export const fillOfTasks = (state: TaskState | undefined): Fill => ({
+  tone: toneOf(state),
+  pattern: state === "failed" ? "hatched" : state === "running" ? "pale" : undefined,
+});
 
 interface BarProps {
   segments: Segment[];

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { clockTime } from "../lib/format";
+import { calendarDay, clockTime } from "../lib/format";
 import { onColoursChanged, resolveColour } from "../lib/theme";
 import { Key } from "./bar";
 import type { Tone } from "./state";
@@ -32,10 +32,19 @@ export const WHOLE_TICKS = Array.from({ length: 10 }, (_, power) => 10 ** power)
   [1, 2, 5].map((step) => step * unit),
 );
 
+export const DURATION_TICKS = [
+  ...[0.1, 0.2, 0.5, ...WHOLE_TICKS.filter((ms) => ms <= 10_000)],
+  ...[0.5, 1, 2, 5, 10, 20, 30].map((minutes) => minutes * 60_000),
+  ...[1, 2, 3, 6, 12, 24, 48, 120, 240, 2400].map((hours) => hours * 3_600_000),
+];
+const DAY_S = 86_400;
+
 function timeLabels(seconds: number[], step: number): string[] {
   return seconds.map((each) => {
-    const time = clockTime(1000 * each, step < 60);
-    return step < 1 ? `${time.slice(-2)}${(each % 1).toFixed(step < 0.1 ? 3 : 1).slice(1)}s` : time;
+    if (step >= DAY_S) return calendarDay(1000 * each);
+    return step < 1
+      ? `${(each % 60).toFixed(step < 0.1 ? 3 : 1)}s`
+      : clockTime(1000 * each, step < 60);
   });
 }
 
@@ -48,7 +57,7 @@ function optionsFor({ series, format, ticks }: ChartProps, width: number): uPlot
   return {
     width,
     height: HEIGHT,
-    padding: [10, 22, 0, 0],
+    padding: [10, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     scales: { y: { range: (_, __, max) => [0, max > 0 ? 1.08 * max : 1] } },
@@ -56,13 +65,14 @@ function optionsFor({ series, format, ticks }: ChartProps, width: number): uPlot
       {
         ...axis,
         size: 24,
-        space: 84,
+        space: 64,
+        incrs: DURATION_TICKS.filter((ms) => ms >= 1).map((ms) => ms / 1000),
         grid: { show: false },
         values: (_, seconds, __, ___, step) => timeLabels(seconds, step),
       },
       {
         ...axis,
-        size: 50,
+        size: 46,
         space: 34,
         ...(ticks && { incrs: ticks }),
         grid: { stroke: resolveColour("line"), width: 1 },
@@ -165,7 +175,7 @@ export function Chart(props: ChartProps) {
             {label} <b>{shown(index)}</b>
           </Key>
         ))}
-        <li class="caption">{pickedMs === undefined ? summary?.caption : clockTime(pickedMs)}</li>
+        <li>{pickedMs === undefined ? summary?.caption : clockTime(pickedMs)}</li>
       </ul>
       <div ref={frame} class="plot" />
     </div>

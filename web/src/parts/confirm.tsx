@@ -37,7 +37,11 @@ export function Action({ label, question }: { label: string; question: Question 
 function Dialog({ question }: { question: Question }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [attempt, setAttempt] = useState<{ isUnderWay?: boolean; refusal?: string }>({});
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // So that typing 7 over a 5 gives 7, and not 75.
+    dialog.current?.querySelector<HTMLInputElement>("input:focus")?.select();
+  }, []);
 
   async function submit(form: HTMLFormElement) {
     if (attempt.isUnderWay) return;

@@ -2,8 +2,8 @@ import type { Job, TaskState } from "../api/schema";
 import { count, jobName } from "../lib/format";
 import { sum } from "../lib/numbers";
 import { href } from "../lib/router";
-import { Bar } from "./bar";
-import { State, toneOf } from "./state";
+import { Bar, fillOfTasks } from "./bar";
+import { State } from "./state";
 import { Count, Table } from "./table";
 import { Elapsed, When } from "./time";
 
@@ -32,8 +32,7 @@ export function Progress({ job }: { job: Job }) {
       total={job.tasks}
       label={present.map((state) => `${count(countOf(job, state))} ${state}`).join(", ")}
       segments={TASK_STATES.slice(0, TASK_STATES.indexOf("running") + 1).map((state) => ({
-        tone: toneOf(state),
-        isHatched: state === "failed",
+        ...fillOfTasks(state),
         value: countOf(job, state),
       }))}
     />

@@ -1,3 +1,4 @@
+import { serverNow } from "../api/clock";
 import { Cell, useCell } from "../lib/cell";
 import { duration } from "../lib/format";
 
@@ -9,7 +10,7 @@ setInterval(() => {
 /** Draws its component again each second. */
 export function useNow(): number {
   useCell(second);
-  return Date.now();
+  return serverNow();
 }
 
 const wholeSeconds = (ms: number) => duration(1000 * Math.round(ms / 1000));

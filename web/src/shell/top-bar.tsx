@@ -27,8 +27,9 @@ function PartitionPicker() {
   if (names.size < 2) return null;
   return (
     <label>
-      <span class="quiet">Partition </span>
+      <span class="quiet minor">Partition </span>
       <select
+        aria-label="Partition"
         value={present}
         onChange={({ currentTarget }) => {
           location.hash = href(path.slice(0, 1), { partition: currentTarget.value });
@@ -49,7 +50,7 @@ export function TopBar({ caller }: { caller: Caller | undefined }) {
     <header class="top-bar">
       <span class="brand" title={caller && `Muster ${caller.server_version}`}>
         <img src="icon.svg" alt="" width={22} height={22} />
-        Muster
+        <span class="minor">Muster</span>
       </span>
       <nav aria-label="Views">
         {SECTIONS.map((section) => (
@@ -72,7 +73,7 @@ export function TopBar({ caller }: { caller: Caller | undefined }) {
           <option value="light">Light</option>
           <option value="dark">Dark</option>
         </select>
-        <span class="clipped caller" title={caller && `Role: ${caller.role ?? "user"}`}>
+        <span class="clipped caller minor" title={caller && `Role: ${caller.role ?? "user"}`}>
           {caller?.user}
         </span>
         <button onClick={signOut}>Sign out</button>

@@ -12,6 +12,8 @@ import { Empty, Facts, Loaded, Page, Panel } from "../parts/layout";
 import { When } from "../parts/time";
 
 const MAX_SIZE = 100_000;
+// Room on the scale for the demand that a fleet cannot meet.
+const HEADROOM = 1.2;
 
 const scaling = ({ name, desired, autoscale }: Fleet): Question => ({
   title: `Scale ${name}?`,
@@ -38,15 +40,30 @@ function describeSizing({ size_by_hand, autoscale, size = 0 }: Fleet): string {
   return `${count(autoscale.min)} to ${count(autoscale.max)}, by demand`;
 }
 
-function Comparison({ name, parts, scale, max }: ComparisonProps) {
+type Part = Segment & { label: string };
+
+interface RowProps {
+  name: string;
+  parts: Part[];
+  scale: number;
+  max?: number;
+  /** What it is that runs off the scale, in words. */
+  overflow?: string;
+}
+
+function Row({ name, parts, scale, max, overflow }: RowProps) {
   const total = sum(parts, ({ value }) => value);
   const label = parts.map(({ value, label }) => `${count(value)} ${label}`).join(", ");
+  const rest: Segment = { tone: "queued", pattern: "hatched", value: overflow ? scale - total : 0 };
   return (
     <div class="comparison">
       <span class="quiet">{name}</span>
-      <b>{count(total)}</b>
+      <b>
+        {count(total)}
+        {overflow && "+"}
+      </b>
       <div class="share">
-        <Bar segments={parts} total={scale} label={label} />
+        <Bar segments={[...parts, rest]} total={scale} label={label} />
         {max !== undefined && <span class="limit" style={{ left: extent(max, scale) }} />}
       </div>
       <ul class="legend">
@@ -57,48 +74,46 @@ function Comparison({ name, parts, scale, max }: ComparisonProps) {
               <b>{count(part.value)}</b> {part.label}
             </Key>
           ))}
-        {max !== undefined && name === "Size" && <Key swatch="limit">at most {count(max)}</Key>}
+        {overflow && <Key swatch={fillClass(rest)}>{overflow}</Key>}
+        {max !== undefined && <Key swatch="limit">at most {count(max)}</Key>}
       </ul>
     </div>
   );
 }
 
-interface ComparisonProps {
-  name: string;
-  parts: (Segment & { label: string })[];
-  scale: number;
-  max: number | undefined;
-}
-
 function SizeAgainstDemand({ fleet }: { fleet: Fleet }) {
-  const size: ComparisonProps["parts"] = [
+  const size: Part[] = [
     { label: "busy", tone: "running", value: fleet.busy },
-    { label: "idle", tone: "idle", value: fleet.idle },
-    { label: "starting", tone: "idle", isHatched: true, value: fleet.starting },
-    { label: "leaving", tone: "leaving", isHatched: true, value: fleet.draining + fleet.stopping },
+    { label: "idle", tone: "idle", pattern: "pale", value: fleet.idle },
+    { label: "starting", tone: "idle", pattern: "hatched", value: fleet.starting },
+    { label: "leaving", tone: "leaving", value: fleet.draining + fleet.stopping },
   ];
   const working = Math.min(fleet.busy, fleet.demand);
-  const demand: ComparisonProps["parts"] = [
+  const demand: Part[] = [
     { label: "for running tasks", tone: "running", value: working },
-    { label: "for queued tasks", tone: "queued", value: fleet.demand - working },
+    { label: "for queued tasks", tone: "queued", pattern: "pale", value: fleet.demand - working },
   ];
   const max = fleet.size_by_hand === undefined ? fleet.autoscale?.max : undefined;
-  const scale = Math.max(
+  const largest = Math.max(
     sum(size, ({ value }) => value),
     fleet.demand,
-    fleet.desired,
     max ?? 0,
+    1,
   );
+  const overflow =
+    fleet.unserved_tasks > 0
+      ? `and ${plural(fleet.unserved_tasks, "task")} that its limit or their quotas hold back`
+      : undefined;
   return (
     <>
-      <Comparison name="Size" parts={size} scale={scale} max={max} />
-      <Comparison name="Demand" parts={demand} scale={scale} max={max} />
+      <Row name="Size" parts={size} scale={HEADROOM * largest} max={max} />
+      <Row name="Demand" parts={demand} scale={HEADROOM * largest} overflow={overflow} />
     </>
   );
 }
 
 function FleetPanel({ fleet }: { fleet: Fleet }) {
-  const { name, deployment, version, problem, next_start_unix_ms, unserved_tasks } = fleet;
+  const { name, deployment, version, problem, next_start_unix_ms } = fleet;
   return (
     <Panel
       title={name}
@@ -111,12 +126,7 @@ function FleetPanel({ fleet }: { fleet: Fleet }) {
       }
     >
       <SizeAgainstDemand fleet={fleet} />
-      {unserved_tasks > 0 && (
-        <p class="callout tone-queued">
-          Of {plural(fleet.waiting_tasks, "queued task")}, {count(unserved_tasks)} lie beyond what
-          its size and their queues' quotas allow.
-        </p>
-      )}
+
       {problem && (
         <p class="callout tone-failed">
           {problem}

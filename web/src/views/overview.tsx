@@ -2,11 +2,11 @@ import { anyJob } from "../api/changes";
 import { useLive, useLoaded } from "../api/live";
 import { readJobs } from "../api/pages";
 import type { Demand, History, History_Point, Overview as Pool } from "../api/schema";
-import { compact, count, duration, pairs, percent } from "../lib/format";
+import { compact, count, duration, pairs, percent, plural } from "../lib/format";
 import { fraction } from "../lib/numbers";
 import { amountIn, amountOf, describeResources, usedOf } from "../lib/resources";
 import { href, setQuery, usePlace } from "../lib/router";
-import { Chart, WHOLE_TICKS, type Series } from "../parts/chart";
+import { Chart, DURATION_TICKS, WHOLE_TICKS, type Series } from "../parts/chart";
 import { Choice } from "../parts/controls";
 import { Events } from "../parts/events";
 import { JobTable } from "../parts/job-table";
@@ -19,11 +19,6 @@ const PERIODS = new Map([
   ["6h", 6 * 3_600_000],
   ["24h", 24 * 3_600_000],
 ]);
-const WAIT_TICKS = [
-  ...[0.1, 0.2, 0.5, ...WHOLE_TICKS.slice(0, 13)],
-  ...[0.5, 1, 2, 5, 10, 20, 30].map((minutes) => minutes * 60_000),
-  ...[1, 2, 6, 12, 24, 48, 120, 240, 2400].map((hours) => hours * 3_600_000),
-];
 const JOBS_SHOWN = 8;
 
 function Figures({ pool }: { pool: Pool | undefined }) {
@@ -34,7 +29,7 @@ function Figures({ pool }: { pool: Pool | undefined }) {
     const capacity = amountOf(tree.capacity, type);
     const used = amountIn(root.used, type) ?? 0;
     return (
-      <Figure label={label} note={usedOf(used, capacity, type)}>
+      <Figure label={label} note={capacity ? usedOf(used, capacity, type) : "none is offered"}>
         {capacity ? percent(Math.round(100 * fraction(used, capacity)) / 100) : "–"}
       </Figure>
     );
@@ -42,13 +37,13 @@ function Figures({ pool }: { pool: Pool | undefined }) {
   const workers = {
     busy: pool.busy + pool.assigned,
     idle: pool.idle,
-    off: pool.disabled,
+    disabled: pool.disabled,
     lost: pool.lost,
   };
   const states = Object.entries(workers).filter(([, number]) => number > 0);
   return (
     <dl class="figures">
-      <Figure label="Running tasks" note={`of ${count(root.jobs)} unfinished jobs`}>
+      <Figure label="Running tasks" note={plural(root.jobs, "unfinished job")}>
         {count(root.running)}
       </Figure>
       <Figure label="Queued tasks" note={`and ${count(root.waiting)} waiting`}>
@@ -67,11 +62,13 @@ function Figures({ pool }: { pool: Pool | undefined }) {
   );
 }
 
-function Charts({ history: { points, step_ms } }: { history: History }) {
+type Measure = (point: History_Point) => number | undefined;
+
+function Charts({ history: { points, step_ms, now_unix_ms } }: { history: History }) {
   // The last step is still going on, so a rate or a percentile of it would mislead.
   const whole = points.slice(0, -1);
   const chart = (of: History_Point[], series: [Omit<Series, "values">, Measure][]) => ({
-    unixMs: of.map((point) => point.at_unix_ms + step_ms),
+    unixMs: of.map((point) => Math.min(point.at_unix_ms + step_ms, now_unix_ms)),
     series: series.map(([look, measure]) => ({
       ...look,
       values: of.map((point) => measure(point) ?? null),
@@ -80,7 +77,7 @@ function Charts({ history: { points, step_ms } }: { history: History }) {
   const perSecond = (attempts: number) => (1000 * attempts) / step_ms;
   const early = whole.length < 2 && <Empty>The chart begins after {duration(2 * step_ms)}.</Empty>;
   return (
-    <div class="columns charts">
+    <div class="charts">
       <Panel title="Throughput" note="attempts a second">
         {early || (
           <Chart
@@ -115,7 +112,7 @@ function Charts({ history: { points, step_ms } }: { history: History }) {
           <Chart
             label="Wait"
             format={duration}
-            ticks={WAIT_TICKS}
+            ticks={DURATION_TICKS}
             {...chart(whole, [
               [{ label: "Median", tone: "queued", stroke: "line" }, (p) => p.wait_p50_ms],
               [
@@ -130,13 +127,15 @@ function Charts({ history: { points, step_ms } }: { history: History }) {
   );
 }
 
-type Measure = (point: History_Point) => number | undefined;
-
 function UnfinishedJobs() {
   const request = { unfinished_only: true, newest_first: true, limit: JOBS_SHOWN };
   const live = useLoaded("", (signal) => readJobs(request, signal), { when: anyJob });
   return (
-    <Panel title="Unfinished jobs" tools={<a href={href(["jobs"])}>All jobs</a>}>
+    <Panel
+      title="Unfinished jobs"
+      note={live.data?.next !== undefined && "the newest"}
+      tools={<a href={href(["jobs"], { state: "unfinished" })}>See all</a>}
+    >
       <Loaded live={live}>
         {({ items }) =>
           items.length > 0 ? (

@@ -29,7 +29,7 @@ function ShareBar({ queue, type, scale }: { queue: Queue; type: string; scale: n
         label={label}
         segments={[
           { tone: "running", value: used - borrowed },
-          { tone: "running", isHatched: true, value: borrowed },
+          { tone: "running", pattern: "hatched", value: borrowed },
         ]}
       />
       {guaranteed > 0 && <span class="guarantee" style={{ width: extent(guaranteed, scale) }} />}
@@ -131,7 +131,7 @@ function Tree({ queues, type, capacity }: { queues: Queue[]; type: string; capac
             title: "Weight",
             kind: "number",
             isMinor: true,
-            cell: (queue) => decimal(queue.weight),
+            cell: (queue) => (queue === queues[0] ? <None /> : decimal(queue.weight)),
           },
           counts("Jobs", (queue) => queue.jobs),
           counts("Running", (queue) => queue.running),

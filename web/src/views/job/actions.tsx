@@ -1,6 +1,6 @@
 import { call } from "../../api/client";
 import type { Job } from "../../api/schema";
-import { count, jobName, plural } from "../../lib/format";
+import { jobName, plural } from "../../lib/format";
 import { Action, CheckField, NumberField, readNumber, type Question } from "../../parts/confirm";
 import { countOf, endedTasks } from "../../parts/job-table";
 
@@ -21,8 +21,8 @@ export function cancelling(job: Job, task?: number): Question {
     ),
     run: async () => {
       const answer = await call("POST /v1/jobs/{job}/cancel", { job: String(job.id), task });
-      const stopping = answer.stopping ? `, and stopping ${count(answer.stopping)}` : "";
-      return { done: `Cancelled ${plural(answer.cancelled, "task")}${stopping}.` };
+      const verb = answer.stopping ? "Stopping" : "Cancelled";
+      return { done: `${verb} ${plural(answer.cancelled + answer.stopping, "task")}.` };
     },
   };
 }

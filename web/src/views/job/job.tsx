@@ -13,7 +13,7 @@ import { JobActions } from "./actions";
 import { Failures, Timeline } from "./summary";
 import { OnlyTask } from "./task";
 import { Tasks } from "./tasks";
-import { useJob } from "./use-job";
+import { WithJob } from "./with-job";
 import { Why } from "./why";
 
 const describeWork = ({ command, handler }: TaskSpec) =>
@@ -84,6 +84,22 @@ function Particulars({ job }: { job: Job }) {
   );
 }
 
+function Counts({ job }: { job: Job }) {
+  return (
+    <>
+      <ul class="legend" aria-label="Tasks by state">
+        {TASK_STATES.filter((state) => countOf(job, state) > 0).map((state) => (
+          <li key={state}>
+            <Glyph tone={toneOf(state)} />
+            <b>{count(countOf(job, state))}</b> {state}
+          </li>
+        ))}
+      </ul>
+      <Progress job={job} />
+    </>
+  );
+}
+
 function Details({ job }: { job: Job }) {
   const summary = useLive(
     "GET /v1/jobs/{job}/summary",
@@ -115,15 +131,7 @@ function JobView({ job }: { job: Job }) {
       tools={isOpenToCaller && <JobActions job={job} />}
     >
       <div class="panel progress">
-        <ul class="legend" aria-label="Tasks by state">
-          {TASK_STATES.filter((state) => countOf(job, state) > 0).map((state) => (
-            <li key={state}>
-              <Glyph tone={toneOf(state)} />
-              <b>{count(countOf(job, state))}</b> {state}
-            </li>
-          ))}
-        </ul>
-        <Progress job={job} />
+        {job.tasks > 1 && <Counts job={job} />}
         <Particulars job={job} />
       </div>
       {isOpenToCaller ? (
@@ -151,5 +159,5 @@ function JobView({ job }: { job: Job }) {
 }
 
 export function JobPage({ job }: { job: string }) {
-  return <Loaded live={useJob(job)}>{(job) => <JobView key={job.id} job={job} />}</Loaded>;
+  return <WithJob job={job}>{(job) => <JobView key={job.id} job={job} />}</WithJob>;
 }

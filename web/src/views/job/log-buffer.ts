@@ -8,32 +8,31 @@ const MAX_PIECES = 1000;
 export interface Piece {
   id: number;
   stream: OutputStream;
-  attempt: number;
+
   text: string;
 }
 
-/** The end of a task's output, in bounded room however much it prints. */
+/** The end of an attempt's output, in bounded room however much it prints. */
 export class LogBuffer {
   pieces: Piece[] = [];
   /** Whether anything before `pieces` is missing. */
   isCut = false;
   private characters = 0;
-  // One for each stream of each attempt, since a chunk may end inside a character.
-  private readonly decoders = new Map<string, TextDecoder>();
+  // One for each stream, since a chunk may end inside a character.
+  private readonly decoders = new Map<OutputStream, TextDecoder>();
 
   add({ stream = "stdout", data, next }: LogChunk): void {
-    const attempt = next?.attempt ?? 0;
     const bytes = binary(data);
-    const source = `${attempt} ${stream}`;
-    let decoder = this.decoders.get(source);
+
+    let decoder = this.decoders.get(stream);
     if (!decoder) {
-      this.decoders.set(source, (decoder = new TextDecoder()));
+      this.decoders.set(stream, (decoder = new TextDecoder()));
       this.isCut ||= (next?.[`${stream}_offset`] ?? 0) > bytes.length;
     }
     const text = decoder.decode(bytes, { stream: true });
     const last = this.pieces.at(-1);
-    if (last?.stream === stream && last.attempt === attempt) last.text += text;
-    else this.pieces.push({ id: (last?.id ?? 0) + 1, stream, attempt, text });
+    if (last?.stream === stream) last.text += text;
+    else this.pieces.push({ id: (last?.id ?? 0) + 1, stream, text });
     this.characters += text.length;
     this.trim();
   }

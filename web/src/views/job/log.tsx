@@ -1,4 +1,3 @@
-import { Fragment } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ApiError } from "../../api/client";
 import type { OutputStream, Task } from "../../api/schema";
@@ -42,9 +41,12 @@ function useLog({ job, task, attempt, stream, isLive }: Source): Reading {
         // Reading the tail again costs less than catching up on all that was missed.
         onState: (state, error) => {
           latest = { buffer: state === "live" ? new LogBuffer() : latest.buffer, state, error };
-          if (state !== "connecting") redrawSoon();
+          // What is on show stays until there is something to put in its place.
+          if (state !== "connecting" && (state !== "live" || isLive)) redrawSoon();
         },
         onMessage: (chunk) => {
+          // A stream that follows goes on into the task's next attempt.
+          if (chunk.next?.attempt !== attempt) return;
           latest.buffer.add(chunk);
           redrawSoon();
         },
@@ -85,13 +87,10 @@ function Output(source: Source) {
           isAtEnd.current = scrollTop + clientHeight >= scrollHeight - 8;
         }}
       >
-        {buffer.pieces.map(({ id, stream, attempt, text }, index) => (
-          <Fragment key={id}>
-            {index > 0 && attempt !== buffer.pieces[index - 1]?.attempt && (
-              <span class="divider">attempt {attempt}</span>
-            )}
-            <span class={stream}>{readable(text)}</span>
-          </Fragment>
+        {buffer.pieces.map(({ id, stream, text }) => (
+          <span key={id} class={stream}>
+            {readable(text)}
+          </span>
         ))}
       </pre>
       {buffer.isCut && (

@@ -5,7 +5,7 @@ import { href } from "../../lib/router";
 import { Bar } from "../../parts/bar";
 import { Chart, WHOLE_TICKS, type Series } from "../../parts/chart";
 import { Panel } from "../../parts/layout";
-import { Table } from "../../parts/table";
+import { None, Table } from "../../parts/table";
 import { describeCause } from "./outcome";
 
 const SAMPLES_SHOWN = 6;
@@ -72,19 +72,18 @@ export function Failures({ summary: { job, failures } }: { summary: JobSummary }
               <Bar
                 total={total}
                 label={`${count(tasks)} of ${count(total)}`}
-                segments={[{ tone: "failed", isHatched: true, value: tasks }]}
+                segments={[{ tone: "failed", pattern: "hatched", value: tasks }]}
               />
             ),
           },
-          failures.some(({ message }) => message) && {
-            title: "The first said",
+          {
+            title: "First message",
             kind: "prose",
             isMinor: true,
-            cell: ({ message }) => <span class="excerpt">{message}</span>,
+            cell: ({ message }) => (message ? <span class="excerpt">{message}</span> : <None />),
           },
           {
             title: "Logs of tasks",
-            kind: "prose",
             cell: ({ samples, tasks }) => (
               <span class="samples">
                 {samples.slice(0, SAMPLES_SHOWN).map((task) => (

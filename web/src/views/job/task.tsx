@@ -12,7 +12,7 @@ import { cancelling } from "./actions";
 import { Log } from "./log";
 import { describeCause } from "./outcome";
 import { inputOf, RunTime, WorkerLink } from "./tasks";
-import { useJob } from "./use-job";
+import { WithJob } from "./with-job";
 import { Why } from "./why";
 
 const RESULT_SHOWN = 4096;
@@ -131,5 +131,5 @@ function TaskOfJob({ job, number }: { job: Job; number: number }) {
 }
 
 export function TaskPage({ job, task }: { job: string; task: number }) {
-  return <Loaded live={useJob(job)}>{(job) => <TaskOfJob job={job} number={task} />}</Loaded>;
+  return <WithJob job={job}>{(job) => <TaskOfJob job={job} number={task} />}</WithJob>;
 }

@@ -5,16 +5,16 @@ import type { Attempt, Job, Task } from "../../api/schema";
 import { capitalised, clockTime, count, duration, text } from "../../lib/format";
 import { extent, greatest } from "../../lib/numbers";
 import { href, setQuery, usePlace } from "../../lib/router";
-import { fillClass } from "../../parts/bar";
+import { fillClass, fillOfTasks } from "../../parts/bar";
 import { Choice, Filter } from "../../parts/controls";
 import { countOf, TASK_STATES } from "../../parts/job-table";
 import { Empty, Loaded, Panel } from "../../parts/layout";
-import { State, toneOf } from "../../parts/state";
+import { State } from "../../parts/state";
 import { Count, None, Pager, Table, usePaging } from "../../parts/table";
 import { Elapsed, useNow } from "../../parts/time";
 import { describeCause } from "./outcome";
 
-const PAGE_SIZE = 25;
+const PAGE_SIZE = 20;
 
 export const inputOf = (task: Task) => task.action?.target ?? text(task.input);
 
@@ -25,7 +25,7 @@ export const WorkerLink = ({ name }: { name: string }) => (
 );
 
 export function RunTime({ attempt }: { attempt: Attempt | undefined }) {
-  if (!attempt) return <None />;
+  if (!attempt?.started_unix_ms) return <None />;
   if (attempt.state !== "running") return <>{duration((attempt.outcome?.run_us ?? 0) / 1000)}</>;
   return <Elapsed fromUnixMs={attempt.started_unix_ms} toUnixMs={0} />;
 }
@@ -41,7 +41,7 @@ function TaskTable({ job, tasks }: { job: Job; tasks: Task[] }) {
   const drawAttempt = (attempt: Attempt) => (
     <span
       key={attempt.number}
-      class={fillClass({ tone: toneOf(attempt.state), isHatched: attempt.state === "failed" })}
+      class={fillClass(fillOfTasks(attempt.state))}
       title={`Attempt ${attempt.number} began at ${clockTime(attempt.started_unix_ms)}: ${attempt.state ?? ""}`}
       style={{
         left: extent(attempt.started_unix_ms - (to - span), span),
@@ -56,13 +56,8 @@ function TaskTable({ job, tasks }: { job: Job; tasks: Task[] }) {
       rowKey={({ task }) => task}
       columns={[
         {
-          title: "Task",
-          kind: "number",
-          cell: ({ task }) => (
-            <a href={href(["jobs", job.id, task])} aria-label={`Task ${task}`}>
-              {task}
-            </a>
-          ),
+          title: "Log",
+          cell: ({ task }) => <a href={href(["jobs", job.id, task])}>Task {task}</a>,
         },
         job.gang !== undefined && { title: "Rank", kind: "number", cell: ({ rank }) => rank },
         tasks.some(inputOf) && {
@@ -74,12 +69,13 @@ function TaskTable({ job, tasks }: { job: Job; tasks: Task[] }) {
           title: "State",
           cell: ({ state, outcome }) => (
             <>
-              <State state={state} /> <span class="quiet minor">{describeCause(outcome)}</span>
+              <State state={state} />
+              {outcome?.reason && <span class="quiet minor"> · {describeCause(outcome)}</span>}
             </>
           ),
         },
         {
-          title: span ? `${duration(span)} from ${clockTime(to - span)}` : "When",
+          title: span ? `From ${clockTime(to - span)}, for ${duration(span)}` : "When",
           kind: "wide",
           cell: ({ history }) => <div class="attempts">{history.map(drawAttempt)}</div>,
         },

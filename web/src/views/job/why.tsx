@@ -1,5 +1,5 @@
 import { useLive } from "../../api/live";
-import { capitalised, count } from "../../lib/format";
+import { capitalised } from "../../lib/format";
 import { Loaded, Panel } from "../../parts/layout";
 
 export function Why({ job, task }: { job: number; task?: number }) {
@@ -9,18 +9,10 @@ export function Why({ job, task }: { job: number; task?: number }) {
   return (
     <Panel title="Why waiting">
       <Loaded live={live}>
-        {({ sentence, fix, obstacles }) => (
+        {({ sentence, fix }) => (
           <>
             <p class="callout tone-queued">{capitalised(sentence)}</p>
-            {obstacles.length > 0 && (
-              <ul class="legend">
-                {obstacles.map(({ what, workers }) => (
-                  <li key={what}>
-                    <b>{count(workers)}</b> {workers === 1 ? "worker" : "workers"}: {what}
-                  </li>
-                ))}
-              </ul>
-            )}
+
             {fix && (
               <p>
                 <b>To fix it:</b> {fix}

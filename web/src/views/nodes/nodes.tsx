@@ -14,7 +14,8 @@ import { Room } from "./room";
 
 const WORKERS_PER_CALL = 1000;
 const WORKERS_PER_PAGE = 120;
-// Beyond this, there is no room for a gap between columns.
+// Beyond these, a column has no room for a name, and then none for a gap.
+const MAX_NAMED_COLUMNS = 16;
 const MAX_SEPARATE_COLUMNS = 150;
 
 async function readWorkers(signal: AbortSignal): Promise<Worker[]> {
@@ -31,11 +32,13 @@ async function readWorkers(signal: AbortSignal): Promise<Worker[]> {
 
 /** Every node as a column, fullest first. Tight packing is a cliff, and spreading a plateau. */
 function Packing({ nodes, type }: { nodes: Node[]; type: string }) {
-  const present = nodes.filter(({ capacity }) => capacity > 0);
-  const levels = present.map(fullness).sort((a, b) => b - a);
-  const width = levels.length > MAX_SEPARATE_COLUMNS ? 1 : 0.86;
+  const present = nodes
+    .filter(({ capacity }) => capacity > 0)
+    .sort((a, b) => fullness(b) - fullness(a));
+  const levels = present.map(fullness);
+  const width = levels.length > MAX_SEPARATE_COLUMNS ? 1 : 0.9;
   const columns = (heights: number[]) =>
-    heights.map((height, x) => `M${x} 1v${-height}h${width}v${height}z`).join("");
+    heights.map((height, x) => `M${x + (1 - width) / 2} 1v${-height}h${width}v${height}z`).join("");
   const tally = {
     full: levels.filter((level) => level === 1).length,
     "partly used": levels.filter((level) => level > 0 && level < 1).length,
@@ -57,17 +60,26 @@ function Packing({ nodes, type }: { nodes: Node[]; type: string }) {
       }
     >
       {levels.length > 1 && (
-        <svg
-          class="packing"
-          role="img"
-          aria-label="A column for each node, fullest first"
-          viewBox={`0 0 ${levels.length - 1 + width} 1`}
-          preserveAspectRatio="none"
-          style={{ maxWidth: `${3 * levels.length}rem` }}
-        >
-          <path class="track" d={columns(levels.map(() => 1))} />
-          <path d={columns(levels)} />
-        </svg>
+        <div class="packing" style={{ maxWidth: `${9 * levels.length}rem` }}>
+          <svg
+            role="img"
+            aria-label="A column for each node, fullest first"
+            viewBox={`0 0 ${levels.length} 1`}
+            preserveAspectRatio="none"
+          >
+            <path class="track" d={columns(levels.map(() => 1))} />
+            <path d={columns(levels)} />
+          </svg>
+          {levels.length <= MAX_NAMED_COLUMNS && (
+            <ol class="minor">
+              {present.map(({ name }) => (
+                <li key={name} class="clipped">
+                  {name}
+                </li>
+              ))}
+            </ol>
+          )}
+        </div>
       )}
     </Panel>
   );

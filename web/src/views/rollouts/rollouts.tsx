@@ -62,7 +62,7 @@ function Routing({ deployment }: { deployment: Deployment }) {
             label={shares.join(", ")}
             segments={[
               { tone: "running", value: 100 - share },
-              { tone: "running", isHatched: true, value: share },
+              { tone: "running", pattern: "pale", value: share },
             ]}
           />
         </div>

@@ -1,6 +1,6 @@
 import type { Deployment, Sample, Version } from "../../api/schema";
 import { useIsAdmin } from "../../api/session";
-import { count, decimal, duration, percent, versionName } from "../../lib/format";
+import { count, decimal, duration, percent, plural, versionName } from "../../lib/format";
 import { fraction } from "../../lib/numbers";
 import { href } from "../../lib/router";
 import { Action } from "../../parts/confirm";
@@ -18,7 +18,11 @@ function Failures({ label, sample }: { label: string; sample: Sample | undefined
   return (
     <Figure
       label={label}
-      note={`${count(sample?.failures ?? 0)} of ${count(sample?.attempts ?? 0)} attempts`}
+      note={
+        sample?.attempts
+          ? `${count(sample.failures)} of ${plural(sample.attempts, "attempt")}`
+          : "no attempts yet"
+      }
     >
       {failureRate(sample)}
     </Figure>
@@ -60,16 +64,17 @@ export function Side({ deployment, name, share }: SideProps) {
       )}
       <dl class="side">
         <Figure label="Share of tasks">{decimal(share)}%</Figure>
-        <Failures label="Failed" sample={version?.lifetime} />
-        <Figure label="Mean run time">{version ? meanTime(version) : "–"}</Figure>
+
         <Figure label="Workers">{count(version?.workers ?? 0)}</Figure>
         <Figure label="Running">{count(version?.running ?? 0)}</Figure>
         <Figure
           label="Backlog"
-          note={version?.pinned_jobs ? `${count(version.pinned_jobs)} jobs pinned` : ""}
+          note={version?.pinned_jobs ? plural(version.pinned_jobs, "pinned job") : ""}
         >
           {count(version?.backlog ?? 0)}
         </Figure>
+        <Figure label="Mean run time">{version ? meanTime(version) : "–"}</Figure>
+        <Failures label="Failed" sample={version?.lifetime} />
         {deployment.rollout && <Failures label="Failed in this step" sample={version?.trial} />}
       </dl>
     </Panel>
