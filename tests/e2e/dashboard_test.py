@@ -67,6 +67,8 @@ class Dashboard(BrowserTest, RolloutTest):
         self.await_text(COUNTS, "3 succeeded 1 failed")
         self.await_text("[aria-label='Failures by cause']", "Exit code 7")
         self.await_text(".chart", "Succeeded 3 Failed 1")
+        self.browser.find_elements("css selector", ".chart")[1].send_keys(Keys.HOME)
+        self.await_text(".chart", "Succeeded 0 Failed 0")
 
         self.click("Log of task 3")
         self.await_text(".log", "no such seed")

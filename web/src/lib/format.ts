@@ -20,6 +20,7 @@ export function bytes(value: number): string {
 
 export function duration(ms: number): string {
   if (ms <= 0) return "0s";
+  if (ms < 0.9995) return `${decimal(1000 * ms)}µs`;
   if (ms < 999.5) return `${decimal(ms)}ms`;
   if (ms < 9950) return `${decimal(Math.round(ms / 100) / 10)}s`;
   const s = Math.round(ms / 1000);

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { calendarDay, clockTime } from "../lib/format";
+import { calendarDay, clockTime, compact, decimal, duration } from "../lib/format";
 import { onColoursChanged, resolveColour } from "../lib/theme";
 import { Key } from "./bar";
 import type { Tone } from "./state";
@@ -20,24 +20,29 @@ interface ChartProps {
   label: string;
   unixMs: number[];
   series: Series[];
-  format: (value: number) => string;
-  /** The steps that the ticks of the y axis may take. */
-  ticks?: number[];
+  unit: keyof typeof UNITS;
   /** What the legend shows while no point is picked. Default: each series' latest value. */
   summary?: { caption: string; values: number[] };
 }
 
 const DASHES = { area: [], line: [], dashed: [6, 4], dotted: [2, 3] };
-export const WHOLE_TICKS = Array.from({ length: 10 }, (_, power) => 10 ** power).flatMap((unit) =>
+const WHOLE_TICKS = Array.from({ length: 10 }, (_, power) => 10 ** power).flatMap((unit) =>
   [1, 2, 5].map((step) => step * unit),
 );
 
-export const DURATION_TICKS = [
+const DURATION_TICKS = [
   ...[0.1, 0.2, 0.5, ...WHOLE_TICKS.filter((ms) => ms <= 10_000)],
   ...[0.5, 1, 2, 5, 10, 20, 30].map((minutes) => minutes * 60_000),
   ...[1, 2, 3, 6, 12, 24, 48, 120, 240, 2400].map((hours) => hours * 3_600_000),
 ];
 const DAY_S = 86_400;
+
+/** How the legend and the y axis write a value, and the steps that the axis may take. */
+const UNITS = {
+  tasks: { legend: decimal, axis: compact, ticks: WHOLE_TICKS },
+  rate: { legend: decimal, axis: compact, ticks: [0.1, 0.2, 0.5, ...WHOLE_TICKS] },
+  ms: { legend: duration, axis: duration, ticks: DURATION_TICKS },
+};
 
 function timeLabels(seconds: number[], step: number): string[] {
   return seconds.map((each) => {
@@ -48,7 +53,7 @@ function timeLabels(seconds: number[], step: number): string[] {
   });
 }
 
-function optionsFor({ series, format, ticks }: ChartProps, width: number): uPlot.Options {
+function optionsFor({ series, unit }: ChartProps, width: number): uPlot.Options {
   const axis = {
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
     stroke: resolveColour("quiet"),
@@ -60,7 +65,7 @@ function optionsFor({ series, format, ticks }: ChartProps, width: number): uPlot
     padding: [10, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false } },
-    scales: { y: { range: (_, __, max) => [0, max > 0 ? 1.08 * max : 1] } },
+    scales: { y: { range: (_, __, max) => [0, Math.max(1.08 * max, 1)] } },
     axes: [
       {
         ...axis,
@@ -74,9 +79,9 @@ function optionsFor({ series, format, ticks }: ChartProps, width: number): uPlot
         ...axis,
         size: 46,
         space: 34,
-        ...(ticks && { incrs: ticks }),
+        incrs: UNITS[unit].ticks,
         grid: { stroke: resolveColour("line"), width: 1 },
-        values: (_, values) => values.map(format),
+        values: (_, values) => values.map(UNITS[unit].axis),
       },
     ],
     series: [
@@ -106,7 +111,7 @@ const dataOf = ({ unixMs, series }: ChartProps): uPlot.AlignedData => [
 
 /** Lines over time. The pointer or the arrow keys pick a point, which the legend then gives. */
 export function Chart(props: ChartProps) {
-  const { label, unixMs, series, format, summary } = props;
+  const { label, unixMs, series, unit, summary } = props;
   const frame = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const latest = useRef(props);
@@ -158,7 +163,7 @@ export function Chart(props: ChartProps) {
     const values = series[index]?.values;
     const value =
       picked === undefined ? (summary?.values[index] ?? values?.at(-1)) : values?.[picked];
-    return typeof value === "number" ? format(value) : "–";
+    return typeof value === "number" ? UNITS[unit].legend(value) : "–";
   };
   return (
     <div

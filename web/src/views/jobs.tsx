@@ -53,7 +53,11 @@ export function Jobs() {
           {({ items, next }) => (
             <>
               {items.length > 0 ? <JobTable jobs={items} /> : nothing}
-              <Pager paging={paging} next={next} />
+              <Pager paging={paging} next={next}>
+                {next !== undefined &&
+                  items.length < PAGE_SIZE &&
+                  "The search has not reached the oldest jobs."}
+              </Pager>
             </>
           )}
         </Loaded>

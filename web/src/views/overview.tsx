@@ -2,11 +2,11 @@ import { anyJob } from "../api/changes";
 import { useLive, useLoaded } from "../api/live";
 import { readJobs } from "../api/pages";
 import type { Demand, History, History_Point, Overview as Pool } from "../api/schema";
-import { compact, count, duration, pairs, percent, plural } from "../lib/format";
+import { count, duration, pairs, percent, plural } from "../lib/format";
 import { fraction } from "../lib/numbers";
 import { amountIn, amountOf, describeResources, usedOf } from "../lib/resources";
 import { href, setQuery, usePlace } from "../lib/router";
-import { Chart, DURATION_TICKS, WHOLE_TICKS, type Series } from "../parts/chart";
+import { Chart, type Series } from "../parts/chart";
 import { Choice } from "../parts/controls";
 import { Events } from "../parts/events";
 import { JobTable } from "../parts/job-table";
@@ -82,7 +82,7 @@ function Charts({ history: { points, step_ms, now_unix_ms } }: { history: Histor
         {early || (
           <Chart
             label="Throughput"
-            format={compact}
+            unit="rate"
             {...chart(whole, [
               [
                 { label: "Succeeded", tone: "succeeded", stroke: "area" },
@@ -97,8 +97,7 @@ function Charts({ history: { points, step_ms, now_unix_ms } }: { history: Histor
         {early || (
           <Chart
             label="Backlog"
-            format={compact}
-            ticks={WHOLE_TICKS}
+            unit="tasks"
             {...chart(points, [
               [{ label: "Queued", tone: "queued", stroke: "area" }, (p) => p.queued],
               [{ label: "Waiting", tone: "waiting", stroke: "dashed" }, (p) => p.waiting],
@@ -111,8 +110,7 @@ function Charts({ history: { points, step_ms, now_unix_ms } }: { history: Histor
         {early || (
           <Chart
             label="Wait"
-            format={duration}
-            ticks={DURATION_TICKS}
+            unit="ms"
             {...chart(whole, [
               [{ label: "Median", tone: "queued", stroke: "line" }, (p) => p.wait_p50_ms],
               [

@@ -1,9 +1,9 @@
 import type { JobSummary, JobSummary_Slice } from "../../api/schema";
-import { compact, count, duration } from "../../lib/format";
+import { count, duration } from "../../lib/format";
 import { greatest, sum } from "../../lib/numbers";
 import { href } from "../../lib/router";
 import { Bar } from "../../parts/bar";
-import { Chart, WHOLE_TICKS, type Series } from "../../parts/chart";
+import { Chart, type Series } from "../../parts/chart";
 import { Panel } from "../../parts/layout";
 import { None, Table } from "../../parts/table";
 import { describeCause } from "./outcome";
@@ -34,8 +34,7 @@ export function Timeline({ summary }: { summary: JobSummary }) {
         <Chart
           label="Tasks running at once"
           unixMs={unixMs}
-          format={compact}
-          ticks={WHOLE_TICKS}
+          unit="tasks"
           series={[
             { label: "Running at once", tone: "running", stroke: "area", values: [0, ...running] },
           ]}
@@ -44,8 +43,7 @@ export function Timeline({ summary }: { summary: JobSummary }) {
         <Chart
           label="Tasks that have ended"
           unixMs={unixMs}
-          format={compact}
-          ticks={WHOLE_TICKS}
+          unit="tasks"
           series={endings}
           summary={{ caption: "in all runs", values: [] }}
         />

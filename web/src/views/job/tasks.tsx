@@ -141,11 +141,13 @@ export function Tasks({ job }: { job: Job }) {
             {items.length > 0 ? (
               <TaskTable job={job} tasks={items} />
             ) : (
-              <Empty>
-                {next === undefined ? "No task matches." : `No task before ${next} matches.`}
-              </Empty>
+              next === undefined && <Empty>No task matches.</Empty>
             )}
-            <Pager paging={paging} next={next} />
+            <Pager paging={paging} next={next}>
+              {next !== undefined &&
+                items.length < PAGE_SIZE &&
+                `The search has reached task ${next}, and more may follow.`}
+            </Pager>
           </>
         )}
       </Loaded>
