@@ -172,7 +172,7 @@ class Dashboard(BrowserTest, RolloutTest):
         self.assertEqual(self.controls("Drain"), [])
 
         self.muster("token", "revoke", token)
-        self.await_text("h1", "Sign in")
+        self.await_text(".sign-in", "its token was revoked")
 
     def test_another_origin_can_neither_frame_it_nor_act(self):
         self.expected_errors = ["frame-ancestors", "/cancel"]

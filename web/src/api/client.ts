@@ -1,3 +1,4 @@
+import { Cell } from "../lib/cell";
 import { place } from "../lib/router";
 import { storedCell } from "../lib/stored";
 import { setClockBy } from "./clock";
@@ -9,6 +10,10 @@ export type ResponseOf<R extends Route> = Routes[R]["response"];
 
 /** The bearer of every call. Unlike a cookie, no other site can make the browser send it. */
 export const pass = storedCell("pass");
+
+/** Whether it was the server that ended the last pass. */
+export const passLapsed = new Cell(false);
+pass.subscribe(() => passLapsed.set(false));
 
 export class ApiError extends Error {
   constructor(
@@ -78,7 +83,10 @@ export async function send<R extends Route>(
   const response = await fetch(url, { method, body, headers, signal, cache: "no-store" });
   setClockBy(response);
   if (response.ok) return response;
-  if (response.status === 401 && bearer === pass.value) pass.set("");
+  if (response.status === 401 && bearer === pass.value) {
+    pass.set("");
+    passLapsed.set(true);
+  }
   throw (
     parseError(await response.text()) ??
     new ApiError("unavailable", `The server answered with status ${response.status}.`)

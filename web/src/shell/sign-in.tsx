@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { passLapsed } from "../api/client";
 import { signIn, signingIn } from "../api/session";
 import { useCell } from "../lib/cell";
 
@@ -13,6 +14,9 @@ export function SignIn() {
     <main class="sign-in panel" aria-busy={isUnderWay}>
       <img src="icon.svg" alt="" width={40} height={40} />
       <h1>{isUnderWay ? "Signing in…" : "Sign in to Muster"}</h1>
+      {useCell(passLapsed) && (
+        <p class="callout">Your pass has expired, or its token was revoked.</p>
+      )}
       <p>Run this, and open the link that it prints.</p>
       <code class="command">muster ui</code>
       <form
