@@ -20,6 +20,7 @@ export function bytes(value: number): string {
 
 export function duration(ms: number): string {
   if (ms <= 0) return "0s";
+  if (ms < 0.9995) return `${decimal(1000 * ms)}µs`;
   if (ms < 999.5) return `${decimal(ms)}ms`;
   if (ms < 9950) return `${decimal(Math.round(ms / 100) / 10)}s`;
   const s = Math.round(ms / 1000);
@@ -33,6 +34,9 @@ export function duration(ms: number): string {
 
 export const clockTime = (unixMs: number, withSeconds = true) =>
   new Date(unixMs).toLocaleTimeString("en-GB", { timeStyle: withSeconds ? "medium" : "short" });
+
+export const calendarDay = (unixMs: number) =>
+  new Date(unixMs).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
 
 export function text(value: Bytes | undefined): string {
   if (typeof value !== "object") return value ?? "";
