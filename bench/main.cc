@@ -10,6 +10,7 @@
 #include "blob_load.h"
 #include "core_load.h"
 #include "fleet_load.h"
+#include "process_load.h"
 #include "ramp_load.h"
 #include "scratch_pool.h"
 #include "tree_load.h"
@@ -20,7 +21,7 @@ namespace muster::bench {
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(usage: muster-bench queue|watched|latency|spawn|blob|writes [N]
+    R"(usage: muster-bench queue|watched|jobs|latency|spawn|run|call|blob|writes [N]
        muster-bench core WORKERS TASKS
        muster-bench grant LEAVES
        muster-bench move TASKS
@@ -32,8 +33,11 @@ Prints one JSON line. Counts are from 1 to 100M. Data goes to TMPDIR, or to the 
 that MUSTER_BENCH_STORE names.
   queue    N no-op handler tasks, in batches of 1,000 (50,000)
   watched  the same, while 1,000 streams of events are open over HTTP (50,000)
+  jobs     N jobs of one such task over 100 queues, in which 20 N others wait (50,000)
   latency  N handler tasks, one at a time (1,000)
   spawn    N runs of /bin/true on two slots (3,000)
+  run      N whole processes of `muster run -- true` (100)
+  call     N of a minimal gRPC client that makes one call (100)
   blob     N MiB up and down through ByteStream, plain and in zstd (1,024)
   writes   N tiny blobs, each in a Write of its own (20,000)
   core     the scheduler alone, in virtual time
@@ -59,8 +63,11 @@ struct Workload {
 const std::vector<Workload> kWorkloads = {
     {"queue", 50'000, {"muster-bench", kServe}, MeasureQueue},
     {"watched", 50'000, {"muster-bench", kServe}, nullptr, nullptr, MeasureWatched},
+    {"jobs", 50'000, {"muster-bench", kServe}, nullptr, nullptr, MeasureJobs},
     {"latency", 1000, {"muster-bench", kServe}, MeasureLatency},
     {"spawn", 3000, {"muster", "worker", "--cpu", "2"}, MeasureSpawn},
+    {"run", 100, {"muster", "worker"}, nullptr, MeasureRun},
+    {"call", 100, {"muster", "worker"}, nullptr, MeasureCall},
     {"blob", 1024, {"muster-bench", kServe}, nullptr, MeasureBlob},
     {"writes", 20'000, {"muster-bench", kServe}, nullptr, MeasureWrites},
 };

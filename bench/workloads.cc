@@ -14,6 +14,9 @@ constexpr std::string_view kAnswer = "ok";
 constexpr std::size_t kPayloadBytes = 100;
 constexpr std::uint32_t kBatchTasks = 1000;
 constexpr std::uint32_t kWarmUpCalls = 50;
+constexpr std::uint32_t kQueues = 100;
+constexpr std::uint32_t kOthersPerJob = 20;
+constexpr std::uint32_t kJobsPerSession = 50'000;
 
 std::string Payload() {
   std::string payload(kPayloadBytes, 'x');
@@ -47,6 +50,21 @@ Result<std::string> Throughput(Session& session, const Stopwatch& stopwatch, std
   return fmt::format(R"("tasks_per_s": {:.2f})", tasks / stopwatch.seconds());
 }
 
+// A job for each task, dealt over the queues, in batches as `queue` sends them.
+Result<> SubmitSingly(Session& session, const char* handler, std::uint32_t tasks) {
+  for (std::uint32_t sent = 0; sent < tasks; sent += kBatchTasks) {
+    std::vector<v1::SubmitRequest> jobs(std::min(kBatchTasks, tasks - sent));
+    for (std::uint32_t number = sent; v1::SubmitRequest & job : jobs) {
+      job.set_queue(fmt::format("q{}", number++ % kQueues));
+      job.mutable_spec()->set_handler(handler);
+      job.add_inputs(Payload());
+    }
+    MUSTER_ASSIGN(const std::vector<Ticket> tickets, session.SubmitAll(std::move(jobs)));
+    for (const Ticket ticket : tickets) MUSTER_TRY(session.Accepted(ticket));
+  }
+  return {};
+}
+
 // By nearest rank.
 double Percentile(const std::vector<double>& sorted, std::size_t percent) {
   return sorted[(sorted.size() * percent + 99) / 100 - 1];
@@ -63,6 +81,20 @@ Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks) {
     MUSTER_TRY(session.Accepted(ticket));
   }
   return Throughput(session, stopwatch, tasks, kAnswer);
+}
+
+Result<std::string> MeasureJobs(Client client, std::uint32_t tasks) {
+  const std::uint32_t others = kOthersPerJob * tasks;
+  // In sessions of their own, which follow them no further.
+  for (std::uint32_t sent = 0; sent < others; sent += kJobsPerSession) {
+    Session session(client);
+    MUSTER_TRY(SubmitSingly(session, "unserved", std::min(kJobsPerSession, others - sent)));
+  }
+  Session session(client);
+  const Stopwatch stopwatch;
+  MUSTER_TRY(SubmitSingly(session, kHandler, tasks));
+  MUSTER_ASSIGN(const std::string figures, Throughput(session, stopwatch, tasks, kAnswer));
+  return fmt::format(R"({}, "queues": {}, "others_waiting": {})", figures, kQueues, others);
 }
 
 Result<std::string> MeasureLatency(Session& session, std::uint32_t tasks) {

@@ -11,6 +11,7 @@
 namespace muster::bench {
 
 Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks);
+Result<std::string> MeasureJobs(Client client, std::uint32_t tasks);
 Result<std::string> MeasureLatency(Session& session, std::uint32_t tasks);
 Result<std::string> MeasureSpawn(Session& session, std::uint32_t tasks);
 

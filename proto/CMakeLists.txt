@@ -16,7 +16,7 @@ set(services muster/v1/activity.proto muster/v1/files.proto muster/v1/fleets.pro
 proto_library(muster_messages cpp muster/v1/task.proto ${services})
 proto_library(muster_services grpc ${services})
 target_link_libraries(muster_services PUBLIC muster_messages)
-proto_library(muster_stored cpp muster/stored/records.proto)
+proto_library(muster_stored cpp muster/stored/edits.proto muster/stored/records.proto)
 
 set(services remote/bytestream.proto remote/execution.proto remote/storage.proto)
 proto_library(remote_messages cpp remote/content.proto remote/operation.proto remote/semver.proto

@@ -32,11 +32,9 @@ class GrpcCall final : public Call {
     MUSTER_CHECK(!queue_.Next(&tag, &ok));
   }
 
-  bool Write(const Message& message, More more) override {
+  bool Write(const std::string& message, More more) override {
     if (!write_.ok || !read_.ok) return false;
-    grpc::Slice slice(message.ByteSizeLong());
-    // The slice is ours to write until it is sent.
-    message.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(slice.begin()));
+    const grpc::Slice slice(message);
     grpc::WriteOptions options;
     if (more == More::kNo) options.set_last_message();
     stream_->Write(grpc::ByteBuffer(&slice, 1), options, write_.Begin());

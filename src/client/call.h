@@ -26,7 +26,8 @@ class Call {
 
   // Returns once the transport has the message, or false if the call has ended. It keeps what
   // arrives meanwhile, since the server may read no further until its own messages are taken.
-  virtual bool Write(const Message& message, More more) = 0;
+  bool Write(const Message& message, More more) { return Write(message.SerializeAsString(), more); }
+  virtual bool Write(const std::string& message, More more) = 0;
   // False once the server has no more to say.
   virtual bool Read(Message& message) = 0;
   // Whether Read would return a message without waiting.

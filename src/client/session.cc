@@ -1,7 +1,9 @@
 #include "muster/session.h"
 
+#include <span>
 #include <utility>
 
+#include "base/limits.h"
 #include "client/ledger.h"
 #include "client/link.h"
 #include "client/outcome.h"
@@ -22,9 +24,22 @@ class Session::Stream {
     // Connecting comes first, so that a submission that fails here has left no trace.
     MUSTER_TRY(Connect());
     MUSTER_ASSIGN(const Ticket ticket, Enter(std::move(job)));
-    // If the call has broken, the next to connect finds out why and sends this again.
-    writable_ = call_->Write(ledger_.RequestFor(ticket), kMore);
+    Send({&ticket, 1});
     return ticket;
+  }
+
+  Result<std::vector<Ticket>> SubmitAll(std::vector<v1::SubmitRequest> jobs) {
+    for (v1::SubmitRequest& job : jobs) {
+      MUSTER_TRY(client::PrepareSubmission(job));
+      if (!client::FitsOneMessage(job))
+        return Fail(Code::kInvalid, "a job is too big for one message; give that one to Submit");
+    }
+    MUSTER_TRY(Connect());
+    std::vector<Ticket> tickets;
+    tickets.reserve(jobs.size());
+    for (v1::SubmitRequest& job : jobs) tickets.push_back(ledger_.Submit(std::move(job)));
+    Send(tickets);
+    return tickets;
   }
 
   // Receives until `done()` holds.
@@ -38,6 +53,8 @@ class Session::Stream {
 
  private:
   static constexpr auto kMore = client::Call::More::kYes;
+  // Few enough that the server works on one message while the next is on its way.
+  static constexpr std::size_t kEntriesPerMessage = 250;
 
   Result<Ticket> Enter(v1::SubmitRequest job) {
     if (client::FitsOneMessage(job)) return ledger_.Submit(std::move(job));
@@ -57,10 +74,26 @@ class Session::Stream {
   Result<> Open() {
     MUSTER_ASSIGN(call_, retrier_.Start(v1::SessionRequest(), kMore));
     writable_ = true;
-    for (const Ticket ticket : ledger_.Unfinished()) {
-      writable_ = writable_ && call_->Write(ledger_.RequestFor(ticket), kMore);
-    }
+    Send(ledger_.Unfinished());
     return {};
+  }
+
+  // If the call has broken, the next to connect finds out why and sends these again.
+  void Send(std::span<const Ticket> tickets) {
+    // Messages that are put end to end are one message, with their lists joined.
+    std::vector<std::string> messages(1);
+    for (std::size_t entries = 0; const Ticket ticket : tickets) {
+      const v1::SessionRequest& request = ledger_.RequestFor(ticket);
+      if (entries++ == kEntriesPerMessage ||
+          (!messages.back().empty() &&
+           messages.back().size() + request.ByteSizeLong() > kFullMessageBytes)) {
+        messages.emplace_back();
+        entries = 1;
+      }
+      request.AppendToString(&messages.back());
+    }
+    for (const std::string& message : messages)
+      writable_ = writable_ && (message.empty() || call_->Write(message, kMore));
   }
 
   // Takes one message, or else gives up the call.
@@ -114,6 +147,10 @@ Result<Ticket> Session::Submit(std::string handler, std::vector<std::string> pay
 }
 
 Result<Ticket> Session::Submit(v1::SubmitRequest job) { return stream_->Submit(std::move(job)); }
+
+Result<std::vector<Ticket>> Session::SubmitAll(std::vector<v1::SubmitRequest> jobs) {
+  return stream_->SubmitAll(std::move(jobs));
+}
 
 Result<v1::SubmitResponse> Session::Accepted(Ticket ticket) {
   const client::Ledger& ledger = stream_->ledger();

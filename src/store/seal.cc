@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <google/protobuf/io/coded_stream.h>
+
 namespace muster::store {
 namespace {
 
@@ -17,18 +19,24 @@ std::string Checksum(std::string_view body) {
 }  // namespace
 
 std::string Seal(const google::protobuf::MessageLite& message) {
-  std::string bytes;
-  bytes.reserve(message.ByteSizeLong() + kChecksumBytes);
-  message.AppendToString(&bytes);
-  bytes += Checksum(bytes);
+  const std::size_t size = message.ByteSizeLong();
+  std::string bytes(size + kChecksumBytes, '\0');
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<Bytef*>(bytes.data()));
+  bytes.replace(size, kChecksumBytes, Checksum({bytes.data(), size}));
   return bytes;
 }
 
 bool Unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
+  message.Clear();
+  return UnsealInto(bytes, message);
+}
+
+bool UnsealInto(std::string_view bytes, google::protobuf::MessageLite& message) {
   if (bytes.size() < kChecksumBytes) return false;
   const std::string_view body = bytes.substr(0, bytes.size() - kChecksumBytes);
-  return bytes.ends_with(Checksum(body)) &&
-         message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const Bytef*>(body.data()),
+                                               static_cast<int>(body.size()));
+  return bytes.ends_with(Checksum(body)) && message.MergeFromCodedStream(&input);
 }
 
 }  // namespace muster::store

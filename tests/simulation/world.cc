@@ -58,7 +58,9 @@ class World {
  public:
   World(std::uint64_t seed, Bug bug)
       : stage_(SetStage(seed, bug)),
-        store_(store::sqlite::Open({.path = scratch_ / "muster.db"}).value()) {
+        store_(store::sqlite::Open({.path = scratch_ / "muster.db",
+                                    .commits_before_arrears = static_cast<int>(seed % 2) * 4})
+                   .value()) {
     for (std::uint32_t i = stage_.dice.Below(4); i > 0; --i) {
       workers_.emplace_back(stage_, SimWorker::Birth{.name = fmt::format("w{}", i),
                                                      .version = stage_.dice.Pick(stage_.versions)});

@@ -31,7 +31,7 @@ TEST_F(SqliteTest, TheMarkerCountsTheCommitsOfEveryPartitionAndOfTheCatalog) {
 }
 
 TEST_F(SqliteTest, ACopyKnowsOfEveryColumn) {
-  std::set<std::string> copied = {"events.id"};
+  std::set<std::string> copied = {"events.id", "arrears.partition", "arrears.body"};
   for (const sql::Table& table : sql::Tables()) {
     for (const sql::Column& column : table.columns)
       copied.insert(fmt::format("{}.{}", table.name, column.name));

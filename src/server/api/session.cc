@@ -17,6 +17,7 @@ constexpr std::size_t kMaxUnansweredBytes = 8 * kMiB;
 constexpr std::size_t kMaxOutboxBytes = 4 * kMiB;
 constexpr std::size_t kResultOverhead = 64;
 constexpr std::size_t kMaxRequestEntries = 10'000;
+constexpr std::size_t kEntriesPerCommand = 256;
 
 class Session final : public SessionConversation,
                       public Watcher,
@@ -37,8 +38,7 @@ class Session final : public SessionConversation,
                   .error());
       return;
     }
-    for (v1::SessionRequest::Submission& submission : *request.mutable_submissions())
-      Post(submission);
+    Post(request);
     const std::scoped_lock lock(mutex_);
     for (const v1::SessionRequest::Follow& follow : request.follows()) {
       Follow(JobId{follow.job()}, {.cursor = follow.cursor()}, /*is_behind=*/true);
@@ -104,36 +104,66 @@ class Session final : public SessionConversation,
     std::uint32_t first_task = 0;
   };
 
-  void Post(v1::SessionRequest::Submission& request) {
-    const std::uint64_t tag = request.tag();
-    Result<engine::Submission> submission = ReadSubmission(caller_, *request.mutable_job());
-    std::unique_lock lock(mutex_);
-    if (!submission) {
-      Answer(tag, std::unexpected(submission.error()));
-      return;
+  struct Entry {
+    std::uint64_t tag = 0;
+    bool follow = false;
+    Place start;
+    engine::Submission submission;
+    Result<engine::Accepted> accepted;
+  };
+  using Entries = std::vector<Entry>;
+
+  // A command for every so many, which share their wake-ups and their commit.
+  void Post(v1::SessionRequest& request) {
+    Entries entries;
+    entries.reserve(std::min<std::size_t>(request.submissions_size(), kEntriesPerCommand));
+    for (v1::SessionRequest::Submission& each : *request.mutable_submissions()) {
+      Result<engine::Submission> submission = ReadSubmission(caller_, *each.mutable_job());
+      if (!submission) {
+        const std::scoped_lock lock(mutex_);
+        Answer(each.tag(), std::unexpected(submission.error()));
+        continue;
+      }
+      const Place start{.first_task = submission->info.first_task};
+      entries.push_back({.tag = each.tag(),
+                         .follow = each.follow(),
+                         .start = start,
+                         .submission = *std::move(submission)});
+      if (entries.size() == kEntriesPerCommand) Post(std::exchange(entries, {}));
     }
-    const std::size_t bytes = Weigh(*submission);
+    if (!entries.empty()) Post(std::move(entries));
+  }
+
+  void Post(Entries entries) {
+    std::size_t bytes = 0;
+    for (const Entry& entry : entries) bytes += Weigh(entry.submission);
+    std::unique_lock lock(mutex_);
     unanswered_bytes_ += bytes;
     lock.unlock();
 
-    const Place start{.first_task = submission->info.first_task};
-    auto submit = [submission = *std::move(submission)](engine::Partition& partition) mutable {
-      return partition.Submit(std::move(submission));
+    const auto shared = std::make_shared<Entries>(std::move(entries));
+    const auto submit = [shared](engine::Partition& partition) -> Result<> {
+      for (Entry& entry : *shared) entry.accepted = partition.Submit(std::move(entry.submission));
+      return {};
     };
-    auto answer = [self = shared_from_this(), tag, bytes, start,
-                   follow = request.follow()](const Result<engine::Accepted>& accepted) {
-      {
-        const std::scoped_lock answering(self->mutex_);
-        self->unanswered_bytes_ -= bytes;
-        self->Answer(tag, accepted);
-        // A new job's first change is published right after this, so nothing need be read.
-        if (accepted && follow) {
-          self->Follow(accepted->id, start, accepted->novelty != engine::Accepted::Novelty::kNew);
-        }
-      }
-      self->wake_();
+    const auto answer = [self = shared_from_this(), shared, bytes](const Result<>& committed) {
+      self->AnswerAll(*shared, committed, bytes);
     };
-    backend_.engine.Post(engine::MakeCommand(std::move(submit), std::move(answer), bytes));
+    backend_.engine.Post(engine::MakeCommand(submit, answer, bytes));
+  }
+
+  void AnswerAll(Entries& entries, const Result<>& committed, std::size_t bytes) {
+    std::unique_lock lock(mutex_);
+    unanswered_bytes_ -= bytes;
+    for (auto& [tag, follow, start, submission, accepted] : entries) {
+      if (!committed) accepted = std::unexpected(committed.error());
+      Answer(tag, accepted);
+      // A new job's first change is published right after this, so nothing need be read.
+      if (accepted && follow)
+        Follow(accepted->id, start, accepted->novelty != engine::Accepted::Novelty::kNew);
+    }
+    lock.unlock();
+    wake_();
   }
 
   // The rest are called with the mutex held.

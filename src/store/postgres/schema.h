@@ -4,9 +4,10 @@
 
 namespace muster::store::postgres {
 
-// The tables are those that sqlite/schema.h describes, with the same columns in the same order, and
-// what several servers need besides. Text is bytea; connection.cc says why. Rows that are rewritten
-// all the time leave room in their pages, so that no index need change with them.
+// The tables are those that sqlite/schema.h describes, with the same columns in the same order, but
+// for `arrears`; and what several servers need besides. Text is bytea; connection.cc says why. Rows
+// that are rewritten all the time leave room in their pages, so that no index need change with
+// them.
 constexpr const char* kFirstFormat = R"sql(DO $$ BEGIN
 IF to_regnamespace('muster') IS NULL THEN CREATE SCHEMA muster; END IF;
 
@@ -58,7 +59,7 @@ CREATE TABLE members (
 CREATE TABLE jobs (
   partition bytea, id bigint, phase bigint NOT NULL, queue bytea, priority bigint,
   finished_at bigint, "user" bytea, name bytea, repeat_key bytea, state bytea, info bytea,
-  PRIMARY KEY (partition, id)) WITH (fillfactor = 80);
+  policy bytea, spec bytea, input bytea, events bytea, PRIMARY KEY (partition, id)) WITH (fillfactor = 80);
 CREATE INDEX jobs_by_name ON jobs (partition, "user", name, id) WHERE name != '';
 CREATE INDEX jobs_by_key ON jobs (partition, "user", repeat_key, id) WHERE repeat_key != '';
 CREATE INDEX jobs_open ON jobs (partition, phase, queue, priority DESC, id) WHERE phase != 3;

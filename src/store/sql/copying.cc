@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <string>
 
 #include <fmt/format.h>
 
+#include "store/sql/arrears.h"
 #include "store/sql/layout.h"
 
 namespace muster::store::sql {
@@ -124,6 +126,21 @@ Result<> CopyTables(Database& from, Database& to, std::optional<Failure>& source
   return {};
 }
 
+// The copy has none, since it may be PostgreSQL.
+Result<> SettleIntoCopy(Database& from, Database& to, std::optional<Failure>& source_failure) {
+  std::map<std::string, Edits> owed;
+  try {
+    VisitArrears(from, [&](std::string_view partition, std::string_view encoded) {
+      AppendArrears(encoded, owed[std::string(partition)]);
+    });
+  } catch (const Failure& failure) {
+    source_failure = failure;
+    return Fail(Code::kInternal, "the source failed");
+  }
+  for (auto& [partition, edits] : owed) edits.Apply(to, partition);
+  return {};
+}
+
 }  // namespace
 
 const std::vector<Table>& Tables() {
@@ -161,7 +178,12 @@ const std::vector<Table>& Tables() {
           name,
           text("repeat_key"),
           blob("state"),
-          blob("info")}},
+          blob("info"),
+          blob("policy"),
+          blob("spec"),
+          blob("input"),
+          blob("events")},
+         16 * kFewRows},
         {"task_groups",
          3,
          {partition,
@@ -204,6 +226,7 @@ Result<> Copy(Pool& from, Pool& to, const Leap& leap) {
       // Of the target's own settings, those that tie it to its blobs stay.
       target.Run("DELETE FROM settings WHERE name < 'blobs' OR name >= 'blobt'");
       MUSTER_TRY(CopyTables(source, target, source_failure));
+      if (from.commits_before_arrears()) MUSTER_TRY(SettleIntoCopy(source, target, source_failure));
       const auto skipped = static_cast<std::int64_t>(leap.skipped_jobs);
       target.Run("UPDATE catalog SET commits = commits + 1, first_job = first_job + ?1", skipped);
       target.Run(

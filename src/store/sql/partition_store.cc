@@ -6,6 +6,7 @@
 #include "store/micros.h"
 #include "store/sql/journal.h"
 #include "store/sql/layout.h"
+#include "store/sql/scribe.h"
 #include "store/sql/usage.h"
 #include "store/sql/writing.h"
 
@@ -67,8 +68,19 @@ core::GroupRecord GroupAt(const Rows& rows, JobId job) {
           .policy = Decoded<core::Policy>(rows, 2, "the policy", job)};
 }
 
-void RequireRow(Rows& rows, JobId job) {
-  if (rows.Next()) return;
+// What a lone job's own row may hold, in the columns of the table that it would otherwise be in.
+constexpr const char* kOwnGroup =
+    "SELECT CAST(0 AS BIGINT), CAST(1 AS BIGINT), policy, spec FROM jobs WHERE partition = ?1 AND "
+    "id = ?2 AND length(policy) > 0";
+constexpr const char* kOwnInput =
+    "SELECT CAST(0 AS BIGINT), input FROM jobs WHERE partition = ?1 AND id = ?2 AND length(input) "
+    "> 0";
+constexpr const char* kOwnEvents =
+    "SELECT id, CAST(0 AS BIGINT), events FROM jobs WHERE partition = ?1 AND id = ?2 AND "
+    "length(events) > 0";
+
+void RequireRow(Rows& rows, JobId job, const std::function<Rows()>& otherwise) {
+  if (rows.Next() || (rows = otherwise()).Next()) return;
   throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
 }
 
@@ -94,12 +106,20 @@ constexpr const char* kFenceAndCount =
     "next_job = ?3, next_attempt = ?4 WHERE name = ?1";
 
 class PartitionStore final : public Store {
+  // For the tables that may be in arrears.
+  template <typename Body>
+  Result<std::invoke_result_t<Body, Database&>> ReadSettled(Body body) {
+    MUSTER_TRY(scribe_.Settle());
+    return pool_->Read(body);
+  }
+
  public:
   PartitionStore(std::shared_ptr<Pool> pool, std::string name)
       : pool_(std::move(pool)), name_(std::move(name)) {}
 
   Result<Epoch> TakeOver() override {
-    MUSTER_ASSIGN(epoch_, pool_->Write([&](Database& db) -> Result<Epoch> {
+    Epoch epoch{};
+    MUSTER_TRY(scribe_.Begin([&](Database& db) -> Result<> {
       AddPartition(db, name_, pool_->first_attempt());
       if (!pool_->Owns(db, name_)) return Deposed();
       db.Run(
@@ -109,17 +129,17 @@ class PartitionStore final : public Store {
       Rows rows = db.Query(
           "UPDATE partitions SET epoch = epoch + 1 WHERE name = ?1 RETURNING epoch", name_);
       rows.Next();
-      return rows.As<Epoch>(0);
+      epoch = rows.As<Epoch>(0);
+      return {};
     }));
-    return epoch_;
+    return epoch_ = epoch;
   }
 
   Result<> Commit(Epoch epoch, const Writes& writes) override {
     const core::Counters& counters = writes.changes.counters;
-    return pool_->WriteAndMark([&](Database& db) -> Result<> {
+    return scribe_.Commit(writes, [&](Database& db) {
       db.Run(kFenceAndCount, name_, epoch, counters.next_job, counters.next_attempt);
       WriteRows(db, name_, writes);
-      return {};
     });
   }
 
@@ -177,7 +197,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::WorkerRecord>> ReadWorkers() override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       return AllDecoded<core::WorkerRecord>(
           db.Query("SELECT body FROM workers WHERE partition = ?1 ORDER BY name", name_),
           "a worker");
@@ -226,7 +246,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> LiveJobs() override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_open "
                    "WHERE partition = ?1 AND phase != 3 AND phase = 1 ORDER BY id",
@@ -235,7 +255,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       std::vector<core::Rank> ranks;
       const auto collect = [&](const char* sql) {
         Rows rows = db.Query(sql, name_, query.queue, std::int64_t{query.from.priority},
@@ -258,7 +278,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::optional<JobRow>> FindJob(JobId id) override {
-    return pool_->Read([&](Database& db) -> std::optional<JobRow> {
+    return ReadSettled([&](Database& db) -> std::optional<JobRow> {
       Rows rows = db.Query(
           "SELECT id, state, info, CASE WHEN ?3 = 0 AND queue != '' THEN "
           "(SELECT path FROM queues WHERE partition = ?1 AND queues.name = queue) END "
@@ -271,7 +291,7 @@ class PartitionStore final : public Store {
 
   Result<std::optional<JobId>> FindByName(const std::string& user,
                                           const std::string& name) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       return FirstJobId(db.Query(
           "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE partition = ?1 AND \"user\" = ?2 AND "
           "name = ?3 AND name != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC LIMIT 1",
@@ -281,16 +301,11 @@ class PartitionStore final : public Store {
 
   Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
                                                const std::string& key) override {
-    return pool_->ReadOneRow([&](Database& db) {
-      return FirstJobId(db.Query(
-          "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND \"user\" = ?2 AND "
-          "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC LIMIT 1",
-          name_, user, key));
-    });
+    return scribe_.FindByRepeatKey(user, key);
   }
 
   Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       const char* sql = scan.newest_first
                             ? "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
                               "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
@@ -310,36 +325,39 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<core::GroupRecord>> ReadGroups(JobId job) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, tasks, policy FROM task_groups "
           "WHERE partition = ?1 AND job = ?2 ORDER BY first_task",
           name_, job);
       std::vector<core::GroupRecord> groups;
       while (rows.Next()) groups.push_back(GroupAt(rows, job));
+      if (!groups.empty()) return groups;
+      if (Rows own = db.Query(kOwnGroup, name_, job); own.Next())
+        groups.push_back(GroupAt(own, job));
       return groups;
     });
   }
 
   Result<GroupRow> ReadGroup(JobId job, TaskIndex task) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, tasks, policy, spec FROM task_groups WHERE partition = ?1 "
           "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
-      RequireRow(rows, job);
+      RequireRow(rows, job, [&] { return db.Query(kOwnGroup, name_, job); });
       return GroupRow{.record = GroupAt(rows, job),
                       .spec = Decoded<Spec>(rows, 3, "the command", job)};
     });
   }
 
   Result<InputChunk> ReadInputs(JobId job, TaskIndex task) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       Rows rows = db.Query(
           "SELECT first_task, body FROM inputs WHERE partition = ?1 "
           "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
-      RequireRow(rows, job);
+      RequireRow(rows, job, [&] { return db.Query(kOwnInput, name_, job); });
       InputChunk chunk{.job = job,
                        .first = static_cast<TaskIndex>(rows.Integer(0)),
                        .inputs = Decoded<std::vector<std::string>>(rows, 1, "an input", job)};
@@ -358,7 +376,8 @@ class PartitionStore final : public Store {
       }
       return db.Query(
           "SELECT ordinal, ordinal, body FROM events WHERE partition = ?1 AND job = ?2 AND "
-          "ordinal >= (SELECT max(ordinal) FROM events WHERE partition = ?1 AND job = ?2 "
+          "ordinal >= (SELECT coalesce(max(ordinal), 0) FROM events WHERE partition = ?1 AND job = "
+          "?2 "
           "AND ordinal <= ?3) ORDER BY 1 LIMIT ?4",
           name_, job, static_cast<std::int64_t>(from_ordinal), limit);
     };
@@ -398,7 +417,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<std::string>> LiveUploads() override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       Rows rows = db.Query(
           "SELECT DISTINCT upload FROM task_groups AS g INDEXED BY task_groups_with_upload "
           "CROSS JOIN jobs AS j WHERE j.partition = g.partition AND j.id = g.job "
@@ -411,7 +430,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<UsageRow>> ReadUsage(const UsageQuery& query) override {
-    return pool_->Read([&](Database& db) { return SumUsage(db, name_, query); });
+    return ReadSettled([&](Database& db) { return SumUsage(db, name_, query); });
   }
 
   Result<bool> FoldUsageBefore(WallTime time) override {
@@ -439,7 +458,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_done WHERE partition = ?1 AND phase = 3 "
                    "AND finished_at < ?2 LIMIT ?3",
@@ -448,7 +467,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) override {
-    return pool_->Read([&](Database& db) {
+    return ReadSettled([&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_open WHERE partition = ?1 AND phase != 3 "
                    "AND phase = 4 LIMIT ?2",
@@ -476,8 +495,11 @@ class PartitionStore final : public Store {
   // `page` gives a cursor, an ordinal and a body, for the rows after a cursor or after -1.
   template <typename Page>
   Result<> VisitPages(JobId job, std::int64_t limit, Page page, const EventVisitor& visit) {
-    for (std::int64_t after = -1;; limit = std::min(2 * limit, kLongestPageRows)) {
-      bool has_more = true;
+    MUSTER_ASSIGN(bool has_more, ReadSettled([&](Database& db) {
+                    Rows own = db.Query(kOwnEvents, name_, job);
+                    return !own.Next() || VisitRow(own, job, visit);
+                  }));
+    for (std::int64_t after = -1; has_more; limit = std::min(2 * limit, kLongestPageRows)) {
       MUSTER_TRY(pool_->Read([&](Database& db) {
         std::int64_t count = 0;
         for (Rows rows = page(db, after, limit); has_more && rows.Next(); ++count) {
@@ -486,13 +508,14 @@ class PartitionStore final : public Store {
         }
         has_more &= count == limit;
       }));
-      if (!has_more) return {};
     }
+    return {};
   }
 
   const std::shared_ptr<Pool> pool_;
   const std::string name_;
   std::atomic<Epoch> epoch_{};
+  Scribe scribe_{*pool_, name_};
 };
 
 }  // namespace

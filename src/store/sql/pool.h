@@ -49,6 +49,8 @@ class Pool {
   [[nodiscard]] virtual AttemptId first_attempt() const = 0;
   // The store is damaged, so as little as can be should be read.
   [[nodiscard]] virtual bool is_salvaging() const { return false; }
+  // How many commits must have gone unread before the next go into arrears. Nothing for never.
+  [[nodiscard]] virtual std::optional<int> commits_before_arrears() const { return std::nullopt; }
   // Whether another process could be writing too.
   [[nodiscard]] virtual bool is_shared() const = 0;
   // Whether this process may take the partition over. That then holds until the transaction ends.

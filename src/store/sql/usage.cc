@@ -3,12 +3,16 @@
 #include <map>
 #include <tuple>
 
+#include "muster/stored/edits.pb.h"
+
 namespace muster::store::sql {
 namespace {
 
 // In one transaction. Commits wait behind it.
 constexpr std::int64_t kRowsPerFold = 512;
 constexpr std::int64_t kMinutesPerDay = 24 * 60;
+
+using Key = std::tuple<std::int64_t, std::string_view, std::string_view>;  // Minute, queue, user.
 
 enum class Period : std::uint8_t { kMinute = 0, kDay = 1 };
 
@@ -44,20 +48,36 @@ void Add(Database& db, std::string_view partition, Period period, std::int64_t m
 
 }  // namespace
 
-void AddUsage(Database& db, const std::string& partition,
-              const std::vector<core::JobChange>& jobs) {
-  std::map<std::tuple<std::int64_t, std::string_view, std::string_view>, UsageRow> sums;
+void ListUsage(const std::vector<core::JobChange>& jobs, stored::Edits& edits) {
+  std::map<Key, stored::Edits::Usage*> sums;
   for (const auto& [record, events, consumed] : jobs) {
     if (consumed.attempts == 0 || events.empty()) continue;
-    const auto [entry, is_new] =
-        sums.try_emplace({MinuteOf(events.back().at), record.queue, record.owner.user});
+    const std::int64_t minute = MinuteOf(events.back().at);
+    stored::Edits::Usage*& sum = sums[{minute, record.queue, record.owner.user}];
+    if (sum == nullptr) {
+      (sum = edits.add_usage())->set_minute(minute);
+      sum->set_queue(record.queue);
+      sum->set_user(record.owner.user);
+    }
+    sum->set_attempts(sum->attempts() + consumed.attempts);
+    sum->set_task(sum->task() + Seconds(consumed.task));
+    sum->set_cpu(sum->cpu() + Seconds(consumed.cpu));
+    sum->set_memory_gib(sum->memory_gib() + Seconds(consumed.memory_gib));
+    sum->set_gpu(sum->gpu() + Seconds(consumed.gpu));
+  }
+}
+
+void AddUsage(Database& db, std::string_view partition, const stored::Edits& edits) {
+  std::map<Key, UsageRow> sums;
+  for (const stored::Edits::Usage& usage : edits.usage()) {
+    const auto [entry, is_new] = sums.try_emplace({usage.minute(), usage.queue(), usage.user()});
     UsageRow& sum = entry->second;
-    if (is_new) sum = {.queue = record.queue, .user = record.owner.user};
-    sum.attempts += consumed.attempts;
-    sum.task_seconds += Seconds(consumed.task);
-    sum.cpu_seconds += Seconds(consumed.cpu);
-    sum.memory_gib_seconds += Seconds(consumed.memory_gib);
-    sum.gpu_seconds += Seconds(consumed.gpu);
+    if (is_new) sum = {.queue = usage.queue(), .user = usage.user()};
+    sum.attempts += usage.attempts();
+    sum.task_seconds += usage.task();
+    sum.cpu_seconds += usage.cpu();
+    sum.memory_gib_seconds += usage.memory_gib();
+    sum.gpu_seconds += usage.gpu();
   }
   for (const auto& [key, sum] : sums) Add(db, partition, Period::kMinute, std::get<0>(key), sum);
 }

@@ -6,10 +6,15 @@
 #include "store/sql/database.h"
 #include "store/store.h"
 
+namespace muster::stored {
+class Edits;
+}
+
 // The statements on the table `usage`. Those that write need a transaction that is open.
 namespace muster::store::sql {
 
-void AddUsage(Database& db, const std::string& partition, const std::vector<core::JobChange>& jobs);
+void ListUsage(const std::vector<core::JobChange>& jobs, stored::Edits& edits);
+void AddUsage(Database& db, std::string_view partition, const stored::Edits& edits);
 std::vector<UsageRow> SumUsage(Database& db, const std::string& partition, const UsageQuery& query);
 
 bool HasUsageToFold(Database& db, const std::string& partition, WallTime before);

@@ -13,6 +13,7 @@ namespace muster::store::sql {
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt);
 void WriteWantedTree(Database& db, const std::string& partition, const core::TreeChange& change);
 void WriteToken(Database& db, const TokenRow& token);
+// All but those that are Edits.
 void WriteRows(Database& db, const std::string& partition, const Writes& writes);
 
 std::vector<BlobUse> BlobsOfNextSlice(Database& db, const std::string& partition,

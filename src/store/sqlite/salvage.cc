@@ -6,6 +6,7 @@
 
 #include "store/codec.h"
 #include "store/loading.h"
+#include "store/sql/arrears.h"
 #include "store/sql/partition_store.h"
 #include "store/sql/usage.h"
 #include "store/sql/writing.h"
@@ -62,6 +63,7 @@ class Copier {
       salvage_.commits_lost = Shortfall(marker_.batch, found->batch);
       salvage_.jobs_lost = ids_lost_ = Shortfall(marker_.job_ids, found->job_ids);
     }
+    SettleWhatCanBe();
     for (const std::string& name : PartitionNames()) {
       MUSTER_TRY(CopyPartition(name));
     }
@@ -75,6 +77,31 @@ class Copier {
   void NoteLoss(std::string remark) {
     salvage_.was_damaged = true;
     salvage_.remarks.push_back(std::move(remark));
+  }
+
+  // Within the source, which is a copy. One at a time, so that a bad page costs only the commits
+  // that touch it. A job that misses one in the middle contradicts itself, and is left out later.
+  void SettleWhatCanBe() {
+    std::vector<std::pair<std::string, std::string>> owed;
+    const Result<> read = source_->Read([&](sql::Database& db) {
+      sql::VisitArrears(db, [&](std::string_view partition, std::string_view encoded) {
+        owed.emplace_back(partition, encoded);
+      });
+    });
+    if (!read)
+      NoteLoss(
+          "the latest commits may be lost, with their jobs; tasks that ended in them run again");
+    for (const auto& [partition, encoded] : owed) {
+      sql::Edits edits;
+      const Result<> settled = source_->Write([&](sql::Database& db) -> Result<> {
+        sql::AppendArrears(encoded, edits);
+        edits.Apply(db, partition);
+        return {};
+      });
+      if (settled) continue;
+      ++salvage_.commits_lost;
+      salvage_.jobs_lost += edits.new_jobs();
+    }
   }
 
   // The bodies that can be read. If any cannot, it notes the loss.

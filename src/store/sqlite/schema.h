@@ -65,10 +65,12 @@ CREATE TABLE members (
   partition TEXT, name TEXT, body BLOB NOT NULL, PRIMARY KEY (partition, name)) WITHOUT ROWID;
 
 -- `queue` is the record's `leaf`: a name in `queues`, whose row has the path if it has changed.
+-- The last four spare a job of one task its rows in the next three tables: its group, its input and
+-- its first row of events. Each is empty, or NULL, if that is in its table.
 CREATE TABLE jobs (
-  partition TEXT, id INTEGER, phase INTEGER NOT NULL,
+  partition TEXT NOT NULL, id INTEGER NOT NULL, phase INTEGER NOT NULL,
   queue TEXT, priority INTEGER, finished_at INTEGER, user TEXT, name TEXT, repeat_key TEXT,
-  state BLOB, info BLOB, PRIMARY KEY (partition, id)) WITHOUT ROWID;
+  state BLOB, info BLOB, policy BLOB, spec BLOB, input BLOB, events BLOB, UNIQUE (partition, id));
 CREATE INDEX jobs_by_name ON jobs (partition, user, name, id) WHERE name != '';
 CREATE INDEX jobs_by_key ON jobs (partition, user, repeat_key, id) WHERE repeat_key != '';
 CREATE INDEX jobs_open ON jobs (partition, phase, queue, priority DESC, id) WHERE phase != 3;
@@ -89,6 +91,9 @@ CREATE TABLE events (
   id INTEGER PRIMARY KEY, partition TEXT NOT NULL, job INTEGER NOT NULL, ordinal INTEGER NOT NULL,
   span INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (partition, job, ordinal));
 CREATE INDEX events_by_span ON events (partition, job, span);
+
+-- Commits whose Edits are not yet in their tables; sql/arrears.h says why.
+CREATE TABLE arrears (partition TEXT NOT NULL, body BLOB NOT NULL);
 
 CREATE TABLE blob_uses (
   partition TEXT, job INTEGER, output INTEGER, digest TEXT NOT NULL,

@@ -16,6 +16,7 @@ struct Options {
   AttemptId first_attempt{1};
   // For a damaged store: the marker is not checked, and a job is read without its leaf's row.
   bool salvaging = false;
+  int commits_before_arrears = 16;  // As sql::Pool has it.
 };
 
 // Creates the store if it does not exist. The caller makes sure that no other process has it open.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/disk_space.h"
 #include "store/sqlite/schema.h"
 
@@ -9,6 +10,8 @@ namespace muster::store::sqlite {
 namespace {
 
 constexpr std::size_t kIdleReaders = 8;
+// Every submission asks, and no disk loses its reserve so soon.
+constexpr Duration kSpaceLasts = std::chrono::milliseconds(5);
 
 bool IsMissingOrEmpty(const std::filesystem::path& file) {
   std::error_code error;
@@ -69,7 +72,13 @@ Result<> StoreFile::CheckFormat(Database& db) const {
   return {};
 }
 
-Result<> StoreFile::CheckSpace() { return CheckDiskSpace(path()); }
+Result<> StoreFile::CheckSpace() {
+  const MonoTime now = MonoNow();
+  if (now < has_space_until_.load()) return {};
+  MUSTER_TRY(CheckDiskSpace(path()));
+  has_space_until_ = now + kSpaceLasts;
+  return {};
+}
 
 Result<> StoreFile::Use(Access access, const Work& work) {
   if (access == Access::kWrite || access == Access::kWriteAndMark) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,6 +20,9 @@ class StoreFile final : public sql::Pool {
   Result<> CheckSpace() override;
   [[nodiscard]] AttemptId first_attempt() const override { return options_.first_attempt; }
   [[nodiscard]] bool is_salvaging() const override { return options_.salvaging; }
+  [[nodiscard]] std::optional<int> commits_before_arrears() const override {
+    return options_.commits_before_arrears;
+  }
   [[nodiscard]] bool is_shared() const override { return false; }
   bool Owns(sql::Database& /*db*/, const std::string& /*partition*/) override { return true; }
 
@@ -42,6 +46,7 @@ class StoreFile final : public sql::Pool {
   const Options options_;
   std::once_flag damage_found_;
   Error damage_;
+  std::atomic<MonoTime> has_space_until_;
 
   std::mutex writer_mutex_;
   Fd marker_file_;

@@ -37,6 +37,9 @@ class Session {
   // job too big for one message, which is streamed instead, waits.
   Result<Ticket> Submit(std::string handler, std::vector<std::string> payloads);
   Result<Ticket> Submit(v1::SubmitRequest job);
+  // The same for many jobs, which is several times faster than one by one. If it fails, none has
+  // been sent.
+  Result<std::vector<Ticket>> SubmitAll(std::vector<v1::SubmitRequest> jobs);
 
   // Waits until the job is durable.
   Result<v1::SubmitResponse> Accepted(Ticket ticket);

@@ -1,0 +1,34 @@
+#include "store/sql/arrears.h"
+
+namespace muster::store::sql {
+
+void AddToArrears(Database& db, std::string_view partition, std::string_view encoded) {
+  db.Run("INSERT INTO arrears VALUES (?1, ?2)", partition, Blob{encoded});
+}
+
+bool HasArrears(Database& db, std::string_view partition) {
+  return db.Query("SELECT 1 FROM arrears WHERE partition = ?1 LIMIT 1", partition).Next();
+}
+
+void AppendArrears(std::string_view encoded, Edits& edits) {
+  if (!edits.Append(encoded))
+    throw Failure(Failure::Kind::kDamagedRow, "the checksum of a recent commit is wrong");
+}
+
+void SettleArrears(Database& db, std::string_view partition) {
+  Edits edits;
+  for (Rows rows =
+           db.Query("SELECT body FROM arrears WHERE partition = ?1 ORDER BY rowid", partition);
+       rows.Next();)
+    AppendArrears(rows.Bytes(0), edits);
+  db.Run("DELETE FROM arrears WHERE partition = ?1", partition);
+  edits.Apply(db, partition);
+}
+
+void VisitArrears(Database& db,
+                  const std::function<void(std::string_view, std::string_view)>& visit) {
+  for (Rows rows = db.Query("SELECT partition, body FROM arrears ORDER BY rowid"); rows.Next();)
+    visit(rows.Bytes(0), rows.Bytes(1));
+}
+
+}  // namespace muster::store::sql
