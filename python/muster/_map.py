@@ -84,6 +84,9 @@ class _Map(Generic[Payload]):
                         continue
                     ledger.flush()
                 yield from ledger.apply(self._responses.take())
+                # The source may block, so what has arrived does not wait for it.
+                while not self._responses.is_empty() and ledger.unfinished and not ledger.is_closed:
+                    yield from ledger.apply(self._responses.take())
                 retrier.note_answer()
             except UnavailableError as error:
                 if self._responses:

@@ -4,6 +4,7 @@ Its thread is the one that gets signals, so it runs no handler and never waits o
 """
 
 import contextlib
+import itertools
 import math
 import os
 import queue
@@ -52,6 +53,7 @@ class Orders:
         is_main = threading.current_thread() is threading.main_thread()
         before = {number: signal.getsignal(number) for number in _SIGNALS if is_main}
         process = os.getpid()
+        signals = itertools.count()
 
         def restore() -> None:
             for number, handler in before.items():
@@ -63,9 +65,10 @@ class Orders:
                 restore()
                 signal.raise_signal(number)
                 return
-            if self.is_draining:
+            is_second = next(signals) > 0
+            if is_second:
                 restore()
-            self.leave(at_once=self.is_draining)
+            self.leave(at_once=is_second)
 
         for number in before:
             signal.signal(number, on_signal)

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "base/resources.h"
 #include "config/bounds.h"
+#include "config/fleet_values.h"
 #include "config/strict.h"
 
 namespace muster::config {
@@ -108,6 +109,7 @@ Amounts ReadAmounts(const Value& value, const Report& report, const Report& bad_
     const std::optional<std::string> text = ReadText(entry, report);
     if (!text) continue;
     const auto parsed = ParseQuantity(*text, entry.key == kVcore);
+    if (!CheckString(entry, entry.key, report)) continue;
     if (entry.key.size() > kMaxNameBytes) {
       report.Error(entry.line, "the type {} is too long; keep it to {} bytes", Quoted(entry.key),
                    kMaxNameBytes);

@@ -208,6 +208,7 @@ class Work(WebTest):
             (400, [{"path": "../a"}]),
             (400, [{"path": "a", "link": "/etc"}]),
             (400, [{"path": "a"}, {"path": "a/b"}]),
+            (400, [{"path": f"{top}/{'d/' * 200}a"} for top in range(100)]),
             (404, [{"path": "a", "digest": "0" * 64 + "/1"}]),
         ]:
             self.web.refusal(status, "POST", "/v1/uploads", {"files": bad})
@@ -220,10 +221,15 @@ class Work(WebTest):
         self.assertEqual(self.web.get("/v1/queues", partition="gpu")["queues"][1]["path"], "root.b")
         self.assertIn("application/yaml", self.web.refusal(400, "PUT", "/v1/queues", text))
 
+        self.assertIn("no file", self.web.refusal(400, "PUT", "/v1/queues", "", headers=YAML))
+        latin = text + b"\n      resources: {max: {h\xe9: 2}}"
+        self.assertIn("UTF-8", self.web.refusal(400, "PUT", "/v1/queues", latin, headers=YAML))
+
         fleet = "name: ci\npartition: gpu\nsize: 0\nworker: {cpu: 1}\nprovider: {process: {}}"
         self.web.read("POST", "/v1/fleets", fleet, headers=YAML)
         self.web.read("POST", "/v1/jobs", {"spec": shell("true"), "queue": "b"}, partition="gpu")
         self.assertIn("fleet.yaml:1", self.web.refusal(400, "POST", "/v1/fleets", {"text": "a: b"}))
+        self.web.refusal(400, "POST", "/v1/fleets/ci/scale", partition="gpu")
         self.web.read("DELETE", "/v1/fleets/ci", partition="gpu")
 
     def test_a_ramp_keeps_its_digits(self):
@@ -255,15 +261,24 @@ class Streams(WebTest):
             self.web.refusal(404, "GET", "/v1/jobs/99/logs", headers=EVENTS, **query)
             ann.refusal(403, "GET", f"/v1/jobs/{job}/logs", **query)
         self.web.refusal(404, "GET", f"/v1/jobs/{job}/logs", follow=True, task=2)
+        self.web.post(f"/v1/jobs/{job}/cancel")
+        self.web.refusal(404, "GET", f"/v1/jobs/{job}/logs", follow=True, task=1, attempt=7)
+        self.web.refusal(400, "GET", "/v1/changes", iter([b"{}"]))
         self.web.refusal(404, "GET", "/v1/changes", job="absent")
         self.web.refusal(400, "GET", f"/v1/jobs/{job}/logs", headers={"Last-Event-ID": "1.x"})
 
     def test_bare_bytes_that_break_off_do_not_look_whole(self):
         ann = self.web.user("ann")
         response = ann.open("GET", f"/v1/jobs/{ann.submit('true')}/logs", follow=True)
+        host, port = ann.address.split(":")
+        old = self.enterContext(socket.create_connection((host, int(port)), PATIENCE_S))
+        old.sendall(
+            f"GET /v1/jobs/1/logs?follow HTTP/1.0\r\nAuthorization: Bearer {ann.token}\r\n\r\n".encode()
+        )
+        self.assertIn(b" 200 ", old.recv(4096))
         self.web.read("DELETE", f"/v1/tokens/{ann.token}")
-        with self.assertRaises(http.client.IncompleteRead):
-            response.read()
+        self.assertRaises(http.client.IncompleteRead, response.read)
+        self.assertRaises(ConnectionResetError, old.recv, 4096)
 
     def test_changes_of_all_and_of_one_job(self):
         everything = self.web.stream("/v1/changes")
@@ -341,6 +356,11 @@ class BadInput(WebTest):
         text = json.dumps({"spec": shell("true"), "key": "k", "name": None}, indent=2)
         for body in (text.encode(), text.replace("\n", "\r\n").encode("utf-8-sig")):
             self.assertEqual(json.loads(self.web.read("POST", "/v1/jobs", body))["job"], 1)
+
+    def test_numbers_as_programs_write_them(self):
+        first = self.web.submit("true")
+        later = self.web.submit("true", after=[first], count=3.0)
+        self.assertEqual(pick(self.web.get(f"/v1/jobs/{later}"), "waiting_on", "tasks"), ([1], 3))
 
     def test_each_mistake_in_a_url_is_named(self):
         for status, path, cause in [

@@ -80,6 +80,15 @@ class Events(MonitoringTest):
         self.assertEqual(self.deeds(user="kim"), [("1", "moved", "kim"), ("1", "cancelled", "kim")])
         self.web.user("sam").refusal(403, "GET", "/v1/events", **query)
 
+    def test_a_start_is_told_once(self):
+        self.start_worker()
+        query = {"subject": "job", "name": self.submit_held()}
+        *_, started = self.web.get("/v1/events", **query)["events"]
+        self.open_gate()
+        self.web.wait(query["name"])
+        self.assertEqual(started["action"], "started")
+        self.assertEqual(self.deeds(cursor=started["id"], **query), [("1", "ended", "")])
+
     def test_a_workers_story_is_told_once_across_a_restart(self):
         worker = self.start_worker("w1", "--label", "rack=a")
         self.web.post("/v1/workers/w1", change="drain", deadline_ms=60_000)

@@ -37,7 +37,7 @@ Result<Digest> ReadDigest(const Call& call, const std::string& name) {
   MUSTER_ASSIGN(core::JobView view, call.backend.engine.Call([&](engine::Partition& partition) {
     return partition.Inspect(job.record.id, {.first = 0, .end = job.record.tasks});
   }));
-  MUSTER_ASSIGN(Recap recap, call.backend.recaps.Of(call.backend.store, view.record));
+  MUSTER_ASSIGN(Recap recap, call.backend.recaps.Of(call.backend.store, view));
   return Digest{.info = std::move(job.info), .view = std::move(view), .recap = std::move(recap)};
 }
 
@@ -75,7 +75,7 @@ Entries Interleave(const Digest& digest, const Entries& journal) {
   };
   add(job.submitted_at, "submitted", "is submitted, with " + Counted(job.tasks, "task"));
   entries.back().user = digest.info.user;
-  if (const auto start = digest.recap.FirstStart(digest.view))
+  if (const auto& start = digest.recap.first_start())
     add(start->at, "started", "has started, on " + start->worker);
   entries.insert(entries.end(), journal.rbegin(), journal.rend());
   for (const core::TaskEvent& setback : digest.recap.setbacks()) {

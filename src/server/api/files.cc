@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/limits.h"
 #include "blobs/cache.h"
@@ -17,6 +18,7 @@ using transfer::Node;
 
 constexpr int kFilesPerPage = 1000;
 constexpr int kMostUploadedFiles = 100'000;
+constexpr std::size_t kMostUploadedDirectories = 20'000;
 constexpr std::size_t kChunkBytes = 256 * kKiB;
 
 Result<Node> NodeOf(const v1::File& file) {
@@ -42,6 +44,21 @@ void ToWire(const std::string& path, const auto& entry, v1::File& wire) {
   wire.set_digest(entry.id.ToString());
   wire.set_size_bytes(entry.id.size);
   wire.set_executable(entry.is_executable);
+}
+
+// A short path can name many, and each costs memory and a blob.
+Result<> CheckDirectories(const v1::UploadRequest& request) {
+  std::unordered_set<std::string_view> directories;
+  for (const v1::File& file : request.files()) {
+    std::string_view path = std::string_view(file.path()).substr(0, kMaxPathBytes);
+    while (path.contains('/') &&
+           directories.insert(path = path.substr(0, path.rfind('/'))).second) {
+      if (directories.size() <= kMostUploadedDirectories) continue;
+      return Fail(Code::kInvalid, "an upload can have at most {} directories; send an archive",
+                  kMostUploadedDirectories);
+    }
+  }
+  return {};
 }
 
 Error AsEvicted(Error error) {
@@ -81,6 +98,7 @@ Result<v1::UploadResponse> Handle(const Call& call, const v1::UploadRequest& req
   if (request.files_size() > kMostUploadedFiles)
     return Fail(Code::kInvalid, "an upload can have at most {} files; send an archive",
                 kMostUploadedFiles);
+  MUSTER_TRY(CheckDirectories(request));
   v1::UploadResponse response;
   std::vector<std::pair<std::string, Node>> nodes;
   std::vector<blobs::Cache::Blob> contents;

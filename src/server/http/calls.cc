@@ -42,6 +42,11 @@ Result<> ReadRequest(const ApiRoute& route, const HttpCall& call, std::string bo
   for (const auto& [name, value] : call.parameters) {
     MUSTER_TRY(MergeParameter(name, value, request));
   }
+  // curl sends nothing for a file that it cannot find, and an empty queue file removes every queue.
+  if (route.FileField() != nullptr &&
+      !request.GetReflection()->HasField(request, route.FileField()))
+    return Fail(Code::kInvalid,
+                "there is no file; send it as application/yaml, or as `text` in JSON");
   const std::string_view event_id = call.http.Header("last-event-id");
   return route.shape == Shape::kLog && !event_id.empty() ? Resume(event_id, request) : Result<>();
 }
@@ -66,21 +71,26 @@ Result<> Ask(Site& site, Knock knock, const ApiRoute& route, const Message& requ
 }
 
 // A log that is followed may be silent for hours, and its status cannot wait for that. So whatever
-// would refuse it is met first, by a call that has the same checks.
+// would refuse it is met first, by calls that have the same checks.
 Result<> Rehearse(Site& site, const Knock& knock, const ApiRoute& route,
                   v1::ReadLogsRequest request) {
-  request.set_follow(false);
-  request.set_attempt(0);
-  request.set_tail_bytes(1);
-  if (request.has_task() || request.interleave())
-    return Ask(site, knock, route, request, [](const Message&) { return true; });
   v1::ListTasksRequest first;
   first.set_job(request.job());
+  first.set_from_task(request.task());
   first.set_limit(1);
   const auto lister =
       std::ranges::find(ApiRoutes(), first.GetDescriptor(),
                         [](const ApiRoute& each) { return each.request.GetDescriptor(); });
-  return Ask(site, knock, *lister, first, [](const Message&) { return true; });
+  MUSTER_TRY(Ask(site, knock, *lister, first, [&](const Message& listed) {
+    // An attempt that it has not had may yet come.
+    if (!dynamic_cast<const v1::ListTasksResponse&>(listed).tasks(0).has_outcome())
+      request.set_attempt(0);
+    return true;
+  }));
+  if (!request.has_task() && !request.interleave()) return {};
+  request.set_follow(false);
+  request.set_tail_bytes(1);
+  return Ask(site, knock, route, request, [](const Message&) { return true; });
 }
 
 // Writes a log or a file, as events or as bare bytes. Until its head has gone it can still refuse.

@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/log.h"
+
 namespace muster::server {
 namespace {
 
@@ -20,6 +22,7 @@ class Pipe final : public Outlet {
     has_room_.wait(lock, [&] { return !part_ || is_closed_; });
     if (is_closed_) return false;
     part_ = std::move(part);
+    has_begun_ = true;
     lock.unlock();
     wake_();
     return true;
@@ -28,6 +31,8 @@ class Pipe final : public Outlet {
     const std::scoped_lock lock(mutex_);
     return is_closed_;
   }
+  // For the thread that puts.
+  [[nodiscard]] bool HasBegun() const { return has_begun_; }
   std::optional<HttpPart> Take() {
     const std::scoped_lock lock(mutex_);
     has_room_.notify_one();
@@ -44,8 +49,22 @@ class Pipe final : public Outlet {
   std::mutex mutex_;
   std::condition_variable has_room_;
   std::optional<HttpPart> part_;
+  bool has_begun_ = false;
   bool is_closed_ = false;
 };
+
+// What one request brings about, such as a want of memory, must not end the server.
+void Attend(const std::function<void(Outlet&)>& call, Pipe& outlet) {
+  try {
+    call(outlet);
+  } catch (const std::exception& error) {
+    Warn("an HTTP call failed: {}", error.what());
+    HttpPart failure =
+        Refuse({.code = Code::kInternal, .message = "the call failed; see the server's log"});
+    if (outlet.HasBegun()) failure = {.next = HttpPart::Next::kBreak};
+    outlet.Put(std::move(failure));
+  }
+}
 
 class PipeEnd final : public Reply {
  public:
@@ -68,7 +87,7 @@ Crew::~Crew() {
 
 std::unique_ptr<Reply> Crew::Run(std::function<void(Outlet&)> call, Reply::Wake wake) {
   const auto pipe = std::make_shared<Pipe>(std::move(wake));
-  if (!Assign([call = std::move(call), pipe] { call(*pipe); })) {
+  if (!Assign([call = std::move(call), pipe] { Attend(call, *pipe); })) {
     pipe->Put(Refuse(
         {.code = Code::kExhausted,
          .message = "too many calls are under way, such as logs that are followed; try again"}));

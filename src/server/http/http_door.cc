@@ -239,8 +239,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
     HttpPlan plan = hall_.planner(RequestOf(parser.get()));
     route_ = plan.route;
-    const std::size_t bytes =
-        parser.chunked() ? kMaxBodyBytes : parser.content_length().value_or(0);
+    std::size_t bytes = parser.chunked() ? kMaxBodyBytes : parser.content_length().value_or(0);
     if (!plan.answer && bytes > kReadBytes && hall_.bytes_in_hand + bytes > kMaxBytesInHand) {
       plan.answer = Refuse({.code = Code::kExhausted,
                             .message = "too many large requests are under way; try again"});
@@ -257,6 +256,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       keeps_alive_ = false;
       co_return co_await SendWhole(RefuseMalformed(error));
     }
+    hall_.bytes_in_hand -= bytes - parser.get().body().size();
+    bytes = parser.get().body().size();
     const std::unique_ptr<Reply> reply = plan.serve(std::move(parser.get().body()), Waker());
     co_await Send(reply.get());
   }
@@ -329,6 +330,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
         bytes = fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes);
       if (knows_chunks_ && part.next == Next::kEnd) bytes += "0\r\n\r\n";
       if (!bytes.empty()) co_await Write(std::move(bytes));
+      if (part.next == Next::kBreak && !knows_chunks_) {
+        // Only a reset tells such a client that this is not the end.
+        socket_.set_option(tcp::socket::linger(true, 0));
+        socket_.close();
+      }
       if (part.next != Next::kMore) break;
       std::optional<HttpPart> next = co_await Await(reply, kLongestSilence);
       part = std::move(next).value_or(

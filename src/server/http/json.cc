@@ -1,5 +1,6 @@
 #include "server/http/json.h"
 
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -29,6 +30,7 @@ constexpr int kMaxDepth = 16;
 // A tree of them takes twenty times the memory of its text.
 constexpr std::size_t kMaxValues = 2'000'000;
 constexpr std::size_t kMostShownBytes = 80;
+constexpr double kMostExactReal = 0x1p53;
 
 std::string Dump(const Out& json) {
   return json.dump(-1, ' ', false, Out::error_handler_t::replace);
@@ -78,12 +80,13 @@ Out WriteField(const Message& message, const Field& field) {
   Out list = Out::array();
   std::map<std::string, Out> sorted;
   for (int i = 0; i < reflection.FieldSize(message, &field); ++i) {
-    Out value = WriteValue(message, field, i);
-    if (field.is_map()) {
-      sorted[value["key"]] = std::move(value["value"]);
-    } else {
-      list.push_back(std::move(value));
+    if (!field.is_map()) {
+      list.push_back(WriteValue(message, field, i));
+      continue;
     }
+    const Message& entry = reflection.GetRepeatedMessage(message, &field, i);
+    sorted[entry.GetReflection()->GetString(entry, field.message_type()->map_key())] =
+        WriteValue(entry, *field.message_type()->map_value());
   }
   return field.is_map() ? Out(sorted) : list;
 }
@@ -106,6 +109,11 @@ std::unexpected<Error> MustBe(const std::string& place, std::string_view what) {
 
 template <typename Integer>
 Result<Integer> ReadInteger(const In& json, const std::string& place) {
+  // Some languages write 1000.0.
+  if (const double real = json.is_number_float() ? json.get<double>() : 0.5;
+      real == std::trunc(real) && std::abs(real) < kMostExactReal) {
+    return ReadInteger<Integer>(static_cast<std::int64_t>(real), place);
+  }
   if (json.is_number_unsigned()
           ? std::in_range<Integer>(json.get<std::uint64_t>())
           : json.is_number_integer() && std::in_range<Integer>(json.get<std::int64_t>())) {
@@ -140,6 +148,9 @@ Result<int> ReadEnum(const In& json, const EnumDescriptor& type, const std::stri
 
 Result<std::string> ReadString(In& json, const Field& field, const std::string& place) {
   const bool is_text = field.type() == Field::TYPE_STRING;
+  // A job is named by a string, and answers give its id as a number.
+  if (json.is_number_unsigned() && (field.name() == "after" || field.name() == "job"))
+    return json.dump();
   if (json.is_string() && (!is_text || IsUtf8(json.get_ref<std::string&>())))
     return std::move(json.get_ref<std::string&>());
   if (is_text) return MustBe(place, "a string, in UTF-8");

@@ -78,6 +78,13 @@ HttpPlan Portal::PlanCall(const Target& target, HttpCall call) {
     if (route.method != call.http.method) continue;
     if (const Result<> admitted = Screen(call, route.request.GetDescriptor()->name()); !admitted)
       return {.route = route.path, .answer = Refuse(admitted.error())};
+    if (!route.HasBody() && (call.http.Header("content-length") > "0" ||
+                             !call.http.Header("transfer-encoding").empty())) {
+      return {
+          .route = route.path,
+          .answer = Refuse({.code = Code::kInvalid,
+                            .message = "this call takes no body; put its fields in the query"})};
+    }
     call.parameters.insert(call.parameters.end(), of_path->begin(), of_path->end());
     return {.route = route.path,
             .serve = [this, &route, call = std::move(call)](std::string body, Reply::Wake wake) {

@@ -87,13 +87,11 @@ void Recap::Add(const core::TaskEvent& event) {
     AddSetback(event);
 }
 
-std::optional<Recap::Start> Recap::FirstStart(const core::JobView& view) const {
-  std::optional<Start> first = first_start_;
+void Recap::NoteRunning(const core::JobView& view) {
   for (const core::JobView::Attempt& attempt : view.attempts) {
-    if (attempt.started && (!first || attempt.since < first->at))
-      first = {attempt.since, attempt.worker};
+    if (attempt.started && (!first_start_ || attempt.since < first_start_->at))
+      first_start_ = {attempt.since, attempt.worker};
   }
-  return first;
 }
 
 std::optional<TaskIndex> Recap::NextFailed(TaskIndex task) const {

@@ -30,7 +30,9 @@ class Recap {
     WallTime at;
     std::string worker;
   };
-  [[nodiscard]] std::optional<Start> FirstStart(const core::JobView& view) const;
+  // An attempt that has ended seems to have begun a little later, and this must not move.
+  void NoteRunning(const core::JobView& view);
+  [[nodiscard]] const std::optional<Start>& first_start() const { return first_start_; }
   // The first from `task` on that stands failed.
   [[nodiscard]] std::optional<TaskIndex> NextFailed(TaskIndex task) const;
   // The latest events in which an attempt or a task failed.

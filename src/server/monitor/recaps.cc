@@ -21,10 +21,12 @@ std::shared_ptr<Recaps::Slot> Recaps::SlotOf(const core::JobRecord& job) {
   return slots_.front();
 }
 
-Result<Recap> Recaps::Of(store::Store& store, const core::JobRecord& job) {
+Result<Recap> Recaps::Of(store::Store& store, const core::JobView& view) {
+  const core::JobRecord& job = view.record;
   const std::shared_ptr<Slot> slot = SlotOf(job);
   const std::scoped_lock lock(slot->mutex);
   Recap& recap = slot->recap;
+  recap.NoteRunning(view);
   if (recap.events() >= job.events) return recap;
   MUSTER_TRY(
       store.VisitEvents(job.id, recap.events(), [&](std::uint64_t ordinal, core::TaskEvent& event) {

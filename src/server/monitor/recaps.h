@@ -13,8 +13,8 @@ namespace muster::server {
 // million tasks reads each of its events once. Any thread may call it.
 class Recaps {
  public:
-  // With at least the events that the record counts.
-  Result<Recap> Of(store::Store& store, const core::JobRecord& job);
+  // With at least the events that the view counts.
+  Result<Recap> Of(store::Store& store, const core::JobView& view);
 
  private:
   struct Slot {
