@@ -12,6 +12,7 @@
 #include "fleet_load.h"
 #include "process_load.h"
 #include "ramp_load.h"
+#include "scale_load.h"
 #include "scratch_pool.h"
 #include "tree_load.h"
 #include "worker/process/runner.h"
@@ -22,6 +23,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     R"(usage: muster-bench queue|watched|jobs|latency|spawn|run|call|blob|writes [N]
+       muster-bench scale WORKERS [SOAK_SECONDS]
        muster-bench core WORKERS TASKS
        muster-bench grant LEAVES
        muster-bench move TASKS
@@ -40,6 +42,7 @@ that MUSTER_BENCH_STORE names.
   call     N of a minimal gRPC client that makes one call (100)
   blob     N MiB up and down through ByteStream, plain and in zstd (1,024)
   writes   N tiny blobs, each in a Write of its own (20,000)
+  scale    a server with that many workers and 2,200 times as many tasks: memory, stalls, a restart
   core     the scheduler alone, in virtual time
   grant    the cost of one grant among that many busy queues
   move     how long moving a queue of that many tasks holds up the scheduler
@@ -95,14 +98,15 @@ Result<std::string> Measure(ScratchPool& pool, const Workload& workload, std::ui
   return workload.measure(session, tasks);
 }
 
-Result<> RunWorkload(const Workload& workload, std::uint32_t tasks) {
+template <typename Work>
+Result<> ReportOnPool(std::string_view workload, std::uint32_t count, Work work) {
   ScratchPool pool;
-  const Result<std::string> figures = Measure(pool, workload, tasks);
+  const Result<std::string> figures = work(pool);
   if (!figures) {
     fmt::print(stderr, "{}", pool.ReadLog());
     return std::unexpected(figures.error());
   }
-  PrintLine(workload.name, tasks, /*durable=*/true, *figures);
+  PrintLine(workload, count, /*durable=*/true, *figures);
   return {};
 }
 
@@ -115,6 +119,12 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
     counts.push_back(static_cast<std::uint32_t>(count));
   }
   if (name == kServe) return ServeNoOps();
+  if (name == "scale" && (counts.size() == 1 || counts.size() == 2)) {
+    return ReportOnPool(name, counts[0], [&](ScratchPool& pool) {
+      return MeasureScale(pool, {"muster-bench", kServe}, counts[0],
+                          counts.size() == 2 ? counts[1] : 0);
+    });
+  }
   if (name == "core" && counts.size() == 2)
     return ReportOnCore(name, counts[1], MeasureCore(counts[0], counts[1]));
   if (name == "grant" && counts.size() == 1)
@@ -130,7 +140,9 @@ std::optional<Result<>> Run(std::string_view name, const std::vector<std::string
     return ReportOnCore(name, counts[0], MeasureDays(counts[0]));
   const auto workload = std::ranges::find(kWorkloads, name, &Workload::name);
   if (workload == kWorkloads.end() || counts.size() > 1) return std::nullopt;
-  return RunWorkload(*workload, counts.empty() ? workload->default_tasks : counts[0]);
+  const std::uint32_t tasks = counts.empty() ? workload->default_tasks : counts[0];
+  return ReportOnPool(name, tasks,
+                      [&](ScratchPool& pool) { return Measure(pool, *workload, tasks); });
 }
 
 }  // namespace

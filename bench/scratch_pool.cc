@@ -39,8 +39,10 @@ ScratchPool::ScratchPool() {
   const sigset_t signals = ReasonsToStop();
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signal_watcher_ = std::jthread([this, signals] {
-    int signal = 0;
-    ::sigwait(&signals, &signal);
+    siginfo_t cause{};
+    while (::sigwaitinfo(&signals, &cause) < 0 ||
+           (cause.si_signo == SIGCHLD && cause.si_pid == killed_)) {
+    }
     stop_.request_stop();
   });
 }
@@ -53,12 +55,27 @@ ScratchPool::~ScratchPool() {
   if (!home_.empty()) fs::remove_all(home_, ignored);
 }
 
-Result<Client> ScratchPool::Start(const CommandLine& worker) {
+Result<> ScratchPool::KillServer() {
+  killed_ = server();
+  children_.erase(children_.begin());
+  if (::kill(killed_, SIGKILL) != 0 || ::waitpid(killed_, nullptr, 0) < 0)
+    return FailErrno("kill the server");
+  return {};
+}
+
+Result<> ScratchPool::StartServer() {
+  MUSTER_TRY(Spawn(server_));
+  std::swap(children_.front(), children_.back());
+  return {};
+}
+
+Result<Client> ScratchPool::Start(const CommandLine& worker, const CommandLine& server_flags) {
   MUSTER_TRY(MakeHome());
-  CommandLine server = {"muster", "server", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"};
+  server_ = {"muster", "server", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"};
   if (const char* store = std::getenv("MUSTER_BENCH_STORE"))
-    server.insert(server.end(), {"--store", store});
-  MUSTER_TRY(Spawn(server));
+    server_.insert(server_.end(), {"--store", store});
+  server_.insert(server_.end(), server_flags.begin(), server_flags.end());
+  MUSTER_TRY(StartServer());
   MUSTER_TRY(Spawn(worker));
   Client client({.first_patience = 1min, .stop = stop_.get_token()});
   for (;; std::this_thread::sleep_for(10ms)) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <filesystem>
 #include <stop_token>
 #include <string>
@@ -27,7 +28,12 @@ class ScratchPool {
 
   // Returns once the worker has joined. The client's calls fail on a stop signal, or if either
   // process ends.
-  Result<Client> Start(const CommandLine& worker);
+  Result<Client> Start(const CommandLine& worker, const CommandLine& server_flags = {});
+  // For a crash. The client and the worker find the next server through the home.
+  Result<> KillServer();
+  Result<> StartServer();
+  [[nodiscard]] const std::filesystem::path& home() const { return home_; }
+  [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
   [[nodiscard]] pid_t server() const { return children_.front(); }
   // What the two processes have printed.
   [[nodiscard]] std::string ReadLog() const;
@@ -37,7 +43,9 @@ class ScratchPool {
   Result<> Spawn(CommandLine command);
 
   std::filesystem::path home_;
-  std::vector<pid_t> children_;
+  CommandLine server_;
+  std::vector<pid_t> children_;  // The server first.
+  std::atomic<pid_t> killed_ = 0;
   std::stop_source stop_;
   std::jthread signal_watcher_;
 };

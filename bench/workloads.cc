@@ -119,6 +119,8 @@ Result<std::string> MeasureSpawn(Session& session, std::uint32_t tasks) {
   return Throughput(session, stopwatch, tasks, "");
 }
 
+Result<> CallNoOp(Session& session) { return Verify(session.Call(kHandler, Payload()), kAnswer); }
+
 Result<> ServeNoOps() {
   MUSTER_ASSIGN(const auto worker, MakeHandlerWorker({}, {{kHandler, NoOp}}));
   return worker->Run();

@@ -118,6 +118,30 @@ TEST_F(SessionTest, RestartsNeitherLoseNorRepeatAJob) {
   EXPECT_EQ(CountJobs(), kBatches);
 }
 
+TEST_F(SessionTest, JobsThatAreSentTogetherAreAnsweredSinglyAndOutlastARestart) {
+  const std::vector<std::string> payloads = Payloads(1, 900, 5000);
+  std::vector<v1::SubmitRequest> jobs(payloads.size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    jobs[i].mutable_spec()->set_handler("echo");
+    jobs[i].add_inputs(payloads[i]);
+  }
+  jobs.back().set_queue("a..b");
+  Session session(Client({.endpoint = endpoint_}));
+  const std::vector<Ticket> tickets = session.SubmitAll(jobs).value();
+  StopServer();
+  StartServer();
+  EXPECT_EQ(session.Await(tickets.back()).error().code, Code::kInvalid);
+  for (std::size_t i = 0; i + 1 < jobs.size(); ++i)
+    ASSERT_TRUE(Values(session.Await(tickets[i])) == std::vector{payloads[i]}) << i;
+  v1::ListJobsRequest newest;
+  newest.set_newest_first(true);
+  EXPECT_EQ(Client({.endpoint = endpoint_}).ListJobs(newest).value().jobs(0).id(), 899);
+
+  jobs.back().set_name("caf\xe9");
+  EXPECT_EQ(session.SubmitAll(jobs).error().code, Code::kInvalid);
+  EXPECT_EQ(session.pending(), 0);
+}
+
 TEST_F(SessionTest, ATicketOutlastsTheClientsPatience) {
   int losses = 0;
   int returns = 0;

@@ -31,7 +31,7 @@ class Bench(PoolTest):
         return bench, children.read_text().split()
 
     def test_throughput(self):
-        for workload, tasks in [("queue", 2500), ("watched", 2500), ("spawn", 50)]:
+        for workload, tasks in [("queue", 2500), ("watched", 2500), ("jobs", 150), ("spawn", 50)]:
             line = self.measure(workload, tasks)
             self.assertIs(line["durable"], True)
             self.assertGreater(line["tasks_per_s"], 0)
@@ -39,6 +39,15 @@ class Bench(PoolTest):
     def test_latency(self):
         line = self.measure("latency", 20)
         self.assertTrue(0 < line["p50_ms"] <= line["p99_ms"])
+
+    def test_whole_processes(self):
+        for workload in ("run", "call"):
+            self.assertGreater(self.measure(workload, 2)["p50_ms"], 0)
+
+    def test_scale(self):
+        line = self.measure("scale", 20)
+        self.assertEqual(line["tasks"], 44_000)
+        self.assertGreater(line["restart_to_grant_s"], 0)
 
     def test_blobs(self):
         self.assertGreater(self.measure("blob", 3)["zstd_down_mib_per_s"], 0)
