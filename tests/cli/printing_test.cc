@@ -17,6 +17,14 @@ TEST(Json, KeepsOrderAndNests) {
                          "\n");
 }
 
+TEST(Table, CountsColumnsAndNotCharacters) {
+  Table table({"NAME", "N"}, 8);
+  table.Add({"日本", "1"});
+  table.Add({"e\u0301", "2"});
+  table.Add({"日本語の仕事", "3"});
+  EXPECT_EQ(table.Take(), "NAME     N\n日本     1\ne\u0301        2\n日本...  3\n");
+}
+
 TEST(Table, ColoursOnlyStatesAndStaysAligned) {
   Table table({"NAME", "STATE", "N"});
   table.Add({"failed", "failed", "1"});

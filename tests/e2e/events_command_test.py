@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from http.client import HTTPConnection
 
 from harness import PATIENCE_S, pick, until
-from queue_harness import QueueTest
+from queue_harness import QueueTest, queue
 
 
 class ServedTest(QueueTest):
@@ -38,6 +38,10 @@ class Events(ServedTest):
         self.assertEqual([name for _, name, _ in self.events("--deployment", "web")], ["web"])
         table = self.muster("events", "--worker", "w1").out
         self.assertRegex(table, r"^TIME +BY +ACTION +EVENT\n.*\n\S+Z +ana +disabled +.*w1")
+        tree = self.write_tree(queue("ci"))
+        self.muster("queue", "apply", tree)
+        self.assertEqual(self.events("-q", "ci"), self.events("-q", "root.ci"))
+        self.assertEqual([name for _, name, _ in self.events("-q", "ci")], ["root.ci"])
         self.assertIn("no events", self.muster("events", "--fleet", "none").err)
 
     def test_a_limit_keeps_the_latest_and_says_so(self):
@@ -93,6 +97,7 @@ class Ui(ServedTest):
         (link,) = self.query("ui", "--partition", "default", "--server", servers)
         self.assertRegex(link["url"], r"/#ticket=[^&]+&partition=default$")
         self.assertGreater(datetime.fromisoformat(link["expiry"]), began)
+        self.assertIn("nowhere", self.muster("ui", "--partition", "nowhere", code=1).err)
 
     def test_over_ssh_it_says_how_to_forward_the_port(self):
         address = self.card()["http"]

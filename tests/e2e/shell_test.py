@@ -112,7 +112,7 @@ class LiveNames(ShellTest):
         self.muster("fleet", "apply", "-", stdin=FLEET.encode())
         self.muster("rollout", "current", "web", "v2", "--force")
         for name in ("sweep", "sweep", "c1\u009b"):
-            self.submit("-n", name, "-q", "nightly", sh="true")
+            self.submit("-n", name, "-q", "nightly", "--in", "2h", sh="true")
         ana = self.muster("token", "create", "--user", "ana").out.strip()
         self.submit("-n", "hers", "--token", ana, sh="true")
         for words, expected in [

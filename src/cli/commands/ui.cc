@@ -43,7 +43,10 @@ Result<int> Ui(const Context& context, const Request& request) {
   const std::string& address = target.address.host_and_port;
   Context pinned = context;
   pinned.endpoint.server = (target.tls ? "grpcs://" : "grpc://") + address;
-  MUSTER_ASSIGN(const v1::Ticket ticket, Connect(pinned).CreateTicket(request));
+  Client client = Connect(pinned);
+  // A ticket holds in every partition, so only the browser would find that this one is misspelled.
+  if (!target.partition.empty()) MUSTER_TRY(client.GetOverview({}));
+  MUSTER_ASSIGN(const v1::Ticket ticket, client.CreateTicket(request));
   const std::string reached = HostOf(address);
   const std::string link = DashboardLink(ticket, reached, target.partition);
   if (!context.json) Remark("this link signs in as you, and is good for ten minutes");

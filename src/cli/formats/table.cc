@@ -7,16 +7,13 @@
 #include <absl/strings/str_replace.h>
 
 #include "cli/formats/colour.h"
+#include "cli/formats/width.h"
 #include "client/text.h"
 
 namespace muster::cli {
 namespace {
 
 constexpr std::size_t kGap = 2;
-
-bool BeginsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80U; }
-
-std::size_t Width(std::string_view text) { return std::ranges::count_if(text, BeginsCharacter); }
 
 bool HeadsStates(const std::string& heading) { return heading == "STATE" || heading == "STATUS"; }
 
@@ -74,13 +71,12 @@ std::string Table::Take(bool in_colour) {
 std::string Abridge(std::string_view bytes, std::size_t width) {
   constexpr std::string_view kEllipsis = "...";
   constexpr std::size_t kMaxBytesPerCharacter = 4;
-  std::string text = Printable(bytes.substr(0, (width + 1) * kMaxBytesPerCharacter));
-  std::size_t characters = Width(text);
-  if (characters <= width) return text;
-  for (; characters > 0 && characters + kEllipsis.size() > width; text.pop_back()) {
-    if (BeginsCharacter(text.back())) --characters;
-  }
-  return text.append(kEllipsis.substr(0, width));
+  const std::string_view head = bytes.substr(0, (width + 1) * kMaxBytesPerCharacter);
+  std::string text = Printable(head);
+  if (head.size() == bytes.size() && Width(text) <= width) return text;
+  const std::string_view ellipsis = kEllipsis.substr(0, width);
+  text.resize(FirstColumns(text, width - ellipsis.size()).size());
+  return text.append(ellipsis);
 }
 
 std::string CsvLine(const Row& row) {

@@ -32,7 +32,7 @@ class Table {
   std::vector<std::size_t> widths_;
 };
 
-// Printable, and cut with "..." to at most `width` characters.
+// Printable, and cut with "..." to at most `width` columns.
 std::string Abridge(std::string_view bytes, std::size_t width);
 
 // One record of RFC 4180, ended by a newline. A cell that a spreadsheet would run as a formula

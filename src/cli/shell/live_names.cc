@@ -7,6 +7,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "base/result.h"
 #include "cli/alarm.h"
 #include "cli/formats/worker_view.h"
 #include "client/outcome.h"

@@ -73,13 +73,13 @@ constexpr auto kExitCodesOfRun = std::to_array<Entry>({
 
 // Left alone, roff would typeset these as quotes, hyphens and accents that no shell takes.
 std::string Escaped(std::string_view text) {
-  return absl::StrReplaceAll(text, {{"\\", "\\e"},
-                                    {"-", "\\-"},
-                                    {"'", "\\(aq"},
-                                    {"\"", "\\(dq"},
-                                    {"`", "\\(ga"},
-                                    {"~", "\\(ti"},
-                                    {"^", "\\(ha"}});
+  return absl::StrReplaceAll(std::string(text), {{"\\", "\\e"},
+                                                 {"-", "\\-"},
+                                                 {"'", "\\(aq"},
+                                                 {"\"", "\\(dq"},
+                                                 {"`", "\\(ga"},
+                                                 {"~", "\\(ti"},
+                                                 {"^", "\\(ha"}});
 }
 
 // A line that began with a dot would be a request.

@@ -17,7 +17,7 @@ _muster_split() {
     if [[ $char == "$quote" ]]; then
       quote=
     elif [[ $char == "\\" && $quote != "'" ]]; then
-      word+=${line:++i:1}
+      word+=${line:(++i):1}
     elif [[ -z $quote && $char == [\"\'] ]]; then
       quote=$char
     elif [[ -z $quote && $char == [[:space:]] ]]; then

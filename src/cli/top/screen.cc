@@ -17,7 +17,7 @@
 namespace muster::cli {
 namespace {
 
-// The alternate screen, with no cursor. Wrapping is off too, for characters of double width.
+// The alternate screen, with no cursor. Wrapping is off, in case a line comes out too wide.
 constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 constexpr std::string_view kEraseLine = "\x1b[K";
