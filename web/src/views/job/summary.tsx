@@ -1,11 +1,11 @@
 import type { JobSummary, JobSummary_Slice } from "../../api/schema";
-import { compact, count, duration } from "../../lib/format";
+import { count, duration } from "../../lib/format";
 import { greatest, sum } from "../../lib/numbers";
 import { href } from "../../lib/router";
 import { Bar } from "../../parts/bar";
-import { Chart, WHOLE_TICKS, type Series } from "../../parts/chart";
+import { Chart, type Series } from "../../parts/chart";
 import { Panel } from "../../parts/layout";
-import { Table } from "../../parts/table";
+import { None, Table } from "../../parts/table";
 import { describeCause } from "./outcome";
 
 const SAMPLES_SHOWN = 6;
@@ -34,8 +34,7 @@ export function Timeline({ summary }: { summary: JobSummary }) {
         <Chart
           label="Tasks running at once"
           unixMs={unixMs}
-          format={compact}
-          ticks={WHOLE_TICKS}
+          unit="tasks"
           series={[
             { label: "Running at once", tone: "running", stroke: "area", values: [0, ...running] },
           ]}
@@ -44,8 +43,7 @@ export function Timeline({ summary }: { summary: JobSummary }) {
         <Chart
           label="Tasks that have ended"
           unixMs={unixMs}
-          format={compact}
-          ticks={WHOLE_TICKS}
+          unit="tasks"
           series={endings}
           summary={{ caption: "in all runs", values: [] }}
         />
@@ -72,19 +70,18 @@ export function Failures({ summary: { job, failures } }: { summary: JobSummary }
               <Bar
                 total={total}
                 label={`${count(tasks)} of ${count(total)}`}
-                segments={[{ tone: "failed", isHatched: true, value: tasks }]}
+                segments={[{ tone: "failed", pattern: "hatched", value: tasks }]}
               />
             ),
           },
-          failures.some(({ message }) => message) && {
-            title: "The first said",
+          {
+            title: "First message",
             kind: "prose",
             isMinor: true,
-            cell: ({ message }) => <span class="excerpt">{message}</span>,
+            cell: ({ message }) => (message ? <span class="excerpt">{message}</span> : <None />),
           },
           {
             title: "Logs of tasks",
-            kind: "prose",
             cell: ({ samples, tasks }) => (
               <span class="samples">
                 {samples.slice(0, SAMPLES_SHOWN).map((task) => (
