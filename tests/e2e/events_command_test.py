@@ -37,7 +37,7 @@ class Events(ServedTest):
         self.assertEqual(actions, ["joined", "disabled", "enabled"])
         self.assertEqual([name for _, name, _ in self.events("--deployment", "web")], ["web"])
         table = self.muster("events", "--worker", "w1").out
-        self.assertRegex(table, r"^TIME +BY +ACTION +EVENT\n.*\n\S+Z +ana +disabled +.*w1")
+        self.assertRegex(table, r"^TIME +BY +EVENT\n.*\n\S+Z +ana +.*w1.* disabled")
         tree = self.write_tree(queue("ci"))
         self.muster("queue", "apply", tree)
         self.assertEqual(self.events("-q", "ci"), self.events("-q", "root.ci"))

@@ -19,13 +19,13 @@ Json EventJson(const v1::Event& event) {
                        {"sentence", event.sentence()}});
 }
 
-Row EventHeadings() { return {"TIME", "BY", "ACTION", "EVENT"}; }
+Row EventHeadings() { return {"TIME", "BY", "EVENT"}; }
 
 // The time is spelled as in a server's log, so that the two can be read side by side.
 Row EventRow(const v1::Event& event) {
   return {absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(event.at_unix_ms()),
                            absl::UTCTimeZone()),
-          event.user().empty() ? "Muster" : event.user(), event.action(), event.sentence()};
+          event.user().empty() ? "Muster" : event.user(), event.sentence()};
 }
 
 }  // namespace muster::cli

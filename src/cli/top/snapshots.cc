@@ -26,7 +26,7 @@ Result<> AddQueues(Client& client, int rows, PoolSnapshot& pool) {
 // One page, and never the next: that could be a walk through a million jobs.
 Result<> AddJobs(Client& client, int rows, std::initializer_list<v1::TaskState> states,
                  PoolSnapshot& pool) {
-  if (std::ssize(pool.jobs) >= rows) return {};
+  if (std::ssize(pool.jobs) >= std::min<std::int64_t>(rows, pool.root.jobs())) return {};
   v1::ListJobsRequest request;
   request.set_unfinished_only(true);
   request.set_limit(rows - static_cast<int>(pool.jobs.size()));
