@@ -64,11 +64,7 @@ class Trial {
 
     MUSTER_TRY(pool_.KillServer());
     MUSTER_TRY(Until([&] { return crowd.connected() == 0; }));
-    MUSTER_TRY(Time("restart_to_grant_s", [&]() -> Result<> {
-      MUSTER_TRY(pool_.StartServer());
-      Session session(client_);
-      return CallNoOp(session);
-    }));
+    MUSTER_TRY(Time("restart_to_grant_s", [&] { return Restart(); }));
     MUSTER_TRY(Time("then_rejoin_s", gather));
     MUSTER_TRY(Probe("cancel", [&] { return CancelAll(); }));
     return fmt::format(R"("tasks": {}{})", (kReadyPerWorker + kArrivalsPerWorker) * workers_,
@@ -110,6 +106,12 @@ class Trial {
     prober = {};
     Note(name + "_slowest_ms", slowest * 1000);
     return probed;
+  }
+
+  Result<> Restart() {
+    MUSTER_TRY(pool_.StartServer());
+    Session session(client_);
+    return CallNoOp(session);
   }
 
   Result<> AddJob() {

@@ -132,7 +132,7 @@ TEST_P(StoreContract, ANameMeansTheUsersNewestJob) {
 
 TEST_P(StoreContract, AnExpiredJobVanishesAtOnceAndIsPurgedInSlices) {
   Commit(FinishedJob(1, 100'000));
-  Commit(FinishedJob(2, 1));
+  Commit(FinishedJob(2, 2));
   const auto expire = [&](JobId id) {
     Commit({.changes = {.jobs = {{.record = {.id = id, .phase = Phase::kExpired}}}}});
   };
