@@ -1,6 +1,6 @@
 #include "core_load.h"
 
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 
 #include <algorithm>
 #include <array>
@@ -22,9 +22,17 @@ constexpr Duration kTick = std::chrono::seconds(1);
 // A task runs for 1 to this many ticks, so workers free up piecemeal.
 constexpr std::size_t kLongestRunTicks = 8;
 
-std::size_t HeapInUse() {
-  const auto heap = ::mallinfo2();
-  return heap.uordblks + heap.hblkhd;
+// By this thread. A sanitizer's allocator does not say.
+std::uint64_t HeapInUse() {
+  const auto read = []([[maybe_unused]] const char* name) {
+    std::uint64_t bytes = 0;
+#ifndef __SANITIZE_ADDRESS__
+    std::size_t size = sizeof bytes;
+    MUSTER_CHECK(::mallctl(name, &bytes, &size, nullptr, 0) == 0);
+#endif
+    return bytes;
+  };
+  return read("thread.allocated") - read("thread.deallocated");
 }
 
 // From 0.5 to 2.5 CPUs, and from 1 to 10 GiB: some shapes run out of one first, some of the other.

@@ -1,7 +1,7 @@
 add_subdirectory(formats)
 muster_library(muster_cli EXCLUDE "^(formats/|main\\.cc)"
   LINK muster_cli_formats muster_config muster_server muster_worker CLI11::CLI11)
-muster_program(muster SOURCES main.cc LINK muster_cli)
+muster_program(muster SOURCES main.cc LINK muster_cli allocator)
 
 # muster_prints(FILE words...): leaves what `muster WORDS` prints in the build's share/FILE.
 function(muster_prints file)
