@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
 #include "client/sleep.h"
 
 namespace muster::cli {
 namespace {
 
 constexpr int kLiveRows = 100;  // Enough to fill any window.
+constexpr int kRestPerCost = 10;
+constexpr Duration kLongestRest = std::chrono::seconds(30);
 
 Result<> AddQueues(Client& client, int rows, PoolSnapshot& pool) {
   MUSTER_ASSIGN(const v1::ListQueuesResponse tree, client.ListQueues({}));
@@ -72,14 +75,20 @@ void SnapshotFeed::Run(const std::stop_token& stop, const Endpoint& endpoint, Du
                  .patience = ClientOptions::kForever,
                  .stop = stop,
                  .on_server_lost = on_lost});
-  do {
+  for (Duration last_cost{};;) {
+    const MonoTime began = MonoNow();
     Result<PoolSnapshot> pool = TakeSnapshot(client, kLiveRows);
     if (!pool) {
       Publish({.failure = pool.error()});
       return;
     }
     Publish({.pool = std::make_shared<const PoolSnapshot>(*std::move(pool))});
-  } while (SleepUnlessStopped(every, stop));
+    // One slow answer may have been an outage, but two mean that the server finds this hard.
+    const Duration cost = MonoNow() - began;
+    const Duration rest = kRestPerCost * std::min(cost, last_cost);
+    last_cost = cost;
+    if (!SleepUnlessStopped(std::max(every, std::min(rest, kLongestRest)), stop)) return;
+  }
 }
 
 void SnapshotFeed::Publish(News news) {
