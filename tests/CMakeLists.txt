@@ -36,5 +36,6 @@ muster_tests(cli muster_cli_formats)
 muster_tests(simulation muster_server)
 
 add_test(NAME house_rules COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/house_rules_test.py)
+add_test(NAME schema_growth COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/schema_growth_test.py)
 add_subdirectory(e2e)
 add_subdirectory(faults)
