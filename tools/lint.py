@@ -14,6 +14,10 @@ from tidy import CACHE, ROOT, run, tidy
 
 RUFF_VERSION = "0.16.9"
 MYPY = ["mypy", "--strict", "--scripts-are-modules", "--config-file=python/pyproject.toml"]
+LANGUAGES = {".cc": "c++", ".h": "c++", ".py": "python", ".sh": "shell", ".mjs": "node"}
+ESLINT_FLAGS = ["--config=web/eslint.config.mjs", "--global=console,fetch,performance,process"]
+NPM = ["npm", "--no-update-notifier"]
+WEB = Path("web")
 
 
 def output_of(*command: str | Path) -> str:
@@ -34,13 +38,15 @@ def list_files(paths: Sequence[Path]) -> list[Path]:
     """Those that git tracks or would track."""
     names = output_of("git", "ls-files", "-z", "-co", "--exclude-standard", "--", *paths)
     files = {Path(name) for name in names.split("\0") if Path(name).is_file()}
-    # The C sources there are only something for build tools to build.
-    return sorted(f for f in files if not (f.is_relative_to("tests/clients") and f.suffix == ".h"))
+    # The C and C++ sources there are for other builds than ours.
+    return sorted(
+        f for f in files if not (f.is_relative_to("tests/clients") and f.suffix in (".h", ".cc"))
+    )
 
 
 def language_of(file: Path) -> str | None:
     if file.suffix:
-        return {".cc": "c++", ".h": "c++", ".py": "python", ".sh": "shell"}.get(file.suffix)
+        return LANGUAGES.get(file.suffix)
     with file.open("rb") as contents:
         interpreter = re.match(rb"#!.*\b(python3|bash|sh)\b", contents.readline())
     if not interpreter:
@@ -62,18 +68,27 @@ def find_ruff() -> str:
     return str(prefix / "bin" / "ruff")
 
 
+def install_node_tools() -> None:
+    # npm writes this last, so it says when the tools were installed.
+    installed = WEB / "node_modules/.package-lock.json"
+    locked = (WEB / "package-lock.json").stat().st_mtime
+    if not (WEB / "node_modules/eslint").exists() or installed.stat().st_mtime < locked:
+        output_of(*NPM, "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--prefix", WEB)
+
+
 def dashboard_passes(script: str, files: Sequence[Path]) -> bool:
     """Runs a script of web/package.json, if any file is the dashboard's or gives it its types."""
     if not any(file.parts[0] in ("web", "proto") or file == Path("docs/http.md") for file in files):
         return True
-    web = Path("web")
-    npm = ["npm", "--no-update-notifier"]
-    # npm writes this last, so it says when the tools were installed.
-    installed = web / "node_modules/.package-lock.json"
-    locked = (web / "package-lock.json").stat().st_mtime
-    if not (web / "node_modules/eslint").exists() or installed.stat().st_mtime < locked:
-        output_of(*npm, "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--prefix", web)
-    return passes([*npm, "run", script, "--prefix"], [web])
+    install_node_tools()
+    return passes([*NPM, "run", script, "--prefix"], [WEB])
+
+
+def node_passes(tool: str, flags: Sequence[str], files: Sequence[Path]) -> bool:
+    """Lends one of the dashboard's tools to the scripts outside it."""
+    if outside := [file for file in files if not file.is_relative_to(WEB)]:
+        install_node_tools()
+    return passes([WEB / "node_modules/.bin" / tool, *flags], outside)
 
 
 def main() -> int:
@@ -88,9 +103,9 @@ def main() -> int:
 
     os.chdir(ROOT)
     files = list_files(paths)
-    cpp, python, shell = (
+    cpp, python, shell, node = (
         [file for file in files if language_of(file) == language]
-        for language in ("c++", "python", "shell")
+        for language in ("c++", "python", "shell", "node")
     )
     ruff = find_ruff() if python else "ruff"
     if options.format:
@@ -99,6 +114,7 @@ def main() -> int:
             passes([ruff, "check", "--select=I", "--fix"], python),
             passes([ruff, "format"], python),
             dashboard_passes("format", files),
+            node_passes("prettier", ["--print-width=100", "--write"], node),
         ]
     else:
         typed = [file for file in python if "tests" not in file.parts]
@@ -109,6 +125,8 @@ def main() -> int:
             passes([ruff, "format", "--diff"], python),
             passes(MYPY, typed),
             dashboard_passes("lint", files),
+            node_passes("prettier", ["--print-width=100", "--check"], node),
+            node_passes("eslint", ESLINT_FLAGS, node),
             tidy(cpp, options.jobs or int(output_of("tools/count-jobs"))),
         ]
     return 0 if all(results) else 1
