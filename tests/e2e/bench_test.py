@@ -6,12 +6,18 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import ROOT, PoolTest, is_alive, pick, until
+from harness import PROGRAMS, ROOT, PoolTest, is_alive, pick, processes_with, until
 
-# Stands in for either program that bench/compare runs, and gives its figures in turn.
+# Stands in for a program that bench/compare runs. Every figure has the next of its values.
 FAKE_RUNNER = """#!/bin/sh
-echo "$@" >>calls
-echo '{{"tasks_per_s":' $(echo {figures} | cut -d ' ' -f $(grep -cx "$*" calls)) '}}'
+call="$(basename "$0") $*${MUSTER_BENCH_STORE:+ on ${MUSTER_BENCH_STORE%%:*}}"
+echo "$call" >>calls
+value=$(echo $VALUES | cut -d ' ' -f $(grep -cxF "$call" calls))
+for figure in tasks_per_s p50_ms p99_ms placements_per_s bytes_per_task extra_server_mib \\
+  up_mib_per_s down_mib_per_s zstd_up_mib_per_s zstd_down_mib_per_s lone_writes_per_s; do
+  members="$members\\"$figure\\": $value, "
+done
+echo "{$members\\"writes_per_s\\": $value}"
 """
 
 
@@ -75,16 +81,75 @@ class Bench(PoolTest):
         bench.end(signal.SIGKILL)
         until("its children are gone", lambda: not any(map(is_alive, children)))
 
-    def test_compare_alternates_and_takes_medians(self):
-        for name, figures in [("ours", "900 300 200"), ("peers", "100 700 150")]:
-            (self.dir / name).write_text(FAKE_RUNNER.format(figures=figures))
+    def test_the_queue_through_python(self):
+        flags = ("--muster", PROGRAMS / "muster", 2500)
+        line = json.loads(self.call(sys.executable, "-B", ROOT / "bench/python-queue", *flags).out)
+        self.assertEqual(pick(line, "workload", "n", "durable"), ("python-queue", 2500, True))
+        self.assertEqual(
+            pick(line, "peer", "version"), pick(self.measure("queue", 1), "peer", "version")
+        )
+        self.assertGreater(line["tasks_per_s"], 0)
+        self.assertEqual(processes_with(f"TMPDIR={self.dir}"), {})
+
+
+class Compare(PoolTest):
+    def compare(self, *flags, ours, peers, code=0):
+        """The cells of the table's rows."""
+        for name, values in [("bench", ours), ("python-queue", ours), ("peers", peers)]:
+            (self.dir / name).write_text(FAKE_RUNNER.replace("$VALUES", values))
             (self.dir / name).chmod(0o755)
-        flags = ("--bench", "ours", "--only", "spawn", "--rounds", 3)
-        table = self.call(
-            sys.executable, ROOT / "bench/compare", *flags, env={"MUSTER_PEERS": "peers"}
-        ).out
-        self.assertRegex(table, r"300 \(200 to 900\) +\| xargs +\| 150 \(100 to 700\) +\| 2.00")
-        self.assertEqual(self.lines("calls"), ["xargs spawn", "spawn"] * 3)
+            flags += (f"--{name}", name)
+        table = self.call(sys.executable, "-B", ROOT / "bench/compare", *flags, code=code).out
+        return [[cell.strip() for cell in row.split("|")[1:-1]] for row in table.splitlines()[2:]]
+
+    def test_it_alternates_and_takes_medians(self):
+        (row,) = self.compare("--only=spawn", "--rounds=3", ours="900 300 200", peers="100 700 150")
+        figures = ["300 (200 to 900)", "xargs", "150 (100 to 700)", "2.00", "at least 0.8x: met"]
+        self.assertEqual(row[:-1], ["spawn", "tasks_per_s", *figures])
+        self.assertIn("Stores nothing", row[-1])
+        self.assertEqual(self.lines("calls"), ["peers xargs spawn", "bench spawn"] * 3)
+
+    def test_one_table_has_every_workload_and_judges_each_target(self):
+        self.dir.chmod(0o711)  # PostgreSQL does not run as root.
+        rows = self.compare("--rounds=1", ours="400 400", peers="100 100 100 100")
+        self.assertEqual(
+            [(row[0], row[3], row[6]) for row in rows if row[3]],
+            [
+                ("queue", "graphile-worker", "at least 6x: MISSED"),
+                ("jobs", "graphile-worker", "at least 3x: met"),
+                ("python-queue", "graphile-worker", ""),
+                ("queue-postgresql", "graphile-worker", "at least 2x: met"),
+                ("latency", "beanstalkd", "at most 1.25x: MISSED"),
+                ("latency", "beanstalkd", ""),
+                ("spawn", "xargs", "at least 0.8x: met"),
+                ("run", "muster-bench call", "at most 1x: met"),
+                ("core", "muster-bench core 1000 100000", "at least 0.5x: met"),
+                ("core", "muster-bench core 1000 100000", "at most 200: MISSED"),
+                ("watched", "muster-bench queue 1000000", "at least 0.8x: met"),
+            ],
+        )
+        self.assertEqual({row[0] for row in rows if not row[3]}, {"blob", "writes"})
+        calls = {
+            f"python-queue --muster {self.dir}/muster",
+            "bench queue on postgresql",
+            "bench call",
+            "bench core 10000 1000000",
+            "bench watched 1000000",
+        }
+        self.assertLess(calls, set(self.lines("calls")))
+
+    def test_the_other_peers_have_rows_but_no_targets(self):
+        rows = self.compare("--only=spawn", "--all-peers", "--rounds=1", ours="1", peers="2")
+        others = [(peer, "") for peer in ("parallel", "ray", "nomad", "slurm")]
+        self.assertEqual(
+            [(row[3], row[6]) for row in rows], [("xargs", "at least 0.8x: MISSED"), *others]
+        )
+        self.assertEqual(self.lines("calls").count("bench spawn"), 1)
+
+    def test_a_failure_keeps_the_rows_before_it(self):
+        flags = ("--only=queue", "--only=jobs", "--rounds=1")
+        rows = self.compare(*flags, ours="1", peers="2 garbled", code=1)
+        self.assertEqual([row[0] for row in rows], ["queue"])
 
 
 if __name__ == "__main__":
