@@ -23,4 +23,5 @@ add_subdirectory(examples)
 enable_testing()
 add_subdirectory(tests)
 
+include(cmake/Install.cmake)
 include(cmake/Package.cmake)

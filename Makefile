@@ -11,7 +11,7 @@ compile = ($(call configure,$(1))) && cmake --build --preset $(1) --parallel $(J
 run_tests = ctest --preset $(1) --parallel $(JOBS) --no-tests=error
 
 .NOTPARALLEL:
-.PHONY: build demo test test-real soak sanitize lint format bench package
+.PHONY: build demo test test-real soak sanitize lint format bench bench-bazel install package
 
 build:
 	@$(INSTALL) build
@@ -30,7 +30,7 @@ test:
 
 # The heavy tests, those that need root, and those that need Kubernetes, S3 or build tools.
 test-real:
-	@$(INSTALL) build test faults
+	@$(INSTALL) build test faults package units
 	@tools/install-kubernetes
 	@tools/install-build-clients
 	@tools/install-seaweedfs
@@ -65,14 +65,29 @@ format:
 	@$(INSTALL) lint
 	tools/lint.py --format $(FILES)
 
+# Some peers come from conda-forge, and all need root. BENCH has flags for bench/compare.
 bench: build
 	@$(INSTALL) bench
-	bench/compare
+	bench/compare $(BENCH)
+
+bench-bazel: build
 	@tools/install-build-clients bazel-9
 	bench/bazel
 
+# The program and the C++ library. A PREFIX of your own needs no root.
+PREFIX ?= /usr/local
+install:
+	@$(INSTALL) build
+	@$(call compile,release,muster)
+	cmake --install build/release --strip --prefix $(PREFIX)
+
+# Debian's own Python, because that is the one that sees python3-build.
 package:
 	@$(INSTALL) build package
 	@$(call compile,release,muster)
+	@rm -rf build/dist
 	cpack --config build/release/CPackConfig.cmake -B build/dist
-	@rm -rf build/dist/_CPack_Packages
+	/usr/bin/python3 -m build --no-isolation --outdir build/dist/python python >/dev/null
+	@mv build/dist/python/*.whl build/dist
+	@rm -rf build/dist/_CPack_Packages build/dist/python
+	@ls build/dist/*

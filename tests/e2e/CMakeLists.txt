@@ -7,4 +7,4 @@ foreach(script ${scripts})
     ENVIRONMENT MUSTER_PROGRAMS=${PROJECT_BINARY_DIR} TIMEOUT 900 SKIP_RETURN_CODE 77)
 endforeach()
 set_tests_properties(e2e.bazel_test e2e.build_clients_test e2e.full_disk_test e2e.kubernetes_test
-  e2e.run_as_test e2e.s3_test e2e.scores_test PROPERTIES LABELS real)
+  e2e.run_as_test e2e.s3_test e2e.scores_test e2e.install_test e2e.deb_test PROPERTIES LABELS real)
