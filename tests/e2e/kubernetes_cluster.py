@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import secrets
 import socket
 import ssl
@@ -18,11 +19,20 @@ PROGRAMS = CACHE / "muster/kubernetes/bin"
 QUIET = {"env": {}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 NODES = ("n1", "n2", "n3")
 CPUS_PER_NODE = 4
-RBAC_PATHS = {
+PATHS = {
+    "Service": "/api/v1/namespaces/{}/services",
+    "StatefulSet": "/apis/apps/v1/namespaces/{}/statefulsets",
+    "Deployment": "/apis/apps/v1/namespaces/{}/deployments",
     "ServiceAccount": "/api/v1/namespaces/{}/serviceaccounts",
     "Role": "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/roles",
     "RoleBinding": "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings",
 }
+
+
+def documents_of(manifest):
+    """Each with its kind."""
+    documents = manifest.read_text().split("---\n")
+    return [(re.search(r"^kind: (\w+)", each, re.MULTILINE)[1], each) for each in documents]
 
 
 def free_ports(count):
@@ -173,9 +183,8 @@ class Namespace:
         self.name = f"test-{secrets.token_hex(4)}"
         self.path = f"/api/v1/namespaces/{self.name}"
         cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}})
-        for document in (ROOT / "examples/kubernetes-rbac.yaml").read_text().split("---\n"):
-            (path,) = (path for kind, path in RBAC_PATHS.items() if f"\nkind: {kind}\n" in document)
-            cluster.call("POST", path.format(self.name), document)
+        for kind, document in documents_of(ROOT / "packaging/kubernetes/rbac.yaml"):
+            cluster.call("POST", PATHS[kind].format(self.name), document)
         self.token = self.call("POST", "serviceaccounts/muster/token", {})["status"]["token"]
         until("the role is in force", lambda: cluster.answers(f"{self.path}/pods", self.token))
 

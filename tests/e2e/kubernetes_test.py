@@ -2,7 +2,9 @@
 
 import base64
 import json
+import shutil
 import signal
+import ssl
 import threading
 import unittest
 from collections import Counter
@@ -14,11 +16,13 @@ from kubernetes_cluster import (
     NODES,
     Cluster,
     Namespace,
+    Refusal,
     free_ports,
     make_certificate,
     write_kubeconfig,
 )
 from kubernetes_kubelet import Kubelet
+from kubernetes_manifests import admit_pod, apply_manifest, command_of
 from kubernetes_proxy import Handler, Proxy, status
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -358,6 +362,56 @@ class Stress(KubernetesTest):
         self.proxy.drops_events = True
         self.namespace.remove_pods(name)
         self.proxy.break_watches()
+
+
+class Manifests(FleetTest):
+    """Those of packaging/kubernetes."""
+
+    def setUp(self):
+        super().setUp()
+        self.namespace = Namespace(CLUSTER)
+        policy = {"pod-security.kubernetes.io/enforce": "restricted"}
+        CLUSTER.call("PATCH", self.namespace.path, {"metadata": {"labels": policy}})
+
+    def refuses_root(self):
+        pod = {"metadata": {"name": "p"}, "spec": {"containers": [{"name": "c", "image": "i"}]}}
+        try:
+            self.namespace.call("POST", "pods?dryRun=All", pod)
+        except Refusal as refusal:
+            return "runAsNonRoot" in str(refusal)
+
+    def test_they_are_accepted_as_restricted_and_their_commands_make_a_pool(self):
+        until("the policy is in force", self.refuses_root)
+        objects = apply_manifest(self.namespace, "server.yaml")
+        objects |= apply_manifest(self.namespace, "worker.yaml")
+        server = admit_pod(self.namespace, objects["StatefulSet"])
+        worker = admit_pod(self.namespace, objects["Deployment"])
+        (container,) = server["spec"]["containers"]
+        ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+        service = objects["Service"]["spec"]
+        self.assertEqual({port["targetPort"]: port["port"] for port in service["ports"]}, ports)
+        self.assertLessEqual(service["selector"].items(), server["metadata"]["labels"].items())
+        self.assertIn(server["spec"]["serviceAccountName"], self.namespace.list("serviceaccounts"))
+
+        certificate, _ = make_certificate(self.dir / "tls", "/CN=muster")
+        self.env["MUSTER_TLS_CA"] = shutil.copy(certificate, self.dir / "ca.crt")
+        grpc, https = (f"127.0.0.1:{port}" for port in free_ports(2))
+        here = {mount["mountPath"]: str(self.dir) for mount in container["volumeMounts"]} | {
+            f"0.0.0.0:{ports['grpc']}": grpc,
+            f"muster:{ports['grpc']}": grpc,
+            f"0.0.0.0:{ports['https']}": https,
+        }
+        command, env = command_of(server, here, {})
+        self.await_ready(self.start(*command, env=env), (self.home / "server.json").exists)
+        trust = ssl.create_default_context(cafile=certificate)
+        for probe in (container[name]["httpGet"] for name in ("livenessProbe", "readinessProbe")):
+            self.assertEqual((probe["port"], probe["scheme"]), ("https", "HTTPS"))
+            until("it passes", lambda path=probe["path"]: self.http_get(path, trust)[0] == 200)
+
+        token = self.muster("token", "create", "--user", "pods", "--role", "worker").out
+        command, env = command_of(worker, here, {"POD": "p1", "NODE": "n1", "MUSTER_TOKEN": token})
+        self.start(*command, env=env | {"MUSTER_HOME": str(self.dir / "elsewhere")})
+        self.assertEqual(self.muster("run", sh="echo $MUSTER_WORKER").out, "p1\n")
 
 
 if __name__ == "__main__":
