@@ -87,7 +87,7 @@ package:
 	@$(call compile,release,muster)
 	@rm -rf build/dist
 	cpack --config build/release/CPackConfig.cmake -B build/dist
-	/usr/bin/python3 -m build --no-isolation --outdir build/dist/python python >/dev/null
+	PYTHONWARNINGS=ignore /usr/bin/python3 -m build --no-isolation -o build/dist/python python >/dev/null
 	@mv build/dist/python/*.whl build/dist
 	@rm -rf build/dist/_CPack_Packages build/dist/python
 	@ls build/dist/*
