@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 TOOL = Path(__file__).resolve().parent.parent / "tools/record-schemas"
-FOLDERS = ("muster/v1", "muster/stored")
+FOLDERS = ("v1", "stored")
 SAMPLE = """
 syntax = "proto3";
 package p;
@@ -50,14 +50,15 @@ class Checkout(unittest.TestCase):
 class Sample(unittest.TestCase):
     def setUp(self):
         self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.root / "shipped").mkdir()
         for folder in FOLDERS:
-            (self.root / folder).mkdir(parents=True)
-            (self.root / folder / "shipped.txt").touch()
+            (self.root / "muster" / folder).mkdir(parents=True)
+            (self.root / "shipped" / f"{folder}.txt").touch()
             self.write(folder, SAMPLE)
         self.assertEqual(self.tool(), (0, ""))
 
     def write(self, folder, text):
-        (self.root / folder / "sample.proto").write_text(text)
+        (self.root / "muster" / folder / "sample.proto").write_text(text)
 
     def tool(self, *flags):
         return run_tool("--root", self.root, *flags)
@@ -65,21 +66,21 @@ class Sample(unittest.TestCase):
     def test_each_break_is_caught(self):
         for old, new, line in BREAKS:
             with self.subTest(old=old, new=new):
-                self.write("muster/v1", SAMPLE.replace(old, new))
+                self.write("v1", SAMPLE.replace(old, new))
                 code, complaints = self.tool("--check")
                 self.assertEqual(code, 1)
-                self.assertIn(f"v1/shipped.txt: gone or changed: {line}", complaints)
+                self.assertIn(f"shipped/v1.txt: gone or changed: {line}", complaints)
 
     def test_a_break_cannot_be_recorded(self):
-        record = self.root / "muster/stored/shipped.txt"
+        record = self.root / "shipped/stored.txt"
         before = record.read_text()
-        self.write("muster/stored", SAMPLE.replace("note = 1", "note = 9"))
+        self.write("stored", SAMPLE.replace("note = 1", "note = 9"))
         code, complaints = self.tool()
         self.assertEqual((code, record.read_text()), (1, before))
-        self.assertIn("stored/shipped.txt: gone or changed: field p.Order.note = 1", complaints)
+        self.assertIn("shipped/stored.txt: gone or changed: field p.Order.note = 1", complaints)
 
     def test_an_addition_fails_until_it_is_recorded(self):
-        self.write("muster/v1", SAMPLE + "message Gift { bool wrapped = 1; }")
+        self.write("v1", SAMPLE + "message Gift { bool wrapped = 1; }")
         code, complaints = self.tool("--check")
         self.assertEqual(code, 1)
         self.assertIn("new, so run tools/record-schemas: field p.Gift.wrapped = 1", complaints)
