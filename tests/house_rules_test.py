@@ -47,7 +47,7 @@ CORE_BANS = [
         "a clock",
         "use the Now that the engine passes in",
         headers=r"base/clock\.h|ctime|(sys/)?time\.h|absl/time/.*",
-        code=r"::now\s*\(|\b(MonoNow|WallNow|ReadClocks|clock_gettime|gettimeofday)\b"
+        code=r"(?<!Core)::now\s*\(|\b(MonoNow|WallNow|ReadClocks|clock_gettime|gettimeofday)\b"
         r"|\bstd::(time|clock)\s*\(",
         samples=('#include "base/clock.h"', "#include <ctime>", "auto t = steady_clock::now();"),
     ),

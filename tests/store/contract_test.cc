@@ -175,6 +175,10 @@ TEST_P(StoreContract, UnfinishedJobsFollowTheirLeafWithoutBeingRewritten) {
       EXPECT_EQ(job.record.queue, job.record.phase == Phase::kDone ? "root.a" : moved.path);
     }
   }
+  const auto unfinished =
+      store_->ScanJobs({.newest_first = true, .unfinished_only = true, .limit = 9}).value();
+  ASSERT_EQ(unfinished.size(), 2);
+  EXPECT_EQ(unfinished[0].record.id, JobId{2});
   const core::Snapshot snapshot = LoadSnapshot(*store_).value();
   EXPECT_EQ(snapshot.queues, std::vector{moved});
   EXPECT_EQ(snapshot.live_jobs.at(0).record.queue, moved.path);

@@ -63,6 +63,7 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_name ON jobs (partition, "user", name, id) WHERE name != '';
 CREATE INDEX jobs_by_key ON jobs (partition, "user", repeat_key, id) WHERE repeat_key != '';
 CREATE INDEX jobs_open ON jobs (partition, phase, queue, priority DESC, id) WHERE phase != 3;
+CREATE INDEX jobs_unfinished ON jobs (partition, id) WHERE phase != 3;
 CREATE INDEX jobs_done ON jobs (partition, finished_at) WHERE phase = 3;
 
 CREATE TABLE task_groups (

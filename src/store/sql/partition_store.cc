@@ -1,5 +1,6 @@
 #include "store/sql/partition_store.h"
 
+#include <array>
 #include <atomic>
 
 #include "store/codec.h"
@@ -82,6 +83,21 @@ constexpr const char* kOwnEvents =
 void RequireRow(Rows& rows, JobId job, const std::function<Rows()>& otherwise) {
   if (rows.Next() || (rows = otherwise()).Next()) return;
   throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
+}
+
+// As JobAt wants them.
+const char* QueryFor(const JobScan& scan) {
+  const auto query = [](bool unfinished_only, bool newest_first) {
+    return fmt::format(
+        "SELECT id, state, info, path FROM jobs {} LEFT JOIN queues AS q ON q.partition = ?1 AND "
+        "q.name = queue WHERE jobs.partition = ?1 AND {} AND id {} ?2 ORDER BY id {} LIMIT ?3",
+        unfinished_only ? "INDEXED BY jobs_unfinished" : "",
+        unfinished_only ? "phase != 3 AND +phase BETWEEN 1 AND 2" : "+phase BETWEEN 1 AND 3",
+        newest_first ? "<" : ">", newest_first ? "DESC" : "");
+  };
+  static const std::array kQueries = {query(false, false), query(false, true), query(true, false),
+                                      query(true, true)};
+  return kQueries.at((scan.unfinished_only ? 2 : 0) + (scan.newest_first ? 1 : 0)).c_str();
 }
 
 // any, ordinal, body
@@ -306,18 +322,9 @@ class PartitionStore final : public Store {
 
   Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) override {
     return ReadSettled([&](Database& db) {
-      const char* sql = scan.newest_first
-                            ? "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
-                              "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
-                              "AND id < ?2 AND +phase BETWEEN 1 AND ?3 ORDER BY id DESC LIMIT ?4"
-                            : "SELECT id, state, info, path FROM jobs LEFT JOIN queues AS q "
-                              "ON q.partition = ?1 AND q.name = queue WHERE jobs.partition = ?1 "
-                              "AND id > ?2 AND +phase BETWEEN 1 AND ?3 ORDER BY id LIMIT ?4";
       const JobId after =
           scan.newest_first && scan.after == JobId{} ? core::kLastRank.job : scan.after;
-      Rows rows = db.Query(sql, name_, after,
-                           scan.unfinished_only ? core::Phase::kParked : core::Phase::kDone,
-                           static_cast<std::int64_t>(scan.limit));
+      Rows rows = db.Query(QueryFor(scan), name_, after, static_cast<std::int64_t>(scan.limit));
       std::vector<JobRow> jobs;
       while (rows.Next()) jobs.push_back(JobAt(rows));
       return jobs;
