@@ -11,7 +11,7 @@ compile = ($(call configure,$(1))) && cmake --build --preset $(1) --parallel $(J
 run_tests = ctest --preset $(1) --parallel $(JOBS) --no-tests=error
 
 .NOTPARALLEL:
-.PHONY: build demo test test-real soak sanitize lint format bench bench-bazel install package
+.PHONY: build demo test test-real soak sanitize sanitize-threads fuzz lint format bench bench-bazel install package
 
 build:
 	@$(INSTALL) build
@@ -54,11 +54,25 @@ sanitize:
 	@$(call compile,sanitize,all)
 	$(call run_tests,sanitize) --label-exclude '^real$$'
 
+# The parts that have threads, but not gRPC's: those need a gRPC that was built for it.
+THREADED = store blobs engine process worker providers
+sanitize-threads:
+	@$(INSTALL) build test
+	@$(call compile,threads,$(THREADED:=_tests))
+	$(call run_tests,threads) --label-regex "^($$(echo $(THREADED) | tr ' ' '|'))$$"
+
+# It goes on from the corpus of earlier runs, and leaves an input that fails beside that.
+FUZZ_SECONDS ?= 600
+fuzz:
+	@$(INSTALL) build fuzz
+	@$(call compile,fuzz,fuzzer)
+	cd build/fuzz && mkdir -p corpus && ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 corpus
+
 # FILES narrows these two. Of the build, clang-tidy needs only the generated headers.
 lint:
 	@$(INSTALL) build lint
-	@$(call compile,release,build.ninja)
-	@$(call compile,release,$$(ninja -C build/release -t targets all | grep -o '^[^/].*\.pb\.h'))
+	@$(call compile,files,build.ninja)
+	@$(call compile,files,$$(ninja -C build/files -t targets all | grep -o '^[^/].*\.pb\.h'))
 	tools/lint.py --jobs $(JOBS) $(FILES)
 
 format:

@@ -23,7 +23,7 @@ Duration Between(Duration least, Duration most) {
   return least + Duration(RandomNumber() % (most - least).count());
 }
 
-v1::Hello HelloOf(std::uint32_t number) {
+v1::Hello CrowdHello(std::uint32_t number) {
   v1::Hello hello;
   hello.set_name(fmt::format("crowd-{}", number));
   hello.set_incarnation(1);
@@ -47,7 +47,7 @@ bool CompleteOne(grpc::CompletionQueue& queue, MonoTime until) {
 class Crowd::Member {
  public:
   Member(Crowd& crowd, grpc::CompletionQueue& queue, std::uint32_t number)
-      : crowd_(crowd), queue_(queue), holdings_(HelloOf(number), {}) {}
+      : crowd_(crowd), queue_(queue), holdings_(CrowdHello(number), {}) {}
 
   void Tend(MonoTime now) {
     if (task_ && now >= ends_at_) {

@@ -30,7 +30,7 @@ Result<> RunOnce(CommandLine command) {
   return Fail(Code::kInternal, "{} failed", command.front());
 }
 
-Result<std::string> Measure(const CommandLine& command, std::uint32_t times) {
+Result<std::string> TimeWholeRuns(const CommandLine& command, std::uint32_t times) {
   std::vector<double> millis;
   for (std::uint32_t run = 0; run < kWarmUpRuns + times; ++run) {
     const Stopwatch stopwatch;
@@ -44,13 +44,13 @@ Result<std::string> Measure(const CommandLine& command, std::uint32_t times) {
 }  // namespace
 
 Result<std::string> MeasureRun(const ScratchPool& /*pool*/, std::uint32_t times) {
-  return Measure({"muster", "run", "--", "true"}, times);
+  return TimeWholeRuns({"muster", "run", "--", "true"}, times);
 }
 
 Result<std::string> MeasureCall(const ScratchPool& /*pool*/, std::uint32_t times) {
   MUSTER_ASSIGN(const std::vector<client::Target> targets, client::Resolve({}));
   ::setenv("BENCH_AUTHORIZATION", ("Bearer " + targets.front().token).c_str(), /*replace=*/1);
-  return Measure({"minimal-client", targets.front().address.host_and_port}, times);
+  return TimeWholeRuns({"minimal-client", targets.front().address.host_and_port}, times);
 }
 
 }  // namespace muster::bench

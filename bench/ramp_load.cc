@@ -10,7 +10,7 @@ namespace {
 
 using Kind = core::RolloutEvent::Kind;
 
-constexpr std::uint32_t kWorkers = 100;
+constexpr std::uint32_t kRampWorkers = 100;
 
 // Returns how many tasks it granted to each version.
 std::map<std::string, std::int64_t> Step(core::Core& core) {
@@ -46,7 +46,7 @@ Result<std::string> MeasureRamp(std::uint32_t tasks, std::uint32_t job_size) {
   }
   // The backlog is there before any version is, so nothing can have been prepared for the ramp.
   Step(core);
-  for (std::uint32_t worker = 0; worker < kWorkers; ++worker) Join(core, worker);
+  for (std::uint32_t worker = 0; worker < kRampWorkers; ++worker) Join(core, worker);
   MUSTER_TRY(core.ChangeRollout({.kind = Kind::kCurrent, .target = {.version = "v1"}}));
   Step(core);
 
@@ -64,9 +64,9 @@ Result<std::string> MeasureRamp(std::uint32_t tasks, std::uint32_t job_size) {
       worst_step = std::max(worst_step, step.seconds());
     }
   }
-  Join(core, kWorkers);
-  Join(core, kWorkers + 1);
-  if (Step(core).size() != 2 && tasks > 10 * kWorkers)
+  Join(core, kRampWorkers);
+  Join(core, kRampWorkers + 1);
+  if (Step(core).size() != 2 && tasks > 10 * kRampWorkers)
     return Fail(Code::kInternal, "the tasks did not follow the ramp");
   return fmt::format(R"("job_size": {}, "stall_ms": {:.3f}, "later_step_ms": {:.3f})", job_size,
                      worst * 1000, worst_step * 1000);

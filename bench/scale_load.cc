@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t kReadyPerWorker = 200;
 constexpr std::int64_t kArrivalsPerWorker = 2000;
-constexpr std::uint32_t kTasksPerJob = 1000;
+constexpr std::uint32_t kTasksPerSweep = 1000;
 constexpr std::size_t kSoakSamples = 10;
 constexpr int kQuestions = 20;
 constexpr Duration kProbeGap = 5ms;
@@ -50,7 +50,7 @@ class Trial {
 
   Result<std::string> Run(std::uint32_t soak_seconds) {
     Note("empty_mib", ResidentMiB(pool_.server()));
-    while (std::ssize(jobs_) * kTasksPerJob < (kReadyPerWorker + kArrivalsPerWorker) * workers_)
+    while (std::ssize(jobs_) * kTasksPerSweep < (kReadyPerWorker + kArrivalsPerWorker) * workers_)
       MUSTER_TRY(AddJob());
     const Crowd crowd(workers_);
     const auto gather = [&] { return Until([&] { return crowd.connected() == workers_; }); };
@@ -117,7 +117,7 @@ class Trial {
   Result<> AddJob() {
     v1::SubmitRequest job;
     job.set_queue("bulk");
-    job.set_count(kTasksPerJob);
+    job.set_count(kTasksPerSweep);
     job.mutable_spec()->set_handler(Crowd::kHandler);
     MUSTER_ASSIGN(const v1::SubmitResponse accepted, client_.Submit(std::move(job)));
     jobs_.push_back(std::to_string(accepted.job()));
@@ -160,7 +160,7 @@ class Trial {
         return stopwatch.seconds() * kSoakSamples >
                seconds * static_cast<double>(memory.size() + 1);
       }));
-      for (; replaced + kTasksPerJob <= crowd.finished(); replaced += kTasksPerJob)
+      for (; replaced + kTasksPerSweep <= crowd.finished(); replaced += kTasksPerSweep)
         MUSTER_TRY(AddJob());
       memory.push_back(ResidentMiB(pool_.server()));
       disk.push_back(DiskMiB(pool_.home()));

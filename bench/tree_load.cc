@@ -8,7 +8,7 @@
 namespace muster::bench {
 namespace {
 
-constexpr std::uint32_t kWorkers = 125;
+constexpr std::uint32_t kTreeWorkers = 125;
 constexpr std::int64_t kWorkerCpus = 16;
 constexpr std::uint32_t kGrants = 200'000;
 
@@ -16,7 +16,7 @@ class Pool {
  public:
   explicit Pool(std::vector<core::QueueConfig> leaves) {
     Apply(std::move(leaves));
-    for (std::uint32_t i = 0; i < kWorkers; ++i) {
+    for (std::uint32_t i = 0; i < kTreeWorkers; ++i) {
       const core::WorkerProfile profile{.name = fmt::format("w{}", i),
                                         .incarnation = 1,
                                         .capacity = {.cpu_millis = 1000 * kWorkerCpus},
@@ -74,7 +74,7 @@ Result<std::string> MeasureGrants(std::uint32_t leaves) {
   // guarantees.
   std::vector<core::QueueConfig> queues;
   for (std::uint32_t i = 0; i < leaves; ++i) {
-    const std::int64_t guarantee = 1 + (250 * kWorkers * kWorkerCpus * (1 + i % 3) / leaves);
+    const std::int64_t guarantee = 1 + (250 * kTreeWorkers * kWorkerCpus * (1 + i % 3) / leaves);
     queues.push_back(
         {.path = fmt::format("root.q{}", i), .settings = {.guaranteed = {{"cpu", guarantee}}}});
   }
@@ -103,7 +103,7 @@ Result<std::string> MeasureMove(std::uint32_t tasks) {
   pool.Apply({{.path = "root.a", .is_parent = true}, {.path = "root.a.b"}});
   pool.Step();
   const double seconds = stopwatch.seconds();
-  if (tasks > kWorkers * kWorkerCpus) {
+  if (tasks > kTreeWorkers * kWorkerCpus) {
     MUSTER_TRY(pool.ReplaceOldest());
   }
   const std::optional<core::JobRecord> moved = pool.core().FindJob(last);

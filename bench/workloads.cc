@@ -14,7 +14,7 @@ constexpr std::string_view kAnswer = "ok";
 constexpr std::size_t kPayloadBytes = 100;
 constexpr std::uint32_t kBatchTasks = 1000;
 constexpr std::uint32_t kWarmUpCalls = 50;
-constexpr std::uint32_t kQueues = 100;
+constexpr std::uint32_t kJobQueues = 100;
 constexpr std::uint32_t kOthersPerJob = 20;
 constexpr std::uint32_t kJobsPerSession = 50'000;
 
@@ -55,7 +55,7 @@ Result<> SubmitSingly(Session& session, const char* handler, std::uint32_t tasks
   for (std::uint32_t sent = 0; sent < tasks; sent += kBatchTasks) {
     std::vector<v1::SubmitRequest> jobs(std::min(kBatchTasks, tasks - sent));
     for (std::uint32_t number = sent; v1::SubmitRequest & job : jobs) {
-      job.set_queue(fmt::format("q{}", number++ % kQueues));
+      job.set_queue(fmt::format("q{}", number++ % kJobQueues));
       job.mutable_spec()->set_handler(handler);
       job.add_inputs(Payload());
     }
@@ -94,7 +94,7 @@ Result<std::string> MeasureJobs(Client client, std::uint32_t tasks) {
   const Stopwatch stopwatch;
   MUSTER_TRY(SubmitSingly(session, kHandler, tasks));
   MUSTER_ASSIGN(const std::string figures, Throughput(session, stopwatch, tasks, kAnswer));
-  return fmt::format(R"({}, "queues": {}, "others_waiting": {})", figures, kQueues, others);
+  return fmt::format(R"({}, "queues": {}, "others_waiting": {})", figures, kJobQueues, others);
 }
 
 Result<std::string> MeasureLatency(Session& session, std::uint32_t tasks) {

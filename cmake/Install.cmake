@@ -13,7 +13,8 @@ install(FILES LICENSE NOTICE DESTINATION ${docs} COMPONENT program)
 # The notices of what NOTICE lists, from the very packages that were built with. Only Debian has
 # them there. Each is named `copyright`, since slim images drop every other file of share/doc.
 foreach(package libgrpc-dev libabsl-dev libprotobuf-dev libre2-dev libc-ares-dev libzstd-dev
-                libfarmhash-dev libcli11-dev nlohmann-json3-dev libfmt-dev libjemalloc-dev)
+                libfarmhash-dev libcli11-dev nlohmann-json3-dev libfmt-dev libjemalloc-dev
+                libsqlite3-dev)
   string(REGEX REPLACE "^lib|3?-dev$" "" name ${package})
   install(FILES /usr/share/doc/${package}/copyright OPTIONAL
     DESTINATION ${docs}/bundled/${name} COMPONENT program)

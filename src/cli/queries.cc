@@ -32,15 +32,21 @@ Result<std::string> StderrTail(Client& client, std::uint64_t job, std::uint64_t 
   return tail;
 }
 
+// To close the last channel would wait for gRPC's threads to end, which the exit does sooner.
+Client KeptOpen(Client client) {
+  static const Client kFirst = client;
+  return client;
+}
+
 }  // namespace
 
-Client Connect(const Context& context) { return Client(OptionsFor(context)); }
+Client Connect(const Context& context) { return KeptOpen(Client(OptionsFor(context))); }
 
 Client ConnectToWatch(const Context& context, std::stop_token stop) {
   ClientOptions options = OptionsFor(context);
   options.patience = ClientOptions::kForever;
   options.stop = std::move(stop);
-  return Client(std::move(options));
+  return KeptOpen(Client(std::move(options)));
 }
 
 Result<v1::Job> GetJob(Client& client, const std::string& job, Duration wait) {

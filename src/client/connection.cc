@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/channel.h>
@@ -43,6 +44,8 @@ void PrepareGrpc() {
     if (std::getenv("GRPC_VERBOSITY") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
       gpr_set_log_function([](gpr_log_func_args*) {});
     }
+    // Debian's Abseil has this on, and so takes a global lock with every one of gRPC's.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // Never undone, or each reconnection would stop and start gRPC's threads.
     grpc_init();
   });

@@ -26,13 +26,14 @@ Result<> CheckText(const v1::TaskSpec& spec) {
 }
 
 // The time comes first, so that the server's index of these grows at one end, and it can tell a
-// new one without looking. Within a microsecond, a count from a random start keeps them in order.
+// new one without looking. Within a millisecond, a count from a random start keeps them in order.
 std::string NewRequestId() {
-  thread_local std::int64_t last_time = 0;
+  thread_local std::int64_t last_millis = 0;
   thread_local std::uint64_t count = 0;
-  const std::int64_t time = WallNow().time_since_epoch().count();
-  count = std::exchange(last_time, time) == time ? count + 1 : RandomNumber() / 2;
-  return fmt::format("{:014x}{:016x}", time, count);
+  const WallTime now = WallNow();
+  const std::int64_t millis = ToUnixMillis(now);
+  count = std::exchange(last_millis, millis) == millis ? count + 1 : RandomNumber() / 2;
+  return fmt::format("{:014x}{:016x}", now.time_since_epoch().count(), count);
 }
 
 }  // namespace

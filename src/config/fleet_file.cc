@@ -22,7 +22,7 @@ std::string ReadName(const Value& value, const Report& report) {
   return name.value_or("");
 }
 
-std::optional<std::string> ReadPartition(const Value& value, const Report& report) {
+std::optional<std::string> ReadPartitionName(const Value& value, const Report& report) {
   const std::optional<std::string> name = ReadText(value, report);
   if (!name) return std::nullopt;
   if (core::IsQueueName(*name) && !name->contains('/')) return Lower(*name);
@@ -187,7 +187,7 @@ FleetFile ReadFleet(std::string_view text, const std::filesystem::path& director
   Require(file, "provider", "{process: {}}", report);
   core::FleetSpec spec{.name = ReadName(file["name"], report), .policy = ReadPolicy(file, report)};
   ReadTemplate(file, directory, report, spec);
-  return {.spec = std::move(spec), .partition = ReadPartition(file["partition"], report)};
+  return {.spec = std::move(spec), .partition = ReadPartitionName(file["partition"], report)};
 }
 
 }  // namespace

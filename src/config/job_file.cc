@@ -11,13 +11,12 @@
 namespace muster::config {
 namespace {
 
-using Kind = Element::Kind;
-
 // "K=V", or "K=V|V2" for a list of values.
 std::string ReadPair(const Value& entry, const Report& report) {
   return fmt::format("{}={}", entry.key,
-                     entry.node->kind == Kind::kList ? absl::StrJoin(ReadWords(entry, report), "|")
-                                                     : ReadText(entry, report).value_or(""));
+                     entry.node->kind == Element::Kind::kList
+                         ? absl::StrJoin(ReadWords(entry, report), "|")
+                         : ReadText(entry, report).value_or(""));
 }
 
 void ReadSettings(const JobKey& key, const Value& value, const Report& report,
@@ -28,10 +27,10 @@ void ReadSettings(const JobKey& key, const Value& value, const Report& report,
   };
   if (key.is_switch) {
     add(value, "", ReadFlag(value, report).value_or(false));
-  } else if (key.is_repeatable && value.node->kind == Kind::kList) {
+  } else if (key.is_repeatable && value.node->kind == Element::Kind::kList) {
     for (const Value& item : ReadList(value, report))
       add(item, ReadText(item, report).value_or(""));
-  } else if (key.is_repeatable && value.node->kind == Kind::kMap) {
+  } else if (key.is_repeatable && value.node->kind == Element::Kind::kMap) {
     for (const Value& entry : ReadEntries(value, report)) add(entry, ReadPair(entry, report));
   } else {
     add(value, ReadText(value, report).value_or(""));

@@ -7,9 +7,9 @@ namespace muster::engine {
 namespace {
 
 constexpr std::size_t kMaxWaitingBytes = 256 * kMiB;
-// A batch of so few commands and inputs means that little is going on. The core's thread then
+// A batch of so few commands, jobs and inputs means that little is going on. The core's thread then
 // commits it itself, which spares two wake-ups.
-constexpr std::size_t kSmallBatch = 4;
+constexpr std::size_t kSmallBatch = 6;
 
 std::unexpected<Error> Stopping() {
   return Fail(Code::kUnavailable, "it is stopping, or handing over");
@@ -21,7 +21,7 @@ Result<> Engine::Start() {
   MUSTER_TRY(gate_.Load(ReadClocks()));
   {
     const std::scoped_lock lock(mutex_);
-    stopping_ = false;
+    stopping_ = has_core_stopped_ = false;
   }
   core_thread_ = std::thread([this] { RunCore(); });
   commit_thread_ = std::thread([this] { RunCommits(); });
@@ -34,9 +34,13 @@ void Engine::Stop() {
     stopping_ = true;
   }
   core_wake_.notify_one();
-  commit_wake_.notify_one();
   if (!core_thread_.joinable()) return;
   core_thread_.join();
+  {
+    const std::scoped_lock lock(mutex_);
+    has_core_stopped_ = true;
+  }
+  commit_wake_.notify_one();
   commit_thread_.join();
 
   if (committed_) gate_.Finish(*committed_, ReadClocks());
@@ -126,34 +130,41 @@ CommandPtr Engine::TakeNewWork() {
 }
 
 void Engine::Send(Batch batch) {
-  if (batch.commands.size() + batch.writes.inputs.size() > kSmallBatch) {
-    std::unique_lock lock(mutex_);
-    if (!stopping_) {
-      to_commit_ = std::move(batch);
-      lock.unlock();
-      commit_wake_.notify_one();
-      return;
-    }
+  const std::size_t size =
+      batch.commands.size() + batch.writes.changes.jobs.size() + batch.writes.inputs.size();
+  std::unique_lock lock(mutex_);
+  if (size > kSmallBatch || is_releasing_) {
+    to_commit_ = std::move(batch);
+    lock.unlock();
+    commit_wake_.notify_one();
+    return;
   }
+  lock.unlock();
   const Result<> committed = Commit(batch);
   gate_.Release(batch, committed);
   gate_.Finish(committed, ReadClocks());
 }
 
+// The core seals the next batch while this one is released, unless it is about to be discarded.
 void Engine::RunCommits() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    commit_wake_.wait(lock, [&] { return to_commit_ || stopping_; });
-    std::optional<Batch> batch = std::exchange(to_commit_, std::nullopt);
-    if (!batch) return;
-    lock.unlock();
-    Result<> committed = Commit(*batch);
-    gate_.Release(*batch, committed);
-    batch.reset();
-    lock.lock();
-    committed_ = std::move(committed);
+  while (std::optional<Batch> batch = AwaitBatch()) {
+    const Result<> committed = Commit(*batch);
+    if (!committed) gate_.Release(*batch, committed);
+    {
+      const std::scoped_lock lock(mutex_);
+      committed_ = committed;
+      is_releasing_ = committed.has_value();
+    }
     core_wake_.notify_one();
+    if (committed) gate_.Release(*batch, committed);
   }
+}
+
+std::optional<Batch> Engine::AwaitBatch() {
+  std::unique_lock lock(mutex_);
+  is_releasing_ = false;
+  commit_wake_.wait(lock, [&] { return to_commit_ || has_core_stopped_; });
+  return std::exchange(to_commit_, std::nullopt);
 }
 
 }  // namespace muster::engine

@@ -48,6 +48,7 @@ class Engine {
   Result<> Commit(const Batch& batch);
   void RunCore();
   void RunCommits();
+  std::optional<Batch> AwaitBatch();
   // Returns false once it is time to stop.
   bool AwaitWork();
   void ApplyInbox();
@@ -65,7 +66,9 @@ class Engine {
   std::size_t new_work_bytes_ = 0;
   std::optional<Batch> to_commit_;
   std::optional<Result<>> committed_;
+  bool is_releasing_ = false;  // On the commit thread, which the core must then not overtake.
   bool stopping_ = true;
+  bool has_core_stopped_ = true;
 
   std::mutex times_mutex_;
   Histogram commit_times_;

@@ -67,23 +67,24 @@ std::optional<Batch> Gate::Seal(Now now) {
   core.SetTime(now);
   const std::uint64_t number = core.batch();
   Result<store::Writes> writes = partition_->Seal();
-  if (!writes) {
-    Discard(writes.error(), now);
-    return std::nullopt;
-  }
   const std::optional<Duration> wait = core.TimeToNextStep();
   next_seal_ = wait ? now.mono + std::min(*wait, kLongestWait) : MonoTime::max();
   committing_ = number;
   filling_bytes_ = 0;
-  return Batch{.number = number,
-               .epoch = partition_->epoch(),
-               .writes = *std::move(writes),
-               .commands = std::exchange(filling_, {})};
+  Batch batch{
+      .number = number, .epoch = partition_->epoch(), .commands = std::exchange(filling_, {})};
+  if (writes) {
+    batch.writes = *std::move(writes);
+  } else {
+    batch.sealed = std::unexpected(writes.error());
+  }
+  return batch;
 }
 
 // A batch that wrote nothing, such as one of reads or heartbeats, is still no deposed owner's to
 // answer.
 Result<> Gate::Commit(const Batch& batch) const {
+  MUSTER_TRY(batch.sealed);
   return batch.writes.empty() ? store_.Confirm(batch.epoch)
                               : store_.Commit(batch.epoch, batch.writes);
 }

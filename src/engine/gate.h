@@ -27,6 +27,7 @@ struct Batch {
   std::uint64_t number = 0;
   store::Epoch epoch{};
   store::Writes writes;
+  Result<> sealed;  // If not, its commit fails.
   std::vector<CommandPtr> commands;
 };
 
@@ -36,6 +37,7 @@ struct Batch {
 //   Apply... -> Seal -> Commit -> Release -> Finish
 //
 // Commit and Release touch no state here, so they may run on another thread while Apply goes on.
+// After a commit that succeeded, so may Finish and the next Seal.
 class Gate {
  public:
   Gate(store::Store& store, const core::Config& config, Outside& outside)

@@ -56,8 +56,8 @@ Result<std::optional<Accepted>> Partition::FindRepeat(const store::JobInfo& info
   if (key.second.empty()) return std::nullopt;
   const auto novelty =
       info.key.empty() ? Accepted::Novelty::kRepeatedRequest : Accepted::Novelty::kRepeatedKey;
-  if (const std::optional<Accepted> recent = recent_keys_.Find(key)) {
-    return Accepted{.id = recent->id, .tasks = recent->tasks, .novelty = novelty};
+  if (const auto recent = recent_keys_.Find(key)) {
+    return Accepted{.id = recent->first, .tasks = recent->second, .novelty = novelty};
   }
   MUSTER_ASSIGN(const std::optional<JobId> id, store_.FindByRepeatKey(key.first, key.second));
   if (!id) return std::nullopt;
@@ -97,7 +97,7 @@ Result<Accepted> Partition::Admit(Submission submission) {
 
   const store::JobInfo& info = rows.info;
   if (std::string key = info.RepeatKey(); !key.empty()) {
-    recent_keys_.Put({info.user, std::move(key)}, accepted, core_.batch());
+    recent_keys_.Put({info.user, std::move(key)}, {accepted.id, accepted.tasks}, core_.batch());
   }
   if (!info.name.empty()) recent_names_.Put({info.user, info.name}, accepted.id, core_.batch());
   writes_.new_jobs.emplace(accepted.id, std::move(rows));

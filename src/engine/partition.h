@@ -112,7 +112,7 @@ class Partition {
   core::Core core_;
   store::Writes writes_;
   std::set<JobId> drafts_;
-  Recent<UsersText, Accepted> recent_keys_;
+  Recent<UsersText, std::pair<JobId, std::uint32_t>> recent_keys_;  // With its count of tasks.
   Recent<UsersText, JobId> recent_names_;
 };
 

@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <optional>
 #include <utility>
+
+#include <absl/container/flat_hash_map.h>
 
 namespace muster::engine {
 
@@ -31,7 +32,7 @@ class Recent {
   }
 
  private:
-  std::map<Key, std::pair<std::uint64_t, Value>> entries_;
+  absl::flat_hash_map<Key, std::pair<std::uint64_t, Value>> entries_;
   std::deque<std::pair<std::uint64_t, Key>> by_batch_;
 };
 

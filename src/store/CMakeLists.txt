@@ -1,2 +1,2 @@
-muster_library(muster_store LINK muster_core muster_stored SQLite::SQLite3 ZLIB::ZLIB
+muster_library(muster_store LINK muster_core muster_stored ${SQLITE_ARCHIVE}
   ${CMAKE_DL_LIBS})

@@ -386,7 +386,8 @@ core::WorkerProfile ReadProfile(const stored::Worker& in) {
 
 std::string Encode(const core::WorkerRecord& record) {
   const auto& [profile, status, attempts] = record;
-  stored::Worker out;
+  google::protobuf::Arena arena;
+  auto& out = *google::protobuf::Arena::CreateMessage<stored::Worker>(&arena);
   FillProfile(out, *profile);
   out.set_connection(status.connection);
   out.set_disabled(status.disabled);
@@ -397,21 +398,23 @@ std::string Encode(const core::WorkerRecord& record) {
   if (status.lost_at) out.set_lost_at(Micros(*status.lost_at));
   if (status.disabled_until) out.set_disabled_until(Micros(*status.disabled_until));
 
+  const core::AttemptRecord origin;
   for (std::size_t first = 0, end = 1; first < attempts.size(); first = end++) {
     while (end < attempts.size() && Follows(attempts[end - 1], attempts[end])) ++end;
     const core::AttemptRecord& attempt = attempts[first];
     stored::Worker::Attempts& alike = *out.add_attempts();
-    alike.set_first_id(Number(attempt.id));
-    alike.set_job(Number(attempt.job));
+    const core::AttemptRecord& before = first == 0 ? origin : attempts[first - 1];
+    alike.set_id_step(static_cast<std::int64_t>(Number(attempt.id) - Number(before.id)));
+    alike.set_job_step(static_cast<std::int64_t>(Number(attempt.job) - Number(before.job)));
     alike.set_first_task(attempt.task);
-    alike.set_count(static_cast<std::uint32_t>(end - first));
-    Fill(*alike.mutable_resources(), attempt.resources);
+    alike.set_more(static_cast<std::uint32_t>(end - first - 1));
+    if (attempt.resources != before.resources) Fill(*alike.mutable_resources(), attempt.resources);
     alike.set_has_slot(attempt.status.has_slot);
     alike.set_had_slot(attempt.status.had_slot);
     alike.set_started(attempt.status.started);
     alike.set_stop(Number(attempt.status.stop));
     alike.set_cards(attempt.cards);
-    alike.set_since(Micros(attempt.since));
+    alike.set_since_step((attempt.since - before.since).count());
   }
   return Seal(out);
 }
@@ -428,18 +431,23 @@ bool Decode(std::string_view bytes, core::WorkerRecord& record) {
   if (in.has_drain_deadline()) record.status.drain_deadline = Instant(in.drain_deadline());
   if (in.has_lost_at()) record.status.lost_at = Instant(in.lost_at());
   if (in.has_disabled_until()) record.status.disabled_until = Instant(in.disabled_until());
+  core::AttemptRecord last;
   for (const stored::Worker::Attempts& alike : in.attempts()) {
-    for (std::uint32_t i = 0; i < alike.count(); ++i) {
-      record.attempts.push_back({.id = AttemptId{alike.first_id() + i},
-                                 .job = JobId{alike.job()},
-                                 .task = alike.first_task() + i,
-                                 .resources = Read(alike.resources()),
-                                 .status = {.has_slot = alike.has_slot(),
-                                            .had_slot = alike.had_slot(),
-                                            .started = alike.started(),
-                                            .stop = static_cast<core::StopCause>(alike.stop())},
-                                 .cards = alike.cards(),
-                                 .since = Instant(alike.since())});
+    last = {.id = AttemptId{Number(last.id) + alike.id_step()},
+            .job = JobId{Number(last.job) + alike.job_step()},
+            .task = alike.first_task(),
+            .resources = alike.has_resources() ? Read(alike.resources()) : last.resources,
+            .status = {.has_slot = alike.has_slot(),
+                       .had_slot = alike.had_slot(),
+                       .started = alike.started(),
+                       .stop = static_cast<core::StopCause>(alike.stop())},
+            .cards = alike.cards(),
+            .since = last.since + Duration(alike.since_step())};
+    record.attempts.push_back(last);
+    for (std::uint32_t i = 0; i < alike.more(); ++i) {
+      TakeNext(last.id);
+      ++last.task;
+      record.attempts.push_back(last);
     }
   }
   return true;

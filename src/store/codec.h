@@ -7,7 +7,7 @@
 
 #include "store/rows.h"
 
-// Records as the bytes of a column: a message of records.proto, then its CRC-32. A database checks
+// Records as the bytes of a column: a message of records.proto, then a checksum. A database checks
 // the structure of its pages, but not what is in them.
 namespace muster::store {
 

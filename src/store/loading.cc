@@ -94,8 +94,13 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   MUSTER_ASSIGN(snapshot.fleets, store.ReadFleets());
   MUSTER_ASSIGN(snapshot.members, store.ReadMembers());
   MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());
+  MUSTER_ASSIGN(std::vector<core::StoredJob> plain, store.PlainLiveJobs());
   snapshot.live_jobs.reserve(live.size());
-  for (const JobId id : live) {
+  for (auto next = plain.begin(); const JobId id : live) {
+    if (next != plain.end() && next->record.id == id) {
+      snapshot.live_jobs.push_back(std::move(*next++));
+      continue;
+    }
     MUSTER_ASSIGN(core::StoredJob job, LoadJob(store, id));
     std::erase_if(job.groups, [&](const core::GroupRecord& group) {
       const core::TaskRange tasks{.first = group.first, .end = group.first + group.count};

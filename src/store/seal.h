@@ -7,11 +7,9 @@
 
 namespace muster::store {
 
-// The message, then its CRC-32.
+// The message, then the low four bytes of its FarmHash fingerprint, which never changes.
 std::string Seal(const google::protobuf::MessageLite& message);
 // Returns false if the bytes are damaged.
 bool Unseal(std::string_view bytes, google::protobuf::MessageLite& message);
-// The same, but it merges them with what the message has.
-bool UnsealInto(std::string_view bytes, google::protobuf::MessageLite& message);
 
 }  // namespace muster::store

@@ -47,7 +47,7 @@ struct JournalScan {
 };
 
 // The durable state of one partition. Any thread may call anything. Reads see only what is
-// durable, and never wait for a commit. Draft and expired jobs are never found.
+// durable, and may wait for a commit. Draft and expired jobs are never found.
 class Store {
  public:
   virtual ~Store() = default;
@@ -76,6 +76,8 @@ class Store {
   virtual Result<std::vector<core::FleetRecord>> ReadFleets() = 0;
   virtual Result<std::vector<core::MemberRecord>> ReadMembers() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;
+  // Some of those, whole and in order of id: the ones that are quick to read all at once.
+  virtual Result<std::vector<core::StoredJob>> PlainLiveJobs() = 0;
   virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
 
   virtual Result<std::optional<JobRow>> FindJob(JobId id) = 0;

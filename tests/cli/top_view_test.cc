@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 template <typename Message>
-Message From(const char* text) {
+Message FromText(const char* text) {
   Message message;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message));
   return message;
@@ -23,19 +23,19 @@ Message From(const char* text) {
 
 // Of a million jobs and 5,000 workers, with `listed` of each.
 PoolSnapshot BusyPool(std::size_t listed) {
-  const auto job = From<v1::Job>(R"(
+  const auto job = FromText<v1::Job>(R"(
       id: 7 name: "sweep" user: "ana" queue: "root.ci" state: TASK_STATE_RUNNING tasks: 100
       submitted_unix_ms: 1000 counts { running: 4 queued: 46 succeeded: 47 failed: 3 })");
-  const auto worker = From<v1::Worker>(R"(
+  const auto worker = FromText<v1::Worker>(R"(
       name: "w1" node: "n1" state: WORKER_STATE_BUSY running: 4
       capacity { cpu_millis: 4000 } used { cpu_millis: 4000 })");
-  const auto leaf = From<v1::Queue>(R"(path: "root.ci" jobs: 1 running: 4 used_share: 0.5)");
-  return {.root = From<v1::Queue>(R"(
+  const auto leaf = FromText<v1::Queue>(R"(path: "root.ci" jobs: 1 running: 4 used_share: 0.5)");
+  return {.root = FromText<v1::Queue>(R"(
               partition: "default" jobs: 1000000 running: 4 prefetched: 6 queued: 30 waiting: 10
               used { key: "cpu" value: 10000 })"),
-          .capacity = From<v1::Resources>("cpu_millis: 8000 memory_bytes: 1073741824"),
-          .overview = From<v1::Overview>("registered: 5000 busy: 1 idle: 4999"),
-          .history = From<v1::History>(R"(
+          .capacity = FromText<v1::Resources>("cpu_millis: 8000 memory_bytes: 1073741824"),
+          .overview = FromText<v1::Overview>("registered: 5000 busy: 1 idle: 4999"),
+          .history = FromText<v1::History>(R"(
               step_ms: 5000 now_unix_ms: 21000
               points { at_unix_ms: 5000 }
               points { at_unix_ms: 10000 succeeded: 50 queued: 80 }

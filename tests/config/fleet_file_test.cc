@@ -12,10 +12,10 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 
-FleetFile Parse(std::string_view text) { return ParseFleetFile(text, "/etc/fleets"); }
+FleetFile ParseFleet(std::string_view text) { return ParseFleetFile(text, "/etc/fleets"); }
 
 core::FleetSpec SpecOf(std::string_view text) {
-  const FleetFile file = Parse(text);
+  const FleetFile file = ParseFleet(text);
   EXPECT_EQ(Listed(file.errors) + Listed(file.warnings), "") << text;
   return file.spec;
 }
@@ -38,11 +38,11 @@ Provider ProviderOf(const std::string& keys) {
 }
 
 void ExpectRefusal(std::string_view text, std::string_view words, int line = 3) {
-  ExpectOnly(Parse(text).errors, line, "", words);
+  ExpectOnly(ParseFleet(text).errors, line, "", words);
 }
 
 TEST(FleetFile, NeedsOnlyANameASizeAndAProvider) {
-  const FleetFile file = Parse(WithKeys("size: 4"));
+  const FleetFile file = ParseFleet(WithKeys("size: 4"));
   EXPECT_EQ(file.spec.name, "ci");
   EXPECT_EQ(file.partition, std::nullopt);
   EXPECT_EQ(file.spec.policy, core::FleetPolicy{.size = 4});
@@ -58,7 +58,7 @@ scheduling: Distributed
 autoscale: {min: 1, max: 40, min_idle: 2, max_idle: 30%, cooldown: 5m}
 update: {max_surge: 0, max_unavailable: 10%}
 start_timeout: 1h)");
-  EXPECT_EQ(Parse(text).partition, "gpu");
+  EXPECT_EQ(ParseFleet(text).partition, "gpu");
   EXPECT_EQ(SpecOf(text).policy, (core::FleetPolicy{.scheduling = core::Scheduling::kDistributed,
                                                     .autoscale = {{1, 40, {2, false}, {30, true}}},
                                                     .cooldown = 5min,
@@ -209,7 +209,7 @@ TEST(FleetFile, RefusesBadProviders) {
 }
 
 TEST(FleetFile, WarnsOfProcessesThatWouldShareCards) {
-  ExpectOnly(Parse(WithWorker("gpu: 1")).warnings, 3, "", "the same cards");
+  ExpectOnly(ParseFleet(WithWorker("gpu: 1")).warnings, 3, "", "the same cards");
 }
 
 TEST(FleetSettings, WhatCannotBeDecodedIsAnError) {

@@ -9,7 +9,7 @@ namespace {
 
 using testing::ElementsAre;
 
-JobFile Parse(std::string_view text) {
+JobFile ParseJob(std::string_view text) {
   return ParseJobFile(text, {{.name = "retries"},
                              {.name = "start-within"},
                              {.name = "cpu", .is_for_members = true},
@@ -28,7 +28,7 @@ std::vector<std::string> SettingsOf(const JobFile::Section& section) {
 }
 
 TEST(JobFile, KeepsEachValueAsItWasWrittenWithItsLine) {
-  const JobFile file = Parse(R"(cpu: 0.50
+  const JobFile file = ParseJob(R"(cpu: 0.50
 where:
   os: linux
   model: [a100, h100]
@@ -51,7 +51,7 @@ members:
 }
 
 TEST(JobFile, ReadsWhatWindowsSaves) {
-  const JobFile file = Parse(
+  const JobFile file = ParseJob(
       "\xEF\xBB\xBF"
       "cpu: 2\r\ncommand:\r\n  - |\r\n    a\r\n    b\r\n  - c");
   EXPECT_THAT(SettingsOf(file.job), ElementsAre("1 cpu 2"));
@@ -60,7 +60,7 @@ TEST(JobFile, ReadsWhatWindowsSaves) {
 
 TEST(JobFile, AnErrorNamesItsLineAndItsCure) {
   const auto expect = [](const std::string& second_line, std::string_view words) {
-    ExpectOnly(Parse("retries: 1\n" + second_line).errors, 2, "", words);
+    ExpectOnly(ParseJob("retries: 1\n" + second_line).errors, 2, "", words);
   };
   expect("start_within: 1s", "write \"start-within\"");
   expect("retries: 2", "repeated from line 1");
@@ -72,7 +72,7 @@ TEST(JobFile, AnErrorNamesItsLineAndItsCure) {
   expect("members: {cpu: 1}", "must be a list");
   expect("members: [{count: 0}]", "from 1 to 10000");
   expect("members: [{retries: 1}]", "use one of: command, count, cpu");
-  ExpectOnly(Parse("# Nothing.\n").errors, 1, "", "is empty");
+  ExpectOnly(ParseJob("# Nothing.\n").errors, 1, "", "is empty");
 }
 
 }  // namespace

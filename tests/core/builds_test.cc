@@ -43,6 +43,13 @@ TEST(Builds, StayOpenBetweenActionsAndOpenAgainOnceClosed) {
   EXPECT_EQ(pool.Counts(build), (TaskCounts{.assigned = 1, .succeeded = 2}));
 }
 
+TEST(Builds, TakeNoActionPastTheLimit) {
+  Pool pool;
+  const JobId build = Begin(pool);
+  pool.core.parts().jobs[build].record.tasks = 100'000'000;
+  EXPECT_THAT(pool.core.Extend(build, Action()).error().message, HasSubstr("100000000 actions"));
+}
+
 TEST(Builds, KeepOnlyTheGroupsThatAreInFlight) {
   Pool pool;
   pool.Join("w", 2);

@@ -3,8 +3,7 @@
 namespace muster::core {
 namespace {
 
-using Action = PlanStep::Action;
-using Steps = std::vector<std::pair<std::string, Action>>;
+using Steps = std::vector<std::pair<std::string, PlanStep::Action>>;
 
 Steps Brief(const std::vector<PlanStep>& plan) {
   Steps steps;
@@ -22,8 +21,9 @@ TEST(Reshaping, ABusyLeafBecomesAParentAndNoJobIsTouched) {
   const QueueView root = pool.View("root");
 
   const TreeConfig next = TreeOf({{.path = "root.a"}, {.path = "root.a.spark"}});
-  const Steps expected = {
-      {"root.a", Action::kPreserve}, {"root.a", Action::kChange}, {"root.a.spark", Action::kAdd}};
+  const Steps expected = {{"root.a", PlanStep::Action::kPreserve},
+                          {"root.a", PlanStep::Action::kChange},
+                          {"root.a.spark", PlanStep::Action::kAdd}};
   EXPECT_EQ(Brief(pool.core.PlanTree({.config = next})), expected);
   EXPECT_EQ(pool.QueueOf(job), "root.a");
   EXPECT_EQ(Brief(pool.Apply(next)), expected);
@@ -82,15 +82,15 @@ TEST(Reshaping, ARemovedQueueDrainsWithItsDynamicChildrenAndCanBeRestored) {
   Pool pool;
   pool.Apply(full);
   const JobId job = pool.SubmitTo("root.p.x", 2);
-  EXPECT_EQ(Brief(pool.Apply(TreeOf({}))),
-            (Steps{{"root.idle", Action::kRemove}, {"root.p", Action::kDrain}}));
+  EXPECT_EQ(Brief(pool.Apply(TreeOf({}))), (Steps{{"root.idle", PlanStep::Action::kRemove},
+                                                  {"root.p", PlanStep::Action::kDrain}}));
   for (const char* queue : {"root.p.x", "root.p.y"}) {
     EXPECT_EQ(pool.core.Submit({.queue = queue, .groups = {{}}}).error().code, Code::kConflict);
   }
   pool.Join("w", 4);
   EXPECT_EQ(pool.Step().size(), 1);
   EXPECT_EQ(Brief(pool.Apply(full)),
-            (Steps{{"root.idle", Action::kAdd}, {"root.p", Action::kRestore}}));
+            (Steps{{"root.idle", PlanStep::Action::kAdd}, {"root.p", PlanStep::Action::kRestore}}));
   EXPECT_FALSE(pool.View("root.p.x").draining);
   EXPECT_TRUE(pool.Apply(full).empty());
 

@@ -5,12 +5,11 @@ namespace {
 
 using engine::MakeCommand;
 using engine::Partition;
-using Kind = core::ProviderReport::Kind;
+using News = core::ProviderReport::Kind;
 
-constexpr auto kIgnore = [](const auto& /*answer*/) {};
 constexpr std::array kFleets = {"fa", "fb"};
 
-void Report(SimServer& server, Kind kind, const core::MemberRecord& member) {
+void Report(SimServer& server, News kind, const core::MemberRecord& member) {
   server.Post(MakeCommand(
       [report = core::ProviderReport{.kind = kind, .member = member.name}](Partition& partition) {
         partition.core().OnProviderReport(report);
@@ -33,14 +32,14 @@ void SimProvider::Converge(SimServer& server, const core::MemberRecord& member) 
   if (stage_.dice.OneIn(2)) return;
   if (member.phase == core::MemberPhase::kStopping) {
     workers_.erase(member.name);
-    Report(server, Kind::kStopped, member);
+    Report(server, News::kStopped, member);
   } else if (worker == workers_.end()) {
     if (member.phase == core::MemberPhase::kOrdered) Start(server, member);
   } else if (worker->second.has_exited()) {
     stage_.referee.OnDead(member.name);
-    Report(server, Kind::kBroken, member);
+    Report(server, News::kBroken, member);
   } else if (stage_.bug == Bug::kStopABusyWorker && !worker->second.HoldsNothing()) {
-    Report(server, Kind::kBroken, member);
+    Report(server, News::kBroken, member);
   }
 }
 
@@ -48,10 +47,10 @@ void SimProvider::Start(SimServer& server, const core::MemberRecord& member) {
   Dice& dice = stage_.dice;
   if (dice.OneIn(30)) {
     stage_.referee.OnDead(member.name);
-    Report(server, member.is_gathering ? Kind::kNoRoom : Kind::kBroken, member);
+    Report(server, member.is_gathering ? News::kNoRoom : News::kBroken, member);
     return;
   }
-  Report(server, Kind::kStarted, member);
+  Report(server, News::kStarted, member);
   if (dice.OneIn(30)) return;  // It never connects.
   const std::vector<core::FleetRecord> fleets = store_.ReadFleets().value();
   const auto fleet = std::ranges::find(fleets, member.fleet, &core::FleetRecord::name);

@@ -10,6 +10,9 @@
 
 namespace muster::simulation {
 
+// For a command whose answer nobody awaits.
+constexpr auto kIgnore = [](const auto& /*answer*/) {};
+
 // One life of a server process: the real gate, core, loader and switchboard, with the engine's two
 // threads replaced by steps that can be interleaved in any way.
 class SimServer final : private engine::Outside {

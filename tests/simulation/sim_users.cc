@@ -8,8 +8,6 @@ namespace {
 using engine::MakeCommand;
 using engine::Partition;
 
-constexpr auto kIgnore = [](const auto& /*answer*/) {};
-
 void ChangeRack(SimServer& server, const std::string& rack, const core::WorkerChange& change) {
   server.Post(MakeCommand(
       [=](Partition& partition) {

@@ -7,6 +7,7 @@
 
 #include "blobs/tree.h"
 #include "support/scratch.h"
+#include "worker/transfer/remote.h"
 #include "worker/transfer/unpack.h"
 #include "worker/transfer_fake.h"
 
@@ -24,7 +25,8 @@ class FilesTest : public testing::Test {
 
   Result<Entries> List(const re::ActionResult& result) {
     const auto is_asked_for = [](const std::string& path) { return path != "unasked"; };
-    return ListOutputs(remote, remote.Put(result.SerializeAsString()), is_asked_for, {});
+    const auto read = [&](const BlobId& id) { return Download(remote, id, {}); };
+    return ListOutputs(read, remote.Put(result.SerializeAsString()), is_asked_for, {});
   }
 
   Scratch scratch;

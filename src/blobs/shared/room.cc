@@ -42,9 +42,12 @@ Result<> Room::Make(std::int64_t /*bytes*/) {
 Result<> Room::RunRound() {
   const MonoTime began = MonoNow();
   Sweep sweep{.before = index_.EndOfGrace()};
-  auto is_needed = AskKeeper(began);
-  if (!is_needed) pinned_ = capacity();
-  MUSTER_ASSIGN(sweep.is_needed, std::move(is_needed));
+  const auto is_needed = AskKeeper(began);
+  if (!is_needed) {
+    pinned_ = capacity();
+    return std::unexpected(is_needed.error());
+  }
+  sweep.is_needed = std::cref(*is_needed);
 
   const MonoTime deadline = MonoNow() + std::max(kLongEnough, MonoNow() - began);
   const auto wanted = [&] { return Excess() + (capacity() / kSlack); };

@@ -10,7 +10,7 @@
 namespace muster::cli {
 namespace {
 
-struct Arguments {
+struct BackupArguments {
   std::string directory;
   server::Options places;
   server::Options former;
@@ -39,22 +39,22 @@ Result<int> Report(const Context& context, const Result<server::CopyReport>& cop
                   FormatBytes(report.bytes), advice));
 }
 
-Result<int> BackUp(const Context& context, const Arguments& arguments) {
+Result<int> BackUp(const Context& context, const BackupArguments& arguments) {
   return Report(context, server::BackUp(InHome(arguments.places), arguments.directory), "Backed up",
                 "Keep it private: it holds jobs' commands and output.");
 }
 
-Result<int> Restore(const Context& context, const Arguments& arguments) {
+Result<int> Restore(const Context& context, const BackupArguments& arguments) {
   return Report(context, server::Restore(arguments.directory, InHome(arguments.places)), "Restored",
                 "Tasks that had not ended at the backup will run when a server starts.");
 }
 
-Result<int> Migrate(const Context& context, const Arguments& arguments) {
+Result<int> Migrate(const Context& context, const BackupArguments& arguments) {
   return Report(context, server::Migrate(InHome(arguments.former), InHome(arguments.places)),
                 "Migrated", "Start the server with the same --store and --blobs.");
 }
 
-void DeclarePlaces(Command& command, Arguments& arguments) {
+void DeclarePlaces(Command& command, BackupArguments& arguments) {
   DeclareStoreFlag(command, arguments.places);
   DeclareBlobsFlag(command, arguments.places);
 }
@@ -66,7 +66,7 @@ Command BackupCommand() {
                   .summary = "Copy the store, logs and cached files, even while they are served",
                   .examples = R"(muster backup /srv/backups/monday
 muster backup monday --store postgresql://muster@db/muster --blobs s3://muster)"};
-  Arguments& arguments = command.Runs(BackUp);
+  BackupArguments& arguments = command.Runs(BackUp);
   command.Argument("DIR", "A directory to create", Into(arguments.directory, ParseRaw));
   DeclarePlaces(command, arguments);
   return command;
@@ -77,7 +77,7 @@ Command RestoreCommand() {
                   .summary = "Fill a new store from a backup",
                   .examples = R"(MUSTER_HOME=/srv/muster-new muster restore /srv/backups/monday
 muster restore monday --store postgresql://muster@db/muster2 --blobs s3://muster/2)"};
-  Arguments& arguments = command.Runs(Restore);
+  BackupArguments& arguments = command.Runs(Restore);
   command.Argument("DIR", "What `muster backup` made", Into(arguments.directory, ParseRaw));
   DeclarePlaces(command, arguments);
   return command;
@@ -89,7 +89,7 @@ Command MigrateCommand() {
       .summary = "Move from SQLite to a new --store and --blobs; stop the server first",
       .examples = R"(muster migrate --store postgresql://muster@db/muster --blobs s3://muster
 muster migrate --from-store sqlite:/srv/jobs.db --store postgresql:///muster --blobs /mnt/muster)"};
-  Arguments& arguments = command.Runs(Migrate);
+  BackupArguments& arguments = command.Runs(Migrate);
   DeclarePlaces(command, arguments);
   command.Option("--from-store", "sqlite:PATH", "The --store that the server has had, if any",
                  Into(arguments.former.store, ParseRaw));

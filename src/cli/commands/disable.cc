@@ -12,15 +12,15 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ChangeWorkerRequest;
+using v1::ChangeWorkerRequest;
 
-struct Arguments {
+struct DisableArguments {
   std::string worker;
   v1::ChangeLabelRuleRequest rule;  // Its change and expiry serve a named worker too.
 };
 
-Result<int> ChangeByName(const Context& context, const Arguments& arguments) {
-  Request request;
+Result<int> ChangeByName(const Context& context, const DisableArguments& arguments) {
+  ChangeWorkerRequest request;
   request.set_name(arguments.worker);
   request.set_change(arguments.rule.change());
   request.set_expiry_ms(arguments.rule.expiry_ms());
@@ -36,7 +36,7 @@ Result<int> ChangeByLabels(const Context& context, const v1::ChangeLabelRuleRequ
   MUSTER_TRY(Listing(context, WorkerHeadings()).PrintPage(matching.workers(), WorkerJson, to_row));
   const std::string labels = DescribeLabels(rule.labels());
   const std::string workers = Counted(matching.workers_size(), "worker");
-  if (rule.change() == Request::CHANGE_ENABLE) {
+  if (rule.change() == ChangeWorkerRequest::CHANGE_ENABLE) {
     Remark("lifted the rule {}, which matched {}", labels, workers);
   } else {
     Remark("the rule {} disables {}, and any that join later, {}", labels, workers,
@@ -46,7 +46,7 @@ Result<int> ChangeByLabels(const Context& context, const v1::ChangeLabelRuleRequ
   return kExitDone;
 }
 
-Result<int> Change(const Context& context, const Arguments& arguments) {
+Result<int> ChangeWorkers(const Context& context, const DisableArguments& arguments) {
   return arguments.worker.empty() ? ChangeByLabels(context, arguments.rule)
                                   : ChangeByName(context, arguments);
 }
@@ -58,8 +58,9 @@ Result<> AddLabel(v1::ChangeLabelRuleRequest& rule, std::string_view text) {
   return Fail(Code::kInvalid, "a worker has only one {}; make a rule for each value", label.first);
 }
 
-Arguments& Changes(Command& command, Request::Change change, const char* label_help) {
-  Arguments& arguments = command.Runs(Change);
+DisableArguments& Changes(Command& command, ChangeWorkerRequest::Change change,
+                          const char* label_help) {
+  DisableArguments& arguments = command.Runs(ChangeWorkers);
   arguments.rule.set_change(change);
   command.OptionalArgument("WORKER", kWorkerHelp, Into(arguments.worker, ParseName));
   command.Option("--label", "K=V", label_help,
@@ -78,8 +79,9 @@ Command DisableCommand() {
                   .summary = "Give a worker nothing new, even after it restarts",
                   .examples = R"(muster disable w17
 muster disable --label rack=7 --for 2h)"};
-  Arguments& arguments = Changes(command, Request::CHANGE_DISABLE,
-                                 "Every worker with all these labels, now or later; repeatable");
+  DisableArguments& arguments =
+      Changes(command, ChangeWorkerRequest::CHANGE_DISABLE,
+              "Every worker with all these labels, now or later; repeatable");
   command.Option(
       "--for", "D", "Enable again after this long",
       Into(arguments.rule, &v1::ChangeLabelRuleRequest::set_expiry_ms, ParsePositiveMillis));
@@ -91,7 +93,8 @@ Command EnableCommand() {
                   .summary = "Give a disabled or draining worker tasks again",
                   .examples = R"(muster enable w17
 muster enable --label rack=7)"};
-  Changes(command, Request::CHANGE_ENABLE, "Lift the rule of exactly these labels; repeatable");
+  Changes(command, ChangeWorkerRequest::CHANGE_ENABLE,
+          "Lift the rule of exactly these labels; repeatable");
   return command;
 }
 

@@ -11,12 +11,12 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ChangeWorkerRequest;
+using v1::ChangeWorkerRequest;
 
-constexpr Duration kPollInterval = std::chrono::milliseconds(200);
+constexpr Duration kDrainPoll = std::chrono::milliseconds(200);
 
-struct Arguments {
-  Request request;
+struct DrainArguments {
+  ChangeWorkerRequest request;
   bool wait = false;
 };
 
@@ -28,7 +28,7 @@ Result<v1::Worker> AwaitEmpty(Client& client, v1::Worker worker) {
     if (worker.state() == v1::WORKER_STATE_BUSY) {
       return Fail(Code::kConflict, "{} was enabled again, which ended the drain", worker.name());
     }
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(kDrainPoll);
     MUSTER_ASSIGN(const v1::ListWorkersResponse response, client.ListWorkers(request));
     if (response.workers().empty()) {
       // It has left the pool.
@@ -43,7 +43,7 @@ Result<v1::Worker> AwaitEmpty(Client& client, v1::Worker worker) {
   return worker;
 }
 
-Result<int> Drain(const Context& context, const Arguments& arguments) {
+Result<int> Drain(const Context& context, const DrainArguments& arguments) {
   Spectator spectator;
   Client client = arguments.wait ? ConnectToWatch(context) : Connect(context);
   MUSTER_ASSIGN(v1::Worker worker, client.ChangeWorker(arguments.request));
@@ -61,11 +61,11 @@ Command DrainCommand() {
                   .summary = "Empty a worker, at no cost to its tasks' retries",
                   .examples = R"(muster drain w17 --wait && ssh w17 reboot
 muster drain w17 --deadline 30m)"};
-  Arguments& arguments = command.Runs(Drain);
-  arguments.request.set_change(Request::CHANGE_DRAIN);
+  DrainArguments& arguments = command.Runs(Drain);
+  arguments.request.set_change(ChangeWorkerRequest::CHANGE_DRAIN);
   command.Argument("WORKER", kWorkerHelp, Into(*arguments.request.mutable_name(), ParseName));
   command.Option("--deadline", "D", "Stop what still runs by then, and queue it again",
-                 Into(arguments.request, &Request::set_deadline_ms, ParseMillis));
+                 Into(arguments.request, &ChangeWorkerRequest::set_deadline_ms, ParseMillis));
   command.Switch("--wait", "Return once the worker holds nothing", arguments.wait);
   return command;
 }

@@ -13,24 +13,25 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ListEventsRequest;
+using v1::ListEventsRequest;
 
-constexpr Duration kPollInterval = std::chrono::milliseconds(500);
-constexpr std::size_t kPageSize = 1000;
+constexpr Duration kEventsPoll = std::chrono::milliseconds(500);
+constexpr std::size_t kEventsPerPage = 1000;
 constexpr std::int64_t kMaxLimit = 1'000'000;  // They are held in memory, to be turned round.
 
-struct Arguments {
-  Request filter;
+struct EventsArguments {
+  ListEventsRequest filter;
   std::size_t limit = 100;
   bool follow = false;
 };
 
 // Newest first, and fewer only if there are no more.
-Result<std::vector<v1::Event>> Latest(Client& client, Request request, std::size_t count) {
+Result<std::vector<v1::Event>> Latest(Client& client, ListEventsRequest request,
+                                      std::size_t count) {
   std::vector<v1::Event> events;
   request.set_newest_first(true);
   do {
-    request.set_limit(static_cast<std::uint32_t>(std::min(count - events.size(), kPageSize)));
+    request.set_limit(static_cast<std::uint32_t>(std::min(count - events.size(), kEventsPerPage)));
     MUSTER_ASSIGN(const v1::ListEventsResponse page, client.ListEvents(request));
     events.insert(events.end(), page.events().begin(), page.events().end());
     request.set_cursor(page.next_cursor());
@@ -39,7 +40,7 @@ Result<std::vector<v1::Event>> Latest(Client& client, Request request, std::size
 }
 
 // Prints those past the request's cursor, until it fails or a signal ends the process.
-Result<int> Follow(Client& client, Request request, Listing& listing) {
+Result<int> Follow(Client& client, ListEventsRequest request, Listing& listing) {
   const MonoTime began = MonoNow();
   const std::int64_t since_ms = request.since_ms();
   while (true) {
@@ -52,14 +53,14 @@ Result<int> Follow(Client& client, Request request, Listing& listing) {
       continue;
     }
     if (!page.events().empty()) request.set_cursor(page.events().rbegin()->id());
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(kEventsPoll);
   }
 }
 
-Result<int> Events(const Context& context, const Arguments& arguments) {
+Result<int> Events(const Context& context, const EventsArguments& arguments) {
   const Spectator spectator;
   Client client = arguments.follow ? ConnectToWatch(context) : Connect(context);
-  Request request = arguments.filter;
+  ListEventsRequest request = arguments.filter;
   if (request.subject() == v1::SUBJECT_JOB) {
     // By id, since a newer job may take the name.
     MUSTER_ASSIGN(const v1::Job job, GetJob(client, request.name()));
@@ -78,7 +79,7 @@ Result<int> Events(const Context& context, const Arguments& arguments) {
   return Follow(client, request, listing);
 }
 
-Setter About(v1::Subject subject, Request& filter) {
+Setter About(v1::Subject subject, ListEventsRequest& filter) {
   return [subject, &filter](std::string_view text) -> Result<> {
     if (!filter.name().empty() && filter.subject() != subject) {
       return Fail(Code::kInvalid, "give only one of JOB, --worker, --queue, --fleet, --deployment");
@@ -98,8 +99,8 @@ Command EventsCommand() {
 muster events --worker w17 --since 2h
 muster events --user ana --limit 20
 muster events -f --json | jq -r .sentence)"};
-  Arguments& arguments = command.Runs(Events);
-  Request& filter = arguments.filter;
+  EventsArguments& arguments = command.Runs(Events);
+  ListEventsRequest& filter = arguments.filter;
   command.OptionalArgument("JOB", kJobHelp, About(v1::SUBJECT_JOB, filter));
   command.Option("--worker", "WORKER", "Only this worker's", About(v1::SUBJECT_WORKER, filter));
   command.Option("-q,--queue", "QUEUE", "Only this queue's", About(v1::SUBJECT_QUEUE, filter));
@@ -108,7 +109,7 @@ muster events -f --json | jq -r .sentence)"};
                  About(v1::SUBJECT_DEPLOYMENT, filter));
   command.Option("--user", "U", "Only what this user did", Into(*filter.mutable_user(), ParseName));
   command.Option("--since", "D", "Only this far back",
-                 Into(filter, &Request::set_since_ms, ParsePositiveMillis));
+                 Into(filter, &ListEventsRequest::set_since_ms, ParsePositiveMillis));
   command.Option("--limit", "N", "Only the latest so many (100)",
                  Into(arguments.limit, ParseBetween<std::size_t, 1, kMaxLimit>));
   command.Switch("-f,--follow", "Then go on, until Ctrl-C", arguments.follow);

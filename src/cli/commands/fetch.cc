@@ -11,12 +11,12 @@
 namespace muster::cli {
 namespace {
 
-struct Arguments {
+struct FetchArguments {
   Selector selector;
   std::string into;
 };
 
-Result<int> Fetch(const Context& context, const Arguments& arguments) {
+Result<int> Fetch(const Context& context, const FetchArguments& arguments) {
   Client client = Connect(context);
   MUSTER_ASSIGN(const v1::Job job, GetJob(client, arguments.selector.job));
   MUSTER_ASSIGN(
@@ -45,7 +45,7 @@ Command FetchCommand() {
       .examples = R"(muster fetch train                    into the current directory
 muster fetch sweep --into results     results/1/, results/2/ and so on, by task
 muster fetch sweep:17 --into odd      one task's, with no directory of its own)"};
-  Arguments& arguments = command.Runs(Fetch);
+  FetchArguments& arguments = command.Runs(Fetch);
   command.Argument("JOB", kSelectorHelp, Into(arguments.selector, ParseSelector));
   command.Option("--into", "DIR", "Where to put them, which is made if need be (here)",
                  Into(arguments.into, ParsePath));

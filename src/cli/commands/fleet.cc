@@ -21,11 +21,11 @@
 namespace muster::cli {
 namespace {
 
-constexpr const char* kFileHelp = "A fleet file; - is stdin";
+constexpr const char* kFleetFileHelp = "A fleet file; - is stdin";
 constexpr const char* kFleetHelp = "A name from `muster fleet list`";
-constexpr Duration kPollInterval = std::chrono::milliseconds(100);
+constexpr Duration kFleetPoll = std::chrono::milliseconds(100);
 
-struct Arguments {
+struct FleetArguments {
   std::string path;
   std::string name;
   std::int64_t size = 0;
@@ -79,7 +79,7 @@ Result<v1::Fleet> FleetOf(const Context& context, const config::FleetFile& file)
   return fleet;
 }
 
-Result<int> Check(const Context& context, const Arguments& arguments) {
+Result<int> CheckFleet(const Context& context, const FleetArguments& arguments) {
   MUSTER_ASSIGN(const auto request, ReadFleetFile(arguments.path));
   const config::FleetFile file = config::ParseFleetFile(request.text(), request.directory());
   RemarkOnFile(arguments.path, file.warnings);
@@ -106,7 +106,7 @@ Result<v1::Fleet> Await(Context context, v1::Fleet fleet, bool (*is_done)(const 
   const bool shows_progress = StderrIsTerminal();
   for (std::string problem = fleet.problem(); !is_done(fleet); problem = fleet.problem()) {
     if (shows_progress) ShowStatus(DescribeCounts(fleet));
-    std::this_thread::sleep_for(kPollInterval);
+    std::this_thread::sleep_for(kFleetPoll);
     const Result<v1::ListFleetsResponse> found = client.ListFleets(request);
     ShowStatus("");
     if (!found) return std::unexpected(found.error());
@@ -119,7 +119,7 @@ Result<v1::Fleet> Await(Context context, v1::Fleet fleet, bool (*is_done)(const 
   return fleet;
 }
 
-Result<int> Apply(const Context& context, const Arguments& arguments) {
+Result<int> ApplyFleet(const Context& context, const FleetArguments& arguments) {
   MUSTER_ASSIGN(const auto request, ReadFleetFile(arguments.path));
   // The server would refuse it too, but a status has no room for a long list of errors.
   const config::FleetFile file = config::ParseFleetFile(request.text(), request.directory());
@@ -143,7 +143,7 @@ Result<int> Apply(const Context& context, const Arguments& arguments) {
                         fmt::format("{} is {}: {}", fleet.name(), outcome, DescribeCounts(fleet)));
 }
 
-Result<int> Scale(const Context& context, const Arguments& arguments) {
+Result<int> Scale(const Context& context, const FleetArguments& arguments) {
   v1::ScaleFleetRequest request;
   request.set_name(arguments.name);
   request.set_size(arguments.size);
@@ -156,7 +156,7 @@ Result<int> Scale(const Context& context, const Arguments& arguments) {
                         fmt::format("{} is scaled: {}", fleet.name(), DescribeCounts(fleet)));
 }
 
-Result<int> Delete(const Context& context, const Arguments& arguments) {
+Result<int> Delete(const Context& context, const FleetArguments& arguments) {
   v1::DeleteFleetRequest request;
   request.set_name(arguments.name);
   MUSTER_ASSIGN(v1::Fleet fleet, Connect(context).DeleteFleet(request));
@@ -178,7 +178,7 @@ Result<int> Delete(const Context& context, const Arguments& arguments) {
   return context.Answer(FleetJson(fleet), sentence);
 }
 
-Result<int> List(const Context& context, const v1::ListFleetsRequest& request) {
+Result<int> ListFleets(const Context& context, const v1::ListFleetsRequest& request) {
   MUSTER_ASSIGN(const v1::ListFleetsResponse found, Connect(context).ListFleets(request));
   const WallTime now = WallNow();
   Listing listing(context, FleetHeadings());
@@ -195,7 +195,7 @@ Command FleetCheckCommand() {
   Command command{.name = "check",
                   .summary = "Say what a file asks for, or list all of its errors; needs no server",
                   .examples = "muster fleet check fleet.yaml"};
-  command.Argument("FILE", kFileHelp, Into(command.Runs(Check).path, ParseRaw));
+  command.Argument("FILE", kFleetFileHelp, Into(command.Runs(CheckFleet).path, ParseRaw));
   return command;
 }
 
@@ -205,8 +205,8 @@ Command FleetApplyCommand() {
                   .examples = R"(muster fleet apply fleet.yaml
 muster fleet apply fleet.yaml --wait
 echo '{name: ci, autoscale: {max: 8}, provider: {process: {}}}' | muster fleet apply -)"};
-  Arguments& arguments = command.Runs(Apply);
-  command.Argument("FILE", kFileHelp, Into(arguments.path, ParseRaw));
+  FleetArguments& arguments = command.Runs(ApplyFleet);
+  command.Argument("FILE", kFleetFileHelp, Into(arguments.path, ParseRaw));
   command.Switch("--wait", "Return once it has its size, and no worker is outdated",
                  arguments.wait);
   return command;
@@ -217,7 +217,7 @@ Command FleetScaleCommand() {
                   .summary = "Fix a fleet's size until its next apply; busy workers finish first",
                   .examples = R"(muster fleet scale ci 20
 muster fleet scale ci 0 --wait)"};
-  Arguments& arguments = command.Runs(Scale);
+  FleetArguments& arguments = command.Runs(Scale);
   command.Argument("FLEET", kFleetHelp, Into(arguments.name, ParseLabel));
   command.Argument("SIZE", "How many workers",
                    Into(arguments.size, ParseBetween<std::int64_t, 0, kMaxFleetSize>));
@@ -231,7 +231,7 @@ Command FleetListCommand() {
                   .examples = R"(muster fleet list
 muster fleet list ci --json | jq .idle)"};
   command.OptionalArgument("FLEET", "Only this one",
-                           Into(*command.Runs(List).mutable_name(), ParseLabel));
+                           Into(*command.Runs(ListFleets).mutable_name(), ParseLabel));
   return command;
 }
 
@@ -239,7 +239,7 @@ Command FleetDeleteCommand() {
   Command command{.name = "delete",
                   .summary = "Retire all of a fleet's workers as their tasks end, and forget it",
                   .examples = "muster fleet delete ci --wait"};
-  Arguments& arguments = command.Runs(Delete);
+  FleetArguments& arguments = command.Runs(Delete);
   command.Argument("FLEET", kFleetHelp, Into(arguments.name, ParseLabel));
   command.Switch("--wait", "Return once its last worker has gone", arguments.wait);
   return command;

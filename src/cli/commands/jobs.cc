@@ -14,19 +14,19 @@ namespace muster::cli {
 namespace {
 
 constexpr std::uint32_t kNoLimit = std::numeric_limits<std::uint32_t>::max();
-constexpr std::uint32_t kPageSize = 1000;
+constexpr std::uint32_t kJobsPerPage = 1000;
 
-struct Arguments {
+struct JobsArguments {
   v1::ListJobsRequest filter;
   std::uint32_t limit = kNoLimit;
   bool exports = false;
 };
 
 template <typename OnPage>
-Result<> ForEachPage(Client& client, const Arguments& arguments, const OnPage& on_page) {
+Result<> ForEachPage(Client& client, const JobsArguments& arguments, const OnPage& on_page) {
   v1::ListJobsRequest request = arguments.filter;
   for (std::uint32_t wanted = arguments.limit; wanted > 0;) {
-    request.set_limit(std::min(wanted, kPageSize));
+    request.set_limit(std::min(wanted, kJobsPerPage));
     MUSTER_ASSIGN(const v1::ListJobsResponse page, client.ListJobs(request));
     MUSTER_TRY(on_page(page.jobs()));
     if (page.next_cursor() == 0) break;
@@ -36,7 +36,7 @@ Result<> ForEachPage(Client& client, const Arguments& arguments, const OnPage& o
   return {};
 }
 
-Result<int> Jobs(const Context& context, const Arguments& arguments) {
+Result<int> Jobs(const Context& context, const JobsArguments& arguments) {
   Client client = Connect(context);
   if (arguments.exports) {
     Export history(context, client);
@@ -60,7 +60,7 @@ muster jobs --newest --limit 10
 muster jobs --user ana --state failed
 muster jobs --tag branch=main --json | jq .counts.failed
 muster jobs --export > tasks.csv)"};
-  Arguments& arguments = command.Runs(Jobs);
+  JobsArguments& arguments = command.Runs(Jobs);
   v1::ListJobsRequest& filter = arguments.filter;
   command.Option("-n,--name", "NAME", "Only those of this name",
                  Into(*filter.mutable_name(), ParseName));

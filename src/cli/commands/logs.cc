@@ -11,18 +11,19 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ReadLogsRequest;
+using v1::ReadLogsRequest;
 
-struct Arguments {
+struct LogsArguments {
   Selector selector;
-  Request request;
+  ReadLogsRequest request;
   bool only_stdout = false;
   bool only_stderr = false;
   bool prefix = false;
   std::optional<std::uint32_t> rank;
 };
 
-Result<std::optional<std::uint64_t>> ChosenTask(const Arguments& arguments, const v1::Job& job) {
+Result<std::optional<std::uint64_t>> ChosenTask(const LogsArguments& arguments,
+                                                const v1::Job& job) {
   if (!arguments.rank) return arguments.selector.task;
   if (!job.has_gang()) {
     return Fail(Code::kInvalid, "job {0} is not a gang, so it has no ranks; write {0}:TASK",
@@ -34,9 +35,9 @@ Result<std::optional<std::uint64_t>> ChosenTask(const Arguments& arguments, cons
   return std::uint64_t{job.first_task()} + *arguments.rank;
 }
 
-Result<int> Logs(const Context& context, const Arguments& arguments) {
+Result<int> Logs(const Context& context, const LogsArguments& arguments) {
   Spectator spectator;
-  Request request = arguments.request;
+  ReadLogsRequest request = arguments.request;
   Client client = request.follow() ? ConnectToWatch(context) : Connect(context);
   // By id, since a newer job may have the name by the time that a broken call resumes.
   MUSTER_ASSIGN(const v1::Job job, GetJob(client, arguments.selector.job));
@@ -71,18 +72,18 @@ muster logs -f build
 muster logs -f train --rank 0
 muster logs sweep --prefix | grep WARNING
 muster logs sweep:17 --attempt 1 --stderr --tail 4Ki)"};
-  Arguments& arguments = command.Runs(Logs);
-  Request& request = arguments.request;
+  LogsArguments& arguments = command.Runs(Logs);
+  ReadLogsRequest& request = arguments.request;
   command.Argument("JOB", kSelectorHelp, Into(arguments.selector, ParseSelector));
   command.Switch("-f,--follow", "Go on until the tasks have ended",
                  [&] { request.set_follow(true); });
   command.Option("--rank", "N", "Only that member of a gang",
                  Into(arguments.rank, ParseBetween<std::uint32_t, 0, kMaxGangMembers - 1>));
   command.Option("--attempt", "N", "That attempt, instead of the latest",
-                 Into(request, &Request::set_attempt,
+                 Into(request, &ReadLogsRequest::set_attempt,
                       ParseBetween<std::uint32_t, 1, std::numeric_limits<std::uint32_t>::max()>));
   command.Option("--tail", "BYTES", "Only the end of what each stream holds",
-                 Into(request, &Request::set_tail_bytes, ParseBytes));
+                 Into(request, &ReadLogsRequest::set_tail_bytes, ParseBytes));
   command.Switch("--stdout", "Only stdout", arguments.only_stdout);
   command.Switch("--stderr", "Only stderr", arguments.only_stderr);
   command.Switch("--prefix", "Begin each line with the number of its task", arguments.prefix);

@@ -15,13 +15,13 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ApplyQueuesRequest;
+using v1::ApplyQueuesRequest;
 
-constexpr const char* kFileHelp = "YuniKorn's queues.yaml, bare or as a ConfigMap; - is stdin";
+constexpr const char* kQueueFileHelp = "YuniKorn's queues.yaml, bare or as a ConfigMap; - is stdin";
 
-struct Arguments {
+struct QueueFileArguments {
   std::string path;
-  Request request;  // Less the file.
+  ApplyQueuesRequest request;  // Less the file.
 };
 
 std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
@@ -43,7 +43,7 @@ std::vector<v1::Queue> QueuesOf(const config::QueueFile& file) {
   return queues;
 }
 
-Result<int> Check(const Context& context, const Arguments& arguments) {
+Result<int> CheckQueues(const Context& context, const QueueFileArguments& arguments) {
   MUSTER_ASSIGN(const std::string text, ReadQueueFile(arguments.path));
   const config::QueueFile file = config::ParseQueueFile(text);
   RemarkOnFile(arguments.path, file.warnings);
@@ -69,8 +69,8 @@ Result<int> PrintPlan(const Context& context, const v1::ApplyQueuesResponse& pla
   return kExitDone;
 }
 
-Result<int> Apply(const Context& context, const Arguments& arguments) {
-  Request request = arguments.request;
+Result<int> ApplyQueues(const Context& context, const QueueFileArguments& arguments) {
+  ApplyQueuesRequest request = arguments.request;
   request.set_file_name(InputName(arguments.path));
   MUSTER_ASSIGN(*request.mutable_text(), ReadQueueFile(arguments.path));
   // An empty file is a valid tree, but an empty pipe is usually a command that failed.
@@ -97,7 +97,7 @@ Command QueueCheckCommand() {
                   .summary = "List a file's queues, or all of its errors; needs no server",
                   .examples = R"(muster queue check queues.yaml
 kubectl get configmap yunikorn-configs -o yaml | muster queue check -)"};
-  command.Argument("FILE", kFileHelp, Into(command.Runs(Check).path, ParseRaw));
+  command.Argument("FILE", kQueueFileHelp, Into(command.Runs(CheckQueues).path, ParseRaw));
   return command;
 }
 
@@ -107,12 +107,13 @@ Command QueueApplyCommand() {
                   .examples = R"(muster queue apply queues.yaml --dry-run
 muster queue apply queues.yaml
 muster queue apply queues.yaml --removed preserve)"};
-  Arguments& arguments = command.Runs(Apply);
-  command.Argument("FILE", kFileHelp, Into(arguments.path, ParseRaw));
+  QueueFileArguments& arguments = command.Runs(ApplyQueues);
+  command.Argument("FILE", kQueueFileHelp, Into(arguments.path, ParseRaw));
   command.Switch("--dry-run", "Only print the plan", [&] { arguments.request.set_dry_run(true); });
-  command.Option("--removed", "drain|preserve",
-                 "A removed queue's jobs finish there, or under root.preserved (drain)",
-                 Into(arguments.request, &Request::set_preserve_removed, ParsePreserves));
+  command.Option(
+      "--removed", "drain|preserve",
+      "A removed queue's jobs finish there, or under root.preserved (drain)",
+      Into(arguments.request, &ApplyQueuesRequest::set_preserve_removed, ParsePreserves));
   return command;
 }
 

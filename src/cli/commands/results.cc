@@ -7,12 +7,12 @@
 namespace muster::cli {
 namespace {
 
-struct Arguments {
+struct ResultsArguments {
   std::string job;
   bool csv = false;
 };
 
-Result<int> Results(const Context& context, const Arguments& arguments) {
+Result<int> Results(const Context& context, const ResultsArguments& arguments) {
   Client client = Connect(context);
   MUSTER_ASSIGN(const v1::Job job, GetJob(client, arguments.job));
   if (context.json || arguments.csv || !job.spec().has_handler()) {
@@ -33,7 +33,7 @@ Command ResultsCommand() {
       .examples =
           R"(muster results factors           one result a line, in the order of the payloads
 muster results factors --csv     each beside its payload, state and time)"};
-  Arguments& arguments = command.Runs(Results);
+  ResultsArguments& arguments = command.Runs(Results);
   command.Argument("JOB", kJobHelp, Into(arguments.job, ParseName));
   command.Switch("--csv", "Print CSV, as `muster tasks` does", arguments.csv);
   return command;

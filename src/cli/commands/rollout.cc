@@ -12,7 +12,7 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::ChangeRolloutRequest;
+using v1::ChangeRolloutRequest;
 
 constexpr const char* kDeploymentHelp = "A name from `muster rollout status`";
 constexpr const char* kVersionHelp = "One of its versions";
@@ -20,8 +20,8 @@ constexpr auto kParseRevision =
     ParseBetween<std::uint64_t, 0, std::numeric_limits<std::int64_t>::max()>;
 constexpr auto kParseMinSample = ParseBetween<std::int64_t, 1, 1'000'000'000>;
 
-struct Arguments {
-  Request request;
+struct RolloutArguments {
+  ChangeRolloutRequest request;
   bool unversioned = false;
   std::optional<float> percent;
 };
@@ -31,7 +31,7 @@ Result<std::int64_t> ParseMillionths(std::string_view text) {
   return std::llround(percent * 10'000);
 }
 
-Result<int> Change(const Context& context, const Arguments& arguments) {
+Result<int> ChangeRouting(const Context& context, const RolloutArguments& arguments) {
   MUSTER_ASSIGN(const auto change, Connect(context).ChangeRollout(arguments.request));
   for (const std::string& warning : change.warnings()) Remark("warning: {}", warning);
   return context.Answer(DeploymentJson(change.deployment())
@@ -41,21 +41,21 @@ Result<int> Change(const Context& context, const Arguments& arguments) {
 }
 
 // What every change takes.
-Arguments& DeclareChange(Command& command, Request::Change change) {
-  Arguments& arguments = command.Runs(Change);
-  Request& request = arguments.request;
+RolloutArguments& DeclareChange(Command& command, ChangeRolloutRequest::Change change) {
+  RolloutArguments& arguments = command.Runs(ChangeRouting);
+  ChangeRolloutRequest& request = arguments.request;
   request.set_change(change);
   command.Argument("DEPLOYMENT", kDeploymentHelp,
                    Into(*request.mutable_deployment(), ParseDeployment));
   command.Option("--revision", "N", "Refuse if it has been changed since this revision",
-                 Into(request, &Request::set_revision, kParseRevision));
+                 Into(request, &ChangeRolloutRequest::set_revision, kParseRevision));
   command.Switch("--force", "Override a guard, such as that the version has workers",
                  [&] { request.set_force(true); });
   return arguments;
 }
 
 // VERSION or --unversioned.
-void DeclareDestination(Command& command, Arguments& arguments) {
+void DeclareDestination(Command& command, RolloutArguments& arguments) {
   command.OptionalArgument("VERSION", kVersionHelp,
                            Into(*arguments.request.mutable_version(), ParseVersion));
   command.Switch("--unversioned", "In place of VERSION: the workers that state none",
@@ -73,13 +73,13 @@ Command RolloutCurrentCommand() {
                   .examples = R"(muster rollout current ci v2
 muster rollout current ci v2 --revision 7      unless someone has changed it since
 muster rollout current ci --unversioned)"};
-  DeclareDestination(command, DeclareChange(command, Request::CHANGE_CURRENT));
+  DeclareDestination(command, DeclareChange(command, ChangeRolloutRequest::CHANGE_CURRENT));
   return command;
 }
 
 // With --unversioned, the percentage comes in the version's place.
-Result<> SettlePercent(Arguments& arguments) {
-  Request& request = arguments.request;
+Result<> SettlePercent(RolloutArguments& arguments) {
+  ChangeRolloutRequest& request = arguments.request;
   if (arguments.unversioned && !arguments.percent && !request.version().empty()) {
     MUSTER_ASSIGN(arguments.percent, ParsePercent(request.version()));
     request.clear_version();
@@ -97,7 +97,7 @@ Command RolloutRampCommand() {
                   .examples = R"(muster rollout ramp ci v2 10
 muster rollout ramp ci --unversioned 50%
 muster rollout ramp ci --unversioned 0         end the ramp)"};
-  Arguments& arguments = DeclareChange(command, Request::CHANGE_RAMP);
+  RolloutArguments& arguments = DeclareChange(command, ChangeRolloutRequest::CHANGE_RAMP);
   command.checks.emplace_back([&] { return SettlePercent(arguments); });
   DeclareDestination(command, arguments);
   command.OptionalArgument("PERCENT", "The share of keys, from 0 to 100; required",
@@ -110,7 +110,7 @@ Command RolloutStartCommand() {
                   .summary = "Ramp a version up step by step, and withdraw it if it fails more",
                   .examples = R"(muster rollout start ci v2 --steps 5,25,100 --every 10m
 muster rollout start ci v2 --steps 1,10 --every 1h --max-failure-rise 0.5% --min-sample 1000)"};
-  Arguments& arguments = DeclareChange(command, Request::CHANGE_START);
+  RolloutArguments& arguments = DeclareChange(command, ChangeRolloutRequest::CHANGE_START);
   DeclareDestination(command, arguments);
   v1::RolloutPlan& plan = *arguments.request.mutable_plan();
   command.Option("--steps", "P,P...", "Rising percentages; after the last, the version is current",
@@ -136,7 +136,7 @@ Command RolloutPauseCommand() {
   Command command{.name = "pause",
                   .summary = "Hold a rollout at its step; it can still be withdrawn",
                   .examples = "muster rollout pause ci"};
-  DeclareChange(command, Request::CHANGE_PAUSE);
+  DeclareChange(command, ChangeRolloutRequest::CHANGE_PAUSE);
   return command;
 }
 
@@ -144,7 +144,7 @@ Command RolloutResumeCommand() {
   Command command{.name = "resume",
                   .summary = "Let a paused rollout go on",
                   .examples = "muster rollout resume ci"};
-  DeclareChange(command, Request::CHANGE_RESUME);
+  DeclareChange(command, ChangeRolloutRequest::CHANGE_RESUME);
   return command;
 }
 
@@ -152,7 +152,7 @@ Command RolloutUndoCommand() {
   Command command{.name = "undo",
                   .summary = "End the ramp or rollout, and undo a change of the current version",
                   .examples = "muster rollout undo ci"};
-  DeclareChange(command, Request::CHANGE_UNDO);
+  DeclareChange(command, ChangeRolloutRequest::CHANGE_UNDO);
   return command;
 }
 
@@ -161,7 +161,8 @@ Command RolloutForgetCommand() {
                   .summary = "Drop a version that is not routed to, and has no workers",
                   .examples = R"(muster rollout forget ci v1
 muster rollout forget ci v1 --force            though jobs are pinned to it)"};
-  Request& request = DeclareChange(command, Request::CHANGE_FORGET).request;
+  ChangeRolloutRequest& request =
+      DeclareChange(command, ChangeRolloutRequest::CHANGE_FORGET).request;
   command.Argument("VERSION", kVersionHelp, Into(*request.mutable_version(), ParseVersion));
   return command;
 }

@@ -24,7 +24,7 @@ constexpr std::size_t kMaxSheetBytes = 256 * kMiB;
 constexpr Duration kBeforeFirstProgress = std::chrono::milliseconds(500);
 constexpr Duration kProgressRefresh = std::chrono::milliseconds(100);
 
-struct Arguments {
+struct SimulateArguments {
   std::string workers;
   std::string tasks;
   std::string queues;
@@ -36,7 +36,7 @@ Result<std::pair<std::string, std::string>> ParseLowerCasePair(std::string_view 
   return ParsePair(absl::AsciiStrToLower(std::string(text)));
 }
 
-Result<> CheckFiles(const Arguments& arguments) {
+Result<> CheckFiles(const SimulateArguments& arguments) {
   if (arguments.workers.empty() || arguments.tasks.empty()) {
     return Fail(Code::kInvalid, "give both --workers and --tasks");
   }
@@ -99,8 +99,8 @@ Result<simulate::Findings> Record(const simulate::Scenario& scenario, const std:
   return findings;
 }
 
-Result<int> PrintFindings(const Context& context, const Arguments& arguments, std::size_t workers,
-                          const simulate::Findings& findings) {
+Result<int> PrintFindings(const Context& context, const SimulateArguments& arguments,
+                          std::size_t workers, const simulate::Findings& findings) {
   const auto warn = [&](const simulate::Setbacks& setbacks, std::string_view what) {
     if (setbacks.jobs == 0) return;
     std::string text = fmt::format("warning: {} {}", Counted(setbacks.jobs, "job"), what);
@@ -123,7 +123,7 @@ Result<int> PrintFindings(const Context& context, const Arguments& arguments, st
   return kExitDone;
 }
 
-Result<int> Simulate(const Context& context, const Arguments& arguments) {
+Result<int> Simulate(const Context& context, const SimulateArguments& arguments) {
   simulate::Scenario scenario{.config = arguments.config};
   MUSTER_ASSIGN(scenario.workers, LoadSheet(arguments.workers, simulate::ReadWorkers));
   MUSTER_ASSIGN(scenario.jobs, LoadSheet(arguments.tasks, simulate::ReadJobs));
@@ -146,7 +146,7 @@ Command SimulateCommand() {
       .summary = "Try a workload on a pool, in virtual time; needs no server",
       .examples = R"(muster simulate --workers workers.csv --tasks tasks.csv --out starts.csv
 muster jobs --export | muster simulate --workers workers.csv --tasks - --queues new.yaml)"};
-  Arguments& arguments = command.Runs(Simulate);
+  SimulateArguments& arguments = command.Runs(Simulate);
   command.Option("--workers", "FILE", "CSV: name,cpu,mem,gpu,labels",
                  Into(arguments.workers, ParseRaw));
   command.Option("--tasks", "FILE",

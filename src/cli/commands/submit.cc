@@ -11,12 +11,12 @@
 namespace muster::cli {
 namespace {
 
-struct Arguments {
+struct SubmitArguments {
   JobFlags job;
   bool wait = false;
 };
 
-Result<int> Submit(const Context& context, const Arguments& arguments) {
+Result<int> Submit(const Context& context, const SubmitArguments& arguments) {
   Spectator spectator;
   Client client = arguments.wait ? ConnectToWatch(context) : Connect(context);
   Courier courier(context,
@@ -56,7 +56,7 @@ muster submit --deployment ci --each-line tenants.txt --route {line} -- ./report
 muster submit -n fit --upload src --upload data.csv --fetch 'out/*.json' -- src/fit
 muster submit -f train.yaml --priority 5
 muster submit --handler factorize --each-line numbers.txt)"};
-  Arguments& arguments = command.Runs(Submit);
+  SubmitArguments& arguments = command.Runs(Submit);
   command.Switch("--wait",
                  "Then wait for the job, as `muster wait` does, and get what --fetch names",
                  arguments.wait);

@@ -11,7 +11,7 @@
 namespace muster::cli {
 namespace {
 
-struct Arguments {
+struct TasksArguments {
   Selector selector;
   std::vector<v1::TaskState> states;
   bool group = false;
@@ -33,7 +33,7 @@ Result<int> PrintGroups(const Context& context, Client& client, const v1::Job& j
   return kExitDone;
 }
 
-Result<int> Tasks(const Context& context, const Arguments& arguments) {
+Result<int> Tasks(const Context& context, const TasksArguments& arguments) {
   Client client = Connect(context);
   MUSTER_ASSIGN(const v1::Job job, GetJob(client, arguments.selector.job));
   if (arguments.group) return PrintGroups(context, client, job, arguments.csv);
@@ -41,7 +41,7 @@ Result<int> Tasks(const Context& context, const Arguments& arguments) {
                     {.states = arguments.states, .task = arguments.selector.task}, arguments.csv);
 }
 
-Result<> CheckGroup(const Arguments& arguments) {
+Result<> CheckGroup(const TasksArguments& arguments) {
   const bool only_failed = std::ranges::all_of(
       arguments.states, [](v1::TaskState state) { return state == v1::TASK_STATE_FAILED; });
   if (!arguments.group || (only_failed && !arguments.selector.task)) return {};
@@ -58,7 +58,7 @@ Command TasksCommand() {
 muster tasks sweep --state running
 muster tasks sweep --csv > sweep.csv
 muster tasks sweep:17 --json            with every attempt)"};
-  Arguments& arguments = command.Runs(Tasks);
+  TasksArguments& arguments = command.Runs(Tasks);
   const auto add_state = [&](v1::TaskState state) { arguments.states.push_back(state); };
   command.Argument("JOB", kSelectorHelp, Into(arguments.selector, ParseSelector));
   command.Switch("--failed", "Only those that failed", [=] { add_state(v1::TASK_STATE_FAILED); });

@@ -86,7 +86,7 @@ MUSTER_TOKEN=$(muster token create --user rack7 --role worker) muster worker)"};
   return command;
 }
 
-Result<int> List(const Context& context) {
+Result<int> ListTokens(const Context& context) {
   MUSTER_ASSIGN(const v1::ListTokensResponse response, Connect(context).ListTokens({}));
   Listing listing(context, {"ID", "USER", "ROLE", "GROUPS", "CREATED"});
   MUSTER_TRY(listing.PrintPage(response.tokens(), TokenJson, TokenRow));
@@ -98,7 +98,7 @@ Command TokenListCommand() {
           .summary = "List tokens, without their secrets",
           .examples = R"(muster token list
 muster token list --json | jq -r 'select(.user == "ana").id')",
-          .action = List};
+          .action = ListTokens};
 }
 
 Result<int> Revoke(const Context& context, const v1::RevokeTokenRequest& request) {

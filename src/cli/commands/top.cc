@@ -23,7 +23,7 @@ constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
 constexpr int kRowsOfEachList = 20;
 constexpr std::size_t kColumnsOfAFile = 160;
 
-struct Arguments {
+struct TopArguments {
   Duration every = std::chrono::seconds(2);
   bool once = false;
 };
@@ -62,7 +62,7 @@ Result<int> PrintOneFrame(const Context& context) {
   return context.Answer(SnapshotJson(pool), absl::StrJoin(TopFrame(pool, canvas), "\n"));
 }
 
-Result<int> Top(const Context& context, const Arguments& arguments) {
+Result<int> Top(const Context& context, const TopArguments& arguments) {
   if (arguments.once || context.json || !IsCapableTerminal(STDOUT_FILENO)) {
     return PrintOneFrame(context);
   }
@@ -85,7 +85,7 @@ Command TopCommand() {
                   .examples = R"(muster top
 muster top --every 500ms
 muster top --json | jq .backlog)"};
-  Arguments& arguments = command.Runs(Top);
+  TopArguments& arguments = command.Runs(Top);
   command.Option("--every", "D", "How often to look again (2s)",
                  Into(arguments.every, ParseInterval));
   command.Switch("--once", "Print one frame, as it does when not on a terminal", arguments.once);

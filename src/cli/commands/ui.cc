@@ -15,7 +15,7 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::CreateTicketRequest;
+using v1::CreateTicketRequest;
 
 // A ticket may leave its host to the client, which must then know which of several it asked.
 Result<client::Target> ChooseServer(const Endpoint& endpoint) {
@@ -38,7 +38,7 @@ void RemarkIfOutOfReach(const v1::Ticket& ticket, const std::string& reached) {
       ForwardingCommand(ticket, is_here ? HostName() : reached));
 }
 
-Result<int> Ui(const Context& context, const Request& request) {
+Result<int> Ui(const Context& context, const CreateTicketRequest& request) {
   MUSTER_ASSIGN(const client::Target target, ChooseServer(context.endpoint));
   const std::string& address = target.address.host_and_port;
   Context pinned = context;
@@ -64,7 +64,7 @@ Command UiCommand() {
 xdg-open "$(muster ui)"
 muster ui --for 30d     for a screen on the wall)sh"};
   command.Option("--for", "D", "How long the browser stays signed in; at most 90d (24h)",
-                 Into(command.Runs(Ui), &Request::set_pass_ms, ParsePositiveMillis));
+                 Into(command.Runs(Ui), &CreateTicketRequest::set_pass_ms, ParsePositiveMillis));
   return command;
 }
 

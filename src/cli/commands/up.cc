@@ -10,9 +10,9 @@
 namespace muster::cli {
 namespace {
 
-constexpr Duration kPollInterval = std::chrono::milliseconds(100);
+constexpr Duration kReadinessPoll = std::chrono::milliseconds(100);
 
-struct Arguments {
+struct UpArguments {
   server::Options server;
   WorkerFlags worker;
 };
@@ -50,7 +50,7 @@ void RemarkIfDisabled(const std::stop_token& stop, const WorkerOptions& worker) 
   Client client({.endpoint = worker.endpoint, .stop = stop});
   v1::ListWorkersRequest request;
   request.set_name(worker.name);
-  while (SleepUnlessStopped(kPollInterval, stop)) {
+  while (SleepUnlessStopped(kReadinessPoll, stop)) {
     const Result<v1::ListWorkersResponse> found = client.ListWorkers(request);
     if (!found) return;
     if (found->workers().empty() || !found->workers(0).connected()) continue;
@@ -61,7 +61,7 @@ void RemarkIfDisabled(const std::stop_token& stop, const WorkerOptions& worker) 
   }
 }
 
-Result<int> Up(const Context& context, const Arguments& arguments) {
+Result<int> Up(const Context& context, const UpArguments& arguments) {
   // Before the server says that it is ready.
   if (const std::string& run_as = arguments.worker.commands.run_as; !run_as.empty()) {
     MUSTER_TRY(worker::AccountToRunAs(run_as));
@@ -99,7 +99,7 @@ Command UpCommand() {
 muster up --cpu 4 --mem 8Gi                       leave the rest of the machine alone
 muster up --queues queues.yaml --run-as builds    share it between teams; needs root
 MUSTER_HOME=/srv/muster muster up                 keep the data there)"};
-  Arguments& arguments = command.Runs(Up);
+  UpArguments& arguments = command.Runs(Up);
   DeclareServerFlags(command, arguments.server);
   DeclareWorkerFlags(command, arguments.worker);
   DeclareLogFlag(command);

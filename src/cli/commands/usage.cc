@@ -9,7 +9,7 @@
 namespace muster::cli {
 namespace {
 
-using Request = v1::GetUsageRequest;
+using v1::GetUsageRequest;
 using Seconds = std::chrono::duration<double>;
 
 constexpr Duration kUsualPeriod = std::chrono::hours(24);
@@ -43,8 +43,8 @@ Row UsageRow(const v1::Usage& usage, double all_cpu_seconds) {
           gib_hours > 0 ? fmt::format("{:.2f}", gib_hours) : ""};
 }
 
-Result<int> Usage(const Context& context, const Request& given) {
-  Request request = given;
+Result<int> Usage(const Context& context, const GetUsageRequest& given) {
+  GetUsageRequest request = given;
   if (!request.by_queue() && !request.by_user()) {
     request.set_by_queue(true);
     request.set_by_user(true);
@@ -61,7 +61,7 @@ Result<int> Usage(const Context& context, const Request& given) {
                         FormatDuration(FromMillis(request.since_ms())));
 }
 
-Result<> GroupBy(Request& request, std::string_view text) {
+Result<> GroupBy(GetUsageRequest& request, std::string_view text) {
   if (text == "queue") {
     request.set_by_queue(true);
   } else if (text == "user") {
@@ -80,10 +80,10 @@ Command UsageCommand() {
                   .examples = R"(muster usage
 muster usage --since 7d --by queue
 muster usage --since 30d --by user --json)"};
-  Request& request = command.Runs(Usage);
+  GetUsageRequest& request = command.Runs(Usage);
   request.set_since_ms(ToMillis(kUsualPeriod));
   command.Option("--since", "D", "How far back to look (24h)",
-                 Into(request, &Request::set_since_ms, ParsePositiveMillis));
+                 Into(request, &GetUsageRequest::set_since_ms, ParsePositiveMillis));
   command.Option("--by", "queue|user", "A row for each of these (both)",
                  [&](std::string_view text) { return GroupBy(request, text); });
   return command;

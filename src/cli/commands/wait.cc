@@ -16,12 +16,12 @@ namespace {
 // How long after the timeout a server may take over its last answer.
 constexpr Duration kLastAnswer = std::chrono::seconds(2);
 
-struct Arguments {
+struct WaitArguments {
   std::string job;
   std::optional<Duration> timeout;
 };
 
-Result<int> Wait(const Context& context, const Arguments& arguments) {
+Result<int> Wait(const Context& context, const WaitArguments& arguments) {
   Spectator spectator;
   const Duration timeout = arguments.timeout.value_or(kMaxDuration);
   std::stop_source give_up;
@@ -50,7 +50,7 @@ Command WaitCommand() {
                   .summary = "Show a job's progress until it ends; exit 0 if every task succeeded",
                   .examples = R"(muster wait sweep
 muster wait 12 --timeout 30m && ./publish.sh)"};
-  Arguments& arguments = command.Runs(Wait);
+  WaitArguments& arguments = command.Runs(Wait);
   command.Argument("JOB", kJobHelp, Into(arguments.job, ParseName));
   command.Option("--timeout", "D", "Stop waiting after this long, and exit 1; the job goes on",
                  Into(arguments.timeout, ParseDuration));

@@ -43,7 +43,9 @@ std::string Elapsed(const v1::Job& job, WallTime now) {
   return Between(job.submitted_unix_ms(), job.finished_unix_ms());
 }
 
-std::optional<double> Seconds(std::int64_t millis) { return UnlessZero(FromThousandths(millis)); }
+std::optional<double> SecondsIfAny(std::int64_t millis) {
+  return UnlessZero(FromThousandths(millis));
+}
 
 Json NeedsJson(const v1::Needs& needs) {
   return Json::Object({{"tasks", needs.tasks()},
@@ -54,7 +56,7 @@ Json NeedsJson(const v1::Needs& needs) {
                        {"size", needs.constraints().size()},
                        {"where", MapJson(needs.constraints().where())},
                        {"exclusive", needs.constraints().exclusive()},
-                       {"time_seconds", Seconds(needs.time_limit_ms())}});
+                       {"time_seconds", SecondsIfAny(needs.time_limit_ms())}});
 }
 
 Json GangJson(const v1::Job& job) {
@@ -95,7 +97,7 @@ Json JobJson(const v1::Job& job) {
        {"pinned", routing.has_version() ? Json(routing.version()) : Json()},
        {"pin", routing.pin()},
        {"route", routing.route()},
-       {"start_within_seconds", Seconds(job.start_within_ms())},
+       {"start_within_seconds", SecondsIfAny(job.start_within_ms())},
        {"waiting_on", Json::Array(job.waiting_on(), std::identity())},
        {"submitted", Timestamp(job.submitted_unix_ms())},
        {"not_before", Timestamp(job.not_before_unix_ms())},

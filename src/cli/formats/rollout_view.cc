@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kEventsShown = 10;
 
-std::string NameOf(const std::string& version) {
+std::string VersionLabel(const std::string& version) {
   return version.empty() ? "unversioned" : Printable(version);
 }
 
@@ -94,7 +94,7 @@ Json RolloutJson(const v1::Deployment& deployment) {
                        {"current", SampleJson(TrialOf(deployment, deployment.ramp().current()))}});
 }
 
-Json EventJson(const v1::RolloutEvent& event) {
+Json RolloutEventJson(const v1::RolloutEvent& event) {
   Json json = Json::Object({{"kind", KindOf(event)},
                             {"sentence", event.sentence()},
                             {"user", event.user()},
@@ -105,9 +105,9 @@ Json EventJson(const v1::RolloutEvent& event) {
 
 // "v1 is current, and v2 is ramping at 25%"
 std::string RampText(const v1::Ramp& ramp) {
-  std::string current = NameOf(ramp.current()) + " is current";
+  std::string current = VersionLabel(ramp.current()) + " is current";
   if (!ramp.has_ramping()) return current;
-  return fmt::format("{}, and {} is ramping at {}%", current, NameOf(ramp.ramping()),
+  return fmt::format("{}, and {} is ramping at {}%", current, VersionLabel(ramp.ramping()),
                      ramp.percent());
 }
 
@@ -129,21 +129,22 @@ std::string FailuresText(const v1::Sample& sample) {
 std::string RolloutText(const v1::Deployment& deployment) {
   const v1::RolloutPlan& plan = deployment.rollout().plan();
   const v1::Ramp& ramp = deployment.ramp();
-  return fmt::format(R"(
+  return fmt::format(
+      R"(
 Rollout:  {}
 Plan:     {}%, each for {} and {} at least; failures may rise by {}%
 Failed:   {} on {} in this step, against {} on {}
 )",
-                     ProgressText(deployment.rollout()), fmt::join(plan.steps(), "%, "),
-                     FormatDuration(FromMillis(plan.every_ms())),
-                     Counted(plan.min_sample(), "attempt"), MaxRisePercent(plan),
-                     FailuresText(TrialOf(deployment, ramp.ramping())), NameOf(ramp.ramping()),
-                     FailuresText(TrialOf(deployment, ramp.current())), NameOf(ramp.current()));
+      ProgressText(deployment.rollout()), fmt::join(plan.steps(), "%, "),
+      FormatDuration(FromMillis(plan.every_ms())), Counted(plan.min_sample(), "attempt"),
+      MaxRisePercent(plan), FailuresText(TrialOf(deployment, ramp.ramping())),
+      VersionLabel(ramp.ramping()), FailuresText(TrialOf(deployment, ramp.current())),
+      VersionLabel(ramp.current()));
 }
 
 Row VersionRow(const v1::Version& version) {
   const std::optional<Duration> mean = MeanRun(version);
-  return {NameOf(version.name()),
+  return {VersionLabel(version.name()),
           StatusOf(version),
           std::to_string(version.workers()),
           std::to_string(version.running()),
@@ -194,17 +195,18 @@ Json DeploymentJson(const v1::Deployment& deployment) {
       .Add("versions", Json::Array(deployment.versions(), VersionJson))
       .Add("unversioned", VersionJson(deployment.unversioned()))
       .Add("rollout", RolloutJson(deployment))
-      .Add("history", Json::Array(deployment.history(), EventJson));
+      .Add("history", Json::Array(deployment.history(), RolloutEventJson));
 }
 
 Row DeploymentHeadings() { return {"DEPLOYMENT", "REVISION", "CURRENT", "RAMPING", "ROLLOUT"}; }
 
 Row DeploymentRow(const v1::Deployment& deployment) {
   const v1::Ramp& ramp = deployment.ramp();
-  return {
-      deployment.name(), std::to_string(deployment.revision()), NameOf(ramp.current()),
-      ramp.has_ramping() ? fmt::format("{} at {}%", NameOf(ramp.ramping()), ramp.percent()) : "",
-      deployment.has_rollout() ? ProgressText(deployment.rollout()) : ""};
+  return {deployment.name(), std::to_string(deployment.revision()), VersionLabel(ramp.current()),
+          ramp.has_ramping()
+              ? fmt::format("{} at {}%", VersionLabel(ramp.ramping()), ramp.percent())
+              : "",
+          deployment.has_rollout() ? ProgressText(deployment.rollout()) : ""};
 }
 
 std::string DescribeDeployment(const v1::Deployment& deployment, WallTime now) {

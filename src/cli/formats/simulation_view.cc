@@ -9,7 +9,7 @@
 namespace muster::cli {
 namespace {
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+double InSeconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 std::string Percent(std::optional<double> part) {
   return part ? fmt::format("{:.1f}%", 100 * *part) : "";
@@ -17,10 +17,10 @@ std::string Percent(std::optional<double> part) {
 
 Json WaitsJson(const std::optional<simulate::Waits>& waits) {
   if (!waits) return {};
-  return Json::Object({{"mean", Seconds(waits->mean)},
-                       {"median", Seconds(waits->median)},
-                       {"p95", Seconds(waits->p95)},
-                       {"longest", Seconds(waits->longest)}});
+  return Json::Object({{"mean", InSeconds(waits->mean)},
+                       {"median", InSeconds(waits->median)},
+                       {"p95", InSeconds(waits->p95)},
+                       {"longest", InSeconds(waits->longest)}});
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Json SummaryJson(const simulate::QueueSummary& queue, Duration span) {
                                                      {"memory", queue.memory_utilisation},
                                                      {"gpu", queue.gpu_utilisation}})},
                        {"wait_seconds", WaitsJson(queue.waits)},
-                       {"span_seconds", Seconds(span)}});
+                       {"span_seconds", InSeconds(span)}});
 }
 
 Row SummaryHeadings() {

@@ -16,7 +16,7 @@ std::optional<int> ExitCode(const v1::Outcome& outcome) {
   return outcome.has_exit_code() ? std::optional(outcome.exit_code()) : std::nullopt;
 }
 
-std::optional<double> Seconds(const v1::Outcome& outcome) {
+std::optional<double> SecondsRun(const v1::Outcome& outcome) {
   return UnlessZero(std::chrono::duration<double>(Duration(outcome.run_us())).count());
 }
 
@@ -101,7 +101,7 @@ void AddOutcome(Json& object, const v1::Outcome& outcome) {
       .Add("exit_code", ExitCode(outcome))
       .Add("signal", UnlessZero(outcome.signal()))
       .Add("message", outcome.message())
-      .Add("seconds", Seconds(outcome))
+      .Add("seconds", SecondsRun(outcome))
       .Add("peak_memory_bytes", UnlessZero(outcome.peak_memory_bytes()));
 }
 
@@ -144,7 +144,7 @@ Row TaskCsvRow(const v1::Task& task) {
           task.queue(),
           Subject(task),
           Cell(UnlessZero(outcome.signal())),
-          Cell(Seconds(outcome)),
+          Cell(SecondsRun(outcome)),
           Cell(UnlessZero(outcome.peak_memory_bytes())),
           EarlierAttempts(task),
           outcome.message(),

@@ -11,9 +11,9 @@
 namespace muster::cli {
 namespace {
 
-std::string Seconds(Duration duration) { return simulate::ExactSeconds(duration) + "s"; }
+std::string SecondsCell(Duration duration) { return simulate::ExactSeconds(duration) + "s"; }
 std::string SecondsUnlessZero(std::int64_t millis) {
-  return millis == 0 ? "" : Seconds(FromMillis(millis));
+  return millis == 0 ? "" : SecondsCell(FromMillis(millis));
 }
 
 // With a unit, unless that would round it.
@@ -51,8 +51,8 @@ Row WorkloadRow(const v1::Job& job, const std::string& id, Duration submit, Dura
                                : *std::ranges::max_element(job.needs(), {}, &v1::Needs::tasks);
   const v1::Resources& resources = needs.resources();
   return {id,
-          Seconds(submit),
-          Seconds(run),
+          SecondsCell(submit),
+          SecondsCell(run),
           SecondsUnlessZero(needs.time_limit_ms()),
           SecondsUnlessZero(job.start_within_ms()),
           job.has_gang() ? std::to_string(job.tasks()) : "",

@@ -119,8 +119,10 @@ class Agent final : public Worker {
       pipeline_.With([](Holdings& holdings) { holdings.OnDisconnected(); });
     });
     // A write that fails needs no handling: the stream is broken, and the reader sees that too.
-    while (const auto message = pipeline_.AwaitMessage()) stream->Write(*message);
-    if (!is_over) context.TryCancel();
+    const auto cancel = [&] {
+      if (!is_over) context.TryCancel();
+    };
+    pipeline_.Send([&](const v1::WorkerMessage& message) { stream->Write(message); }, cancel);
     reader.join();
 
     const grpc::Status status = stream->Finish();

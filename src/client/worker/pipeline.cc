@@ -130,6 +130,8 @@ void Pipeline::RunTasks() {
   while (!closing_) {
     const MonoTime now = MonoNow();
     if (!holdings_.CanStart(now)) {
+      // With nothing to run it reports for itself, which spares the sender's wake-up.
+      if (WriteIfDue(lock, now)) continue;
       // It counts as idle before it lets go of the lock, or a needless thread might be made.
       ++idle_runners_;
       WakeAndUnlock(lock);
@@ -157,16 +159,35 @@ void Pipeline::SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until)
   sender_wakes_at_ = MonoTime::min();
 }
 
-std::shared_ptr<const v1::WorkerMessage> Pipeline::AwaitMessage() {
+bool Pipeline::WriteIfDue(std::unique_lock<std::mutex>& lock, MonoTime now) {
+  if (write_ == nullptr || is_writing_ || !holdings_.connected()) return false;
+  if (holdings_.NextMessageAt(now) > now) return false;
+  const Write& write = *write_;
+  const auto message = holdings_.TakeMessage(now);
+  is_writing_ = true;
+  lock.unlock();
+  write(*message);
+  lock.lock();
+  is_writing_ = false;
+  if (write_ == nullptr) can_send_.notify_one();
+  return true;
+}
+
+void Pipeline::Send(const Write& write, const std::function<void()>& cancel) {
   std::unique_lock lock(mutex_);
+  write_ = &write;
   for (MonoTime now = MonoNow(); holdings_.connected() && now < give_up_at_; now = MonoNow()) {
     const MonoTime overdue = holdings_.StreamOverdueAt();
     if (overdue <= now) break;
-    const MonoTime due = holdings_.NextMessageAt(now);
-    if (due <= now) return holdings_.TakeMessage(now);
-    SleepAsSender(lock, std::min(due, overdue));
+    if (WriteIfDue(lock, now)) continue;
+    // A runner that is writing wakes this afterwards, if more is due.
+    SleepAsSender(lock, is_writing_ ? overdue : std::min(holdings_.NextMessageAt(now), overdue));
   }
-  return nullptr;
+  write_ = nullptr;
+  lock.unlock();
+  cancel();
+  lock.lock();
+  can_send_.wait(lock, [&] { return !is_writing_; });
 }
 
 bool Pipeline::Rest(Duration duration) {

@@ -28,9 +28,10 @@ class Pipeline {
   }
 
   void Receive(v1::ServerMessage& message);
-  // For the one thread that sends. Returns null once the stream is down or silent, or it is time to
-  // give up.
-  std::shared_ptr<const v1::WorkerMessage> AwaitMessage();
+  // Writes each message as it falls due, one at a time but from any thread, until the stream is
+  // down or silent, or it is time to give up. `cancel` must then end any write that is stuck.
+  using Write = std::function<void(const v1::WorkerMessage&)>;
+  void Send(const Write& write, const std::function<void()>& cancel);
   // Sleeps between attempts to connect. Returns false as soon as there is no point in another.
   bool Rest(Duration duration);
 
@@ -42,6 +43,7 @@ class Pipeline {
   void RunTasks();
   void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
   bool ClaimRunner(MonoTime now);
+  bool WriteIfDue(std::unique_lock<std::mutex>& lock, MonoTime now);
   void SleepAsSender(std::unique_lock<std::mutex>& lock, MonoTime until);
 
   std::unique_ptr<Executor> owned_executor_;
@@ -53,6 +55,9 @@ class Pipeline {
   bool closing_ = false;
   bool stopping_ = false;
   MonoTime give_up_at_ = MonoTime::max();  // On a server that is away, once all has been stopped.
+
+  const Write* write_ = nullptr;  // During Send.
+  bool is_writing_ = false;
 
   std::condition_variable can_run_;
   std::condition_variable can_send_;

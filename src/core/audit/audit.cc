@@ -74,7 +74,7 @@ Result<> Audit::RecountJobs(const JobBook& book) {
   Timers<WallTime, JobBook::Timer> timers;
   absl::btree_set<std::pair<JobId, JobId>> dependants;
   absl::btree_set<JobId> builds;
-  for (const auto& [id, job] : book.jobs_) {
+  for (const auto& [id, job] : book.jobs_.List()) {
     MUSTER_TRY(RecountTasks(job));
     MUSTER_AUDIT((job.leaf == nullptr) == (job.record.phase >= Phase::kDone));
     if (job.leaf != nullptr) AddToLeaf(job, leaves[job.record.leaf]);
@@ -138,7 +138,7 @@ Result<> Audit::RecountWorkers(const Roster& roster, ShapeUses& uses) {
   MUSTER_AUDIT(prefetched == roster.prefetched_shapes_);
   MUSTER_AUDIT(leases == roster.leases_.size() && sessions == roster.by_session_.size());
   MUSTER_AUDIT(roster.by_name_.size() == roster.workers_.size());
-  for (const auto& [id, job] : roster.jobs_.jobs_) {
+  for (const auto& [id, job] : roster.jobs_.jobs_.List()) {
     MUSTER_AUDIT(placed[id] == std::ssize(job.placed) && running[id] == job.running);
   }
   return {};
@@ -169,7 +169,7 @@ Snapshot Audit::DurableState(const Core& core) {
   for (const auto& [name, leaf] : parts.tree.leaves()) {
     if (leaf.record.IsStored()) snapshot.queues.push_back(leaf.record);
   }
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     if (job.record.phase != Phase::kLive) continue;
     StoredJob& stored = snapshot.live_jobs.emplace_back(StoredJob{
         .record = job.CurrentRecord(), .ledger = job.ledger, .key_hashes = job.key_hashes});

@@ -70,7 +70,7 @@ Result<> Audit::RecountStates(const Core::Parts& parts) {
 
 std::optional<std::string> Audit::FindUnusedFit(const Core& core) {
   const Core::Parts& parts = core.parts();
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     if (job.leaf == nullptr || (job.record.gang && job.groups.size() > 1)) continue;
     const Queue& queue = *job.leaf->queue;
     const bool could_be_ready =

@@ -24,7 +24,7 @@ Result<> Audit::RecountRoutes(const Core::Parts& parts, ShapeUses& uses) {
   Tally<const Route*> users;
   Tally<const Route*> ready;
   Tally<std::pair<const Route*, Side>> on_side;
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     if (job.record.gang) ++users[job.gang_route];
     for (const Group& group : job.groups) {
       MUSTER_AUDIT(*group.route->request ==
@@ -58,7 +58,7 @@ Result<> Audit::RecountRoutes(const Core::Parts& parts, ShapeUses& uses) {
 // Unless the sorter knows that it is behind, no task that it has not seen could be a head.
 Result<> Audit::RecountSides(const Core::Parts& parts) {
   const Sorter& sorter = parts.jobs.sorter_;
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     for (const Group& group : job.groups) {
       if (!job.IsListed(group) || !job.RouteOf(group).split.is_forked) continue;
       if (const Sorted* sorted = job.SortedOf(group)) {
@@ -83,7 +83,7 @@ Result<> Audit::RecountSides(const Core::Parts& parts) {
 Result<> Audit::RecountVersions(const Core::Parts& parts) {
   const Deployments& deployments = parts.deployments;
   Tally<Target> pinned;
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     const Routing& routing = job.record.routing;
     if (!routing.pinned || job.leaf == nullptr) continue;
     MUSTER_AUDIT(job.record.phase == Phase::kLive);

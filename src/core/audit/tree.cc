@@ -89,7 +89,7 @@ Result<> Audit::RecountTree(const Core::Parts& parts, ShapeUses& uses) {
   }
 
   Tally<OwnerId> owners;
-  for (const auto& [id, job] : parts.jobs.jobs_) {
+  for (const auto& [id, job] : parts.jobs.jobs_.List()) {
     ++owners[job.owner];
     if (job.leaf == nullptr) continue;
     MUSTER_TRY(AddJob(parts, job, fresh));

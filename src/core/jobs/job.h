@@ -8,10 +8,10 @@
 #include <vector>
 
 #include <absl/container/btree_map.h>
-#include <absl/container/node_hash_map.h>
 
 #include "core/changes.h"
 #include "core/jobs/ledger.h"
+#include "core/paged_map.h"
 #include "core/placement/footprint.h"
 #include "core/placement/shapes.h"
 #include "core/queues/leaf.h"
@@ -203,7 +203,7 @@ struct Job {
   }
 };
 
-using Jobs = absl::node_hash_map<JobId, Job>;  // Never iterated: its order differs between runs.
+using Jobs = PagedMap<JobId, Job>;
 
 // The ready tasks of a group that go to one version, or a gang, as they compete for room.
 struct Contender {

@@ -113,8 +113,8 @@ class JobBook {
   void Unpark(const ParkedQuery& query, const std::vector<Rank>& found);
   void Unpark(Job& job);
 
-  Job* Find(JobId id);
-  [[nodiscard]] const Job* Find(JobId id) const;
+  Job* Find(JobId id) { return jobs_.Find(id); }
+  [[nodiscard]] const Job* Find(JobId id) const { return jobs_.Find(id); }
   Job& operator[](JobId id) { return jobs_.at(id); }
 
   [[nodiscard]] const Routes& routes() const { return routes_; }
@@ -209,6 +209,7 @@ class JobBook {
   Deployments& deployments_;
 
   Jobs jobs_;
+  std::shared_ptr<const Policy> last_policy_;  // Jobs that come together tend to be alike.
   Routes routes_;
   Sorter sorter_{config_, tree_, routes_, jobs_};
 

@@ -3,16 +3,6 @@
 
 namespace muster::core {
 
-Job* JobBook::Find(JobId id) {
-  const auto entry = jobs_.find(id);
-  return entry == jobs_.end() ? nullptr : &entry->second;
-}
-
-const Job* JobBook::Find(JobId id) const {
-  const auto entry = jobs_.find(id);
-  return entry == jobs_.end() ? nullptr : &entry->second;
-}
-
 void JobBook::RestoreQueue(QueueRecord record) {
   Leaf& leaf = tree_.RestoreLeaf(std::move(record));
   if (leaf.record.parked_jobs == 0) return;
@@ -21,9 +11,7 @@ void JobBook::RestoreQueue(QueueRecord record) {
 }
 
 Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
-  const auto [entry, is_new] = jobs_.try_emplace(stored.record.id);
-  MUSTER_CHECK(is_new);
-  Job& job = entry->second;
+  Job& job = jobs_.Add(stored.record.id);
   job.record = std::move(stored.record);
   job.ledger = std::move(stored.ledger);
   job.key_hashes = std::move(stored.key_hashes);
@@ -44,7 +32,9 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   for (GroupRecord& record : stored.groups) {
     Group& group = job.groups.emplace_back();
     group.tasks = {.first = record.first, .end = record.first + record.count};
-    group.policy = std::make_shared<const Policy>(std::move(record.policy));
+    if (!last_policy_ || *last_policy_ != record.policy)
+      last_policy_ = std::make_shared<const Policy>(std::move(record.policy));
+    group.policy = last_policy_;
   }
   AcquireRoutes(job);
   for (Group& group : job.groups) {
@@ -126,7 +116,7 @@ void JobBook::Evict(Job& job) {
     job.leaf->parking.erase(job.rank());
     Detach(job);
   }
-  jobs_.erase(JobId{job.record.id});
+  jobs_.Erase(job.record.id);
 }
 
 }  // namespace muster::core

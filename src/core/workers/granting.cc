@@ -100,8 +100,11 @@ void Roster::Announce(Worker& worker, const Job& job, AttemptId id, const Attemp
   const Group& group = job.GroupOf(attempt.task);
   const bool prefetched = !attempt.status.has_slot;
   std::vector<Assignment>& assignments = OrdersFor(worker).assignments;
-  if (assignments.empty() || assignments.back().policy != group.policy ||
-      assignments.back().prefetched != prefetched || assignments.back().gang != gang) {
+  const auto is_alike = [&](const Assignment& last) {
+    return last.job == job.record.id && last.group == group.tasks.first &&
+           last.policy == group.policy && last.prefetched == prefetched && last.gang == gang;
+  };
+  if (assignments.empty() || !is_alike(assignments.back())) {
     assignments.push_back({.job = job.record.id,
                            .group = group.tasks.first,
                            .policy = group.policy,

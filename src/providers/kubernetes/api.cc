@@ -17,7 +17,7 @@ constexpr int kPageSize = 500;
 // Also bounds how long a connection that died in silence goes unnoticed.
 constexpr auto kWatchFor = 120s;
 // Muster deletes only the Pods of workers that hold no task.
-constexpr int kGraceSeconds = 30;
+constexpr int kDeleteGraceSeconds = 30;
 
 Code CodeOf(int status, std::string_view reason) {
   switch (status) {
@@ -149,7 +149,7 @@ Result<> Api::MarkPod(const PodState& pod, bool safe_to_evict) {
 }
 
 Result<> Api::DeletePod(const PodState& pod) {
-  Json options = {{"gracePeriodSeconds", kGraceSeconds}};
+  Json options = {{"gracePeriodSeconds", kDeleteGraceSeconds}};
   options["preconditions"]["uid"] = pod.uid;
   return WithoutBody(Call({.method = "DELETE",
                            .target = "pods/" + Escape(pod.name),

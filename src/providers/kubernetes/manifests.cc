@@ -20,7 +20,7 @@ constexpr const char* kCaVolume = "muster-ca";
 constexpr const char* kCaKey = "ca.pem";
 constexpr const char* kTokenKey = "token";
 // SIGTERM drains a worker, so this is how long the tasks of an evicted one have to finish.
-constexpr int kGraceSeconds = 3600;
+constexpr int kPodGraceSeconds = 3600;
 
 // Braces alone would copy the item.
 Json ListOf(Json item) { return Json::array({std::move(item)}); }
@@ -112,7 +112,7 @@ void Spread(Json& spec, const std::string& owner) {
 Json SpecOf(const Blueprint& blueprint, const std::string& worker) {
   const config::KubernetesProvider& settings = blueprint.settings;
   Json spec = {{"containers", ListOf(ContainerOf(blueprint, worker))},
-               {"terminationGracePeriodSeconds", kGraceSeconds},
+               {"terminationGracePeriodSeconds", kPodGraceSeconds},
                {"automountServiceAccountToken", !settings.service_account.empty()},
                {"enableServiceLinks", false}};
   if (!settings.service_account.empty()) spec["serviceAccountName"] = settings.service_account;

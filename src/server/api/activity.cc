@@ -132,7 +132,7 @@ Result<store::JournalScan> ReadScan(const v1::ListEventsRequest& request) {
   return scan;
 }
 
-void ToWire(const JournalEntry& entry, v1::Event& wire) {
+void Fill(const JournalEntry& entry, v1::Event& wire) {
   wire.set_id(entry.id);
   wire.set_at_unix_ms(ToUnixMillis(entry.at));
   wire.set_subject(static_cast<v1::Subject>(entry.subject));
@@ -169,7 +169,7 @@ Result<v1::ListEventsResponse> Handle(const Call& call, const v1::ListEventsRequ
     entries.pop_back();
     response.set_next_cursor(entries.back().id);
   }
-  for (const JournalEntry& entry : entries) ToWire(entry, *response.add_events());
+  for (const JournalEntry& entry : entries) Fill(entry, *response.add_events());
   return response;
 }
 

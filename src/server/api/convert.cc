@@ -14,7 +14,7 @@ static_assert(Number(core::Reason::kExit) == v1::REASON_EXIT &&
 static_assert(Number(core::WorkerState::kIdle) == v1::WORKER_STATE_IDLE &&
               Number(core::WorkerState::kLost) == v1::WORKER_STATE_LOST);
 
-void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
+void Fill(const core::Constraints& constraints, v1::Constraints& wire) {
   wire.set_size(constraints.size);
   for (const auto& [key, values] : constraints.where) {
     (*wire.mutable_where())[key] = absl::StrJoin(values, "|");
@@ -22,7 +22,7 @@ void ToWire(const core::Constraints& constraints, v1::Constraints& wire) {
   wire.set_exclusive(constraints.exclusive);
 }
 
-void ToWire(const core::Routing& routing, v1::Routing& wire) {
+void Fill(const core::Routing& routing, v1::Routing& wire) {
   wire.set_deployment(routing.deployment);
   if (routing.pinned) wire.set_version(*routing.pinned);
   if (!routing.key.empty()) wire.set_route(routing.key);
@@ -30,12 +30,12 @@ void ToWire(const core::Routing& routing, v1::Routing& wire) {
   wire.set_sweep(routing.is_sweep);
 }
 
-void ToWire(const core::Cordon& cordon, v1::LabelRule& wire) {
+void Fill(const core::Cordon& cordon, v1::LabelRule& wire) {
   wire.mutable_labels()->insert(cordon.labels.begin(), cordon.labels.end());
   wire.set_until_unix_ms(ToUnixMillis(cordon.until.value_or(WallTime())));
 }
 
-void ToWire(const core::Demand& demand, v1::Demand& wire) {
+void Fill(const core::Demand& demand, v1::Demand& wire) {
   client::ToWire(demand.capacity, *wire.mutable_capacity());
   wire.set_size(demand.size);
   wire.set_generation(demand.generation);
@@ -87,13 +87,13 @@ void ToWire(const core::Policy& policy, const store::Spec& spec, v1::TaskSpec& w
   wire.set_backoff_ms(ToMillis(policy.backoff));
   wire.set_once(policy.once);
   if (policy.constraints != core::Constraints())
-    ToWire(policy.constraints, *wire.mutable_constraints());
+    Fill(policy.constraints, *wire.mutable_constraints());
 }
 
 void ToWire(const core::GroupRecord& group, v1::Needs& wire) {
   wire.set_tasks(group.count);
   client::ToWire(group.policy.resources, *wire.mutable_resources());
-  ToWire(group.policy.constraints, *wire.mutable_constraints());
+  Fill(group.policy.constraints, *wire.mutable_constraints());
   wire.set_time_limit_ms(ToMillis(group.policy.time_limit));
 }
 
@@ -135,7 +135,7 @@ void ToWire(const store::JobRow& job, v1::Job& wire) {
   for (const JobId id : record.waiting_on) wire.add_waiting_on(Number(id));
   wire.set_not_before_unix_ms(ToUnixMillis(record.not_before.value_or(WallTime())));
   wire.set_start_within_ms(ToMillis(record.start_within));
-  ToWire(record.routing, *wire.mutable_routing());
+  Fill(record.routing, *wire.mutable_routing());
   if (record.build) {
     const std::vector<std::string>& targets = record.build->targets;
     wire.mutable_build()->mutable_targets()->Assign(targets.begin(), targets.end());
@@ -172,7 +172,7 @@ void ToWire(const core::WorkerView& worker, v1::Worker& wire) {
   wire.set_retiring(worker.retiring);
   wire.set_fault(worker.fault);
   wire.set_disabled_until_unix_ms(ToUnixMillis(worker.disabled_until.value_or(WallTime())));
-  if (worker.cordon) ToWire(*worker.cordon, *wire.mutable_disabled_by());
+  if (worker.cordon) Fill(*worker.cordon, *wire.mutable_disabled_by());
   for (const core::Occupant& occupant : worker.occupants) {
     v1::Occupant& out = *wire.add_occupants();
     out.set_job(Number(occupant.job));
@@ -190,8 +190,8 @@ void ToWire(const core::PoolView& pool, v1::Overview& wire) {
   wire.set_busy(pool.busy);
   wire.set_disabled(pool.disabled);
   wire.set_lost(pool.lost);
-  for (const core::Demand& demand : pool.demand) ToWire(demand, *wire.add_demand());
-  for (const core::Cordon& cordon : pool.cordons) ToWire(cordon, *wire.add_label_rules());
+  for (const core::Demand& demand : pool.demand) Fill(demand, *wire.add_demand());
+  for (const core::Cordon& cordon : pool.cordons) Fill(cordon, *wire.add_label_rules());
 }
 
 void ToWire(const core::Ramp& ramp, v1::Ramp& wire) {

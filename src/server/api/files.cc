@@ -19,7 +19,7 @@ using transfer::Node;
 constexpr int kFilesPerPage = 1000;
 constexpr int kMostUploadedFiles = 100'000;
 constexpr std::size_t kMostUploadedDirectories = 20'000;
-constexpr std::size_t kChunkBytes = 256 * kKiB;
+constexpr std::size_t kFileChunkBytes = 256 * kKiB;
 
 Result<Node> NodeOf(const v1::File& file) {
   if (file.has_link()) {
@@ -35,7 +35,7 @@ Result<Node> NodeOf(const v1::File& file) {
   return node;
 }
 
-void ToWire(const std::string& path, const auto& entry, v1::File& wire) {
+void Fill(const std::string& path, const auto& entry, v1::File& wire) {
   wire.set_path(client::ToMessageText(path));
   if (!entry.target.empty()) {
     wire.set_link(client::ToMessageText(entry.target));
@@ -107,7 +107,7 @@ Result<v1::UploadResponse> Handle(const Call& call, const v1::UploadRequest& req
     MUSTER_ASSIGN(Node node, NodeOf(file));
     if (file.has_digest()) named.push_back(node.id);
     if (!file.content().empty()) contents.push_back({.id = node.id, .bytes = file.content()});
-    ToWire(file.path(), node, *response.add_files());
+    Fill(file.path(), node, *response.add_files());
     nodes.emplace_back(file.path(), std::move(node));
   }
   MUSTER_ASSIGN(const transfer::PackedTree tree, transfer::PackNodes(std::move(nodes)));
@@ -137,7 +137,7 @@ Result<v1::ListFilesResponse> Handle(const Call& call, const v1::ListFilesReques
       response.set_next_cursor(std::to_string(seen - 1));
       break;
     }
-    ToWire(path, entry, *response.add_files());
+    Fill(path, entry, *response.add_files());
   }
   return response;
 }
@@ -155,9 +155,9 @@ Result<> Handle(const Call& call, const v1::ReadFileRequest& request,
   const auto reader = call.site.cache.OpenReader(id);
   if (!reader) return std::unexpected(AsEvicted(reader.error()));
   v1::FileChunk chunk;
-  for (std::int64_t offset = 0; offset < id.size; offset += kChunkBytes) {
+  for (std::int64_t offset = 0; offset < id.size; offset += kFileChunkBytes) {
     MUSTER_TRY(call.caller.CheckNotRevoked());
-    MUSTER_ASSIGN(*chunk.mutable_data(), (*reader)->Read(offset, kChunkBytes));
+    MUSTER_ASSIGN(*chunk.mutable_data(), (*reader)->Read(offset, kFileChunkBytes));
     if (!send(chunk)) return Fail(Code::kUnavailable, "the call has ended");
   }
   return {};

@@ -8,7 +8,7 @@
 namespace muster::server {
 namespace {
 
-constexpr std::size_t kChunkBytes = 64 * kKiB;
+constexpr std::size_t kLogChunkBytes = 64 * kKiB;
 constexpr std::uint32_t kTasksPerRead = 256;
 
 // One ReadLogs call. It holds one chunk at a time, so a slow reader costs nothing but its thread.
@@ -146,7 +146,7 @@ class LogReader {
     while (offset < size) {
       MUSTER_ASSIGN(
           *chunk.mutable_data(),
-          call_.backend.outputs.Read(id, digest, offset, std::min(kChunkBytes, size - offset)));
+          call_.backend.outputs.Read(id, digest, offset, std::min(kLogChunkBytes, size - offset)));
       if (chunk.data().empty()) break;  // The job has just expired.
       offset = advance_to(offset + chunk.data().size());
       *chunk.mutable_next() = position_;

@@ -12,7 +12,7 @@
 namespace muster::server {
 namespace {
 
-using Request = v1::ChangeWorkerRequest;
+using v1::ChangeWorkerRequest;
 
 constexpr std::size_t kMostNamedJobs = 1000;
 
@@ -37,26 +37,27 @@ Result<> NameOccupants(store::Store& store, v1::ListWorkersResponse& response) {
   return {};
 }
 
-store::JournalEntry DeedOf(const Call& call, const std::string& name, Request::Change kind,
-                           const core::WorkerChange& change) {
-  const char* action = kind == Request::CHANGE_DRAIN ? "drained"
-                       : change.disabled             ? "disabled"
-                                                     : "enabled";
+store::JournalEntry DeedOf(const Call& call, const std::string& name,
+                           ChangeWorkerRequest::Change kind, const core::WorkerChange& change) {
+  const char* action = kind == ChangeWorkerRequest::CHANGE_DRAIN ? "drained"
+                       : change.disabled                         ? "disabled"
+                                                                 : "enabled";
   std::string what =
-      kind == Request::CHANGE_DRAIN ? "is told to drain" : fmt::format("is {}", action);
+      kind == ChangeWorkerRequest::CHANGE_DRAIN ? "is told to drain" : fmt::format("is {}", action);
   if (change.expiry) what += " for " + FormatDuration(*change.expiry);
   if (change.drain_deadline)
     what += ", with a deadline of " + FormatDuration(*change.drain_deadline);
   return call.Deed(store::Subject::kWorker, name, action, what);
 }
 
-Result<core::WorkerChange> ReadChange(Request::Change wire, std::int64_t expiry_ms) {
-  if (wire == Request::CHANGE_UNSPECIFIED || !Request::Change_IsValid(wire)) {
+Result<core::WorkerChange> ReadChange(ChangeWorkerRequest::Change wire, std::int64_t expiry_ms) {
+  if (wire == ChangeWorkerRequest::CHANGE_UNSPECIFIED ||
+      !ChangeWorkerRequest::Change_IsValid(wire)) {
     return Fail(Code::kInvalid, "say whether to enable, disable or drain the worker");
   }
-  core::WorkerChange change{.disabled = wire != Request::CHANGE_ENABLE};
+  core::WorkerChange change{.disabled = wire != ChangeWorkerRequest::CHANGE_ENABLE};
   if (expiry_ms == 0) return change;
-  if (wire != Request::CHANGE_DISABLE) {
+  if (wire != ChangeWorkerRequest::CHANGE_DISABLE) {
     return Fail(Code::kInvalid, "only a disable can expire; leave the expiry out");
   }
   MUSTER_ASSIGN(change.expiry, ReadDuration("--for", expiry_ms));
@@ -112,7 +113,7 @@ Result<v1::ListWorkersResponse> Handle(const Call& call, const v1::ListWorkersRe
 Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& request) {
   MUSTER_TRY(CheckName("the worker's name", request.name()));
   MUSTER_ASSIGN(core::WorkerChange change, ReadChange(request.change(), request.expiry_ms()));
-  if (request.change() == Request::CHANGE_DRAIN && request.has_deadline_ms()) {
+  if (request.change() == ChangeWorkerRequest::CHANGE_DRAIN && request.has_deadline_ms()) {
     MUSTER_ASSIGN(change.drain_deadline, ReadDuration("--deadline", request.deadline_ms()));
   }
   MUSTER_ASSIGN(const core::WorkerView worker,
@@ -129,7 +130,7 @@ Result<v1::Worker> Handle(const Call& call, const v1::ChangeWorkerRequest& reque
 
 Result<v1::ListWorkersResponse> Handle(const Call& call,
                                        const v1::ChangeLabelRuleRequest& request) {
-  if (request.change() == Request::CHANGE_DRAIN) {
+  if (request.change() == ChangeWorkerRequest::CHANGE_DRAIN) {
     return Fail(Code::kInvalid, "a label rule cannot drain; disable, or drain each worker by name");
   }
   MUSTER_ASSIGN(const core::WorkerChange change, ReadChange(request.change(), request.expiry_ms()));

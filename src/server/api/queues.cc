@@ -43,7 +43,7 @@ double DominantShare(const core::Quota& amounts, const core::Quota& capacity) {
   return share;
 }
 
-void ToWire(const core::QueueView& queue, const core::Quota& capacity, v1::Queue& wire) {
+void Fill(const core::QueueView& queue, const core::Quota& capacity, v1::Queue& wire) {
   const auto fill = [](auto& out, const auto& map) { out.insert(map.begin(), map.end()); };
   const core::QueueSettings& settings = queue.config.settings;
   const core::Quota used = ByType(queue.used);
@@ -70,11 +70,11 @@ void ToWire(const core::QueueView& queue, const core::Quota& capacity, v1::Queue
   for (const auto& [name, ramp] : queue.deployments) {
     v1::Queue::DeploymentInUse& deployment = *wire.add_deployments();
     deployment.set_name(name);
-    server::ToWire(ramp, *deployment.mutable_ramp());
+    ToWire(ramp, *deployment.mutable_ramp());
   }
 }
 
-void ToWire(const store::UsageRow& row, v1::Usage& wire) {
+void Fill(const store::UsageRow& row, v1::Usage& wire) {
   wire.set_queue(row.queue);
   wire.set_user(row.user);
   wire.set_attempts(row.attempts);
@@ -102,7 +102,7 @@ Result<v1::ListQueuesResponse> Handle(const Call& call, const v1::ListQueuesRequ
   for (const core::QueueView& queue : tree.queues) {
     v1::Queue& wire = *response.add_queues();
     wire.set_partition(call.backend.partition);
-    ToWire(queue, capacity, wire);
+    Fill(queue, capacity, wire);
   }
   return response;
 }
@@ -137,7 +137,7 @@ Result<v1::GetUsageResponse> Handle(const Call& call, const v1::GetUsageRequest&
   MUSTER_ASSIGN(std::vector<store::UsageRow> rows, call.backend.store.ReadUsage(query));
   if (rows.empty() && !query.by_queue && !query.by_user) rows.emplace_back();
   v1::GetUsageResponse response;
-  for (const store::UsageRow& row : rows) ToWire(row, *response.add_rows());
+  for (const store::UsageRow& row : rows) Fill(row, *response.add_rows());
   return response;
 }
 

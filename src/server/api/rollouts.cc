@@ -7,10 +7,10 @@ namespace muster::server {
 namespace {
 
 using Kind = core::RolloutEvent::Kind;
-using Request = v1::ChangeRolloutRequest;
+using v1::ChangeRolloutRequest;
 
-static_assert(Number(Kind::kCurrent) == Request::CHANGE_CURRENT &&
-              Number(Kind::kForget) == Request::CHANGE_FORGET);
+static_assert(Number(Kind::kCurrent) == ChangeRolloutRequest::CHANGE_CURRENT &&
+              Number(Kind::kForget) == ChangeRolloutRequest::CHANGE_FORGET);
 static_assert(Number(Kind::kCurrent) == v1::RolloutEvent::KIND_CURRENT &&
               Number(Kind::kEvict) == v1::RolloutEvent::KIND_EVICT);
 static_assert(Number(core::VersionStatus::kInactive) == v1::VERSION_STATUS_INACTIVE &&
@@ -65,7 +65,7 @@ Result<core::RolloutPlan> ReadPlan(const v1::RolloutPlan& wire) {
 }
 
 // A field that would be ignored shows that the caller meant another change.
-Result<> CheckFields(Kind kind, const Request& request) {
+Result<> CheckFields(Kind kind, const ChangeRolloutRequest& request) {
   if (kind == Kind::kForget && request.version().empty()) {
     return Fail(Code::kInvalid, "unversioned cannot be forgotten; name a version");
   }
@@ -82,9 +82,9 @@ Result<> CheckFields(Kind kind, const Request& request) {
   return {};
 }
 
-Result<core::RolloutChange> ReadChange(const Caller& caller, const Request& request) {
-  if (request.change() == Request::CHANGE_UNSPECIFIED ||
-      !Request::Change_IsValid(request.change())) {
+Result<core::RolloutChange> ReadChange(const Caller& caller, const ChangeRolloutRequest& request) {
+  if (request.change() == ChangeRolloutRequest::CHANGE_UNSPECIFIED ||
+      !ChangeRolloutRequest::Change_IsValid(request.change())) {
     return Fail(Code::kInvalid,
                 "say which change to make: current, ramp, start, pause, resume, undo or forget");
   }

@@ -85,9 +85,13 @@ class Session final : public SessionConversation,
       Add(change.events[place.cursor - change.first_event()], place, progress);
     }
     Send(change.record, std::move(progress));
+    // Or the rest of the batch would have to be read back from the store.
+    const bool is_filling = outbox_bytes_ >= kFullMessageBytes / 4;
     lock.unlock();
-    wake_();
+    if (is_filling) wake_();
   }
+
+  void OnBatchEnd() override { wake_(); }
 
   void OnReset(const Error& cause) override {
     {

@@ -18,7 +18,7 @@ constexpr std::chrono::days kLongestPassLife{90};
 static_assert(Number(Role::kUser) == v1::ROLE_USER && Number(Role::kWorker) == v1::ROLE_WORKER &&
               Number(Role::kAdmin) == v1::ROLE_ADMIN);
 
-void ToWire(const store::TokenRow& token, v1::Token& wire) {
+void Fill(const store::TokenRow& token, v1::Token& wire) {
   wire.set_id(token.id);
   wire.set_user(token.user);
   wire.mutable_groups()->Assign(token.groups.begin(), token.groups.end());
@@ -86,7 +86,7 @@ Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRe
   LogChange(call, created.token, "created");
   AwaitOtherServers(call.site);
   v1::CreateTokenResponse response;
-  ToWire(created.token, *response.mutable_token());
+  Fill(created.token, *response.mutable_token());
   response.set_secret(created.secret);
   return response;
 }
@@ -94,7 +94,7 @@ Result<v1::CreateTokenResponse> Handle(const Call& call, const v1::CreateTokenRe
 Result<v1::ListTokensResponse> Handle(const Call& call, const v1::ListTokensRequest& /*request*/) {
   MUSTER_ASSIGN(const std::vector<store::TokenRow> tokens, call.site.keyring.List());
   v1::ListTokensResponse response;
-  for (const store::TokenRow& token : tokens) ToWire(token, *response.add_tokens());
+  for (const store::TokenRow& token : tokens) Fill(token, *response.add_tokens());
   return response;
 }
 
@@ -104,7 +104,7 @@ Result<v1::Token> Handle(const Call& call, const v1::RevokeTokenRequest& request
   LogChange(call, token, "revoked");
   AwaitOtherServers(call.site);
   v1::Token response;
-  ToWire(token, response);
+  Fill(token, response);
   return response;
 }
 

@@ -1,5 +1,7 @@
 #include "server/api/watchers.h"
 
+#include <set>
+
 #include "server/api/bell.h"
 
 namespace muster::server {
@@ -29,9 +31,14 @@ std::vector<std::shared_ptr<Watcher>> Watchers::Of(JobId job) {
 }
 
 void Watchers::Publish(const std::vector<core::JobChange>& changes) {
+  std::set<std::shared_ptr<Watcher>> told;
   for (const core::JobChange& change : changes) {
-    for (const auto& watcher : Of(change.record.id)) watcher->OnChange(change);
+    for (const auto& watcher : Of(change.record.id)) {
+      watcher->OnChange(change);
+      told.insert(watcher);
+    }
   }
+  for (const auto& watcher : told) watcher->OnBatchEnd();
 }
 
 void Watchers::PublishOutput(JobId job) {

@@ -15,6 +15,8 @@ class Watcher {
  public:
   virtual ~Watcher() = default;
   virtual void OnChange(const core::JobChange& change) = 0;
+  // After the last change of a batch, if it has had any.
+  virtual void OnBatchEnd() {}
   virtual void OnOutput() {}
   // Changes may have been missed.
   virtual void OnReset(const Error& cause) = 0;

@@ -105,20 +105,22 @@ class Duplex : public std::enable_shared_from_this<Duplex<In, Out>> {
   }
 
   void Pump() {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (!talk_) return;
-    if (can_write_) {
-      if (Out out; talk_->TakeOutput(out)) {
-        can_write_ = false;
-        stream_.Write(out, Then(&Duplex::OnWritten));
-      } else if (const std::optional<Result<>> ending = talk_->Ending()) {
-        Finish(*ending, talk_->EndingDetails());
-      }
+    Out out;
+    const bool writes = can_write_ && talk_->TakeOutput(out);
+    if (writes) {
+      can_write_ = false;
+    } else if (const auto ending = can_write_ ? talk_->Ending() : std::nullopt) {
+      Finish(*ending, talk_->EndingDetails());
     }
     if (can_read_ && !finishing_ && talk_->WantsInput()) {
       can_read_ = false;
       stream_.Read(&in_, Then(&Duplex::OnRead));
     }
+    // The write ends at once, and its completion would only wait for the lock.
+    lock.unlock();
+    if (writes) stream_.Write(out, Then(&Duplex::OnWritten));
   }
 
   void Finish(const Result<>& result, const std::string& details = "") {

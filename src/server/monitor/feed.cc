@@ -12,10 +12,10 @@ namespace {
 
 constexpr std::size_t kMostJobs = 100;
 
-void ToWire(const core::JobRecord& job, v1::Changes::JobProgress& wire) {
+void Fill(const core::JobRecord& job, v1::Changes::JobProgress& wire) {
   wire.set_id(Number(job.id));
   wire.set_state(StateOfJob(job));
-  server::ToWire(job.counts, *wire.mutable_counts());
+  ToWire(job.counts, *wire.mutable_counts());
   wire.set_finished(job.phase >= core::Phase::kDone);
 }
 
@@ -134,7 +134,7 @@ void Feed::Introduce(const std::shared_ptr<Reader>& reader) {
     return;
   }
   Progress progress;
-  ToWire(job->record, progress);
+  Fill(job->record, progress);
   reader->Send(progress);
 }
 
@@ -146,7 +146,7 @@ void Feed::Note(const store::Writes& writes) {
   for (const core::JobChange& change : changes.jobs) {
     const JobId id = change.record.id;
     if (jobs_.size() < kMostJobs || jobs_.contains(id) || of_one_.contains(id)) {
-      ToWire(change.record, jobs_[id]);
+      Fill(change.record, jobs_[id]);
     } else {
       news.set_more_jobs(true);
     }

@@ -13,7 +13,7 @@ double Millis(Duration duration) {
   return std::chrono::duration<double, std::milli>(duration).count();
 }
 
-void ToWire(const Flow& flow, const core::Totals& totals, v1::History::Point& point) {
+void Fill(const Flow& flow, const core::Totals& totals, v1::History::Point& point) {
   point.set_submitted(flow.submitted);
   point.set_succeeded(flow.succeeded);
   point.set_failed(flow.failed);
@@ -77,7 +77,7 @@ v1::History History::Read(WallTime now, Duration period) const {
     }
     v1::History::Point& point = *history.add_points();
     point.set_at_unix_ms(ToUnixMillis(at));
-    ToWire(flow, totals, point);
+    Fill(flow, totals, point);
   }
   return history;
 }

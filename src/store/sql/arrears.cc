@@ -6,12 +6,13 @@ void AddToArrears(Database& db, std::string_view partition, std::string_view enc
   db.Run("INSERT INTO arrears VALUES (?1, ?2)", partition, Blob{encoded});
 }
 
-bool HasArrears(Database& db, std::string_view partition) {
-  return db.Query("SELECT 1 FROM arrears WHERE partition = ?1 LIMIT 1", partition).Next();
+std::int64_t CountArrears(Database& db, std::string_view partition) {
+  Rows rows = db.Query("SELECT count(*) FROM arrears WHERE partition = ?1", partition);
+  return rows.Next() ? rows.Integer(0) : 0;
 }
 
 void AppendArrears(std::string_view encoded, Edits& edits) {
-  if (!edits.Append(encoded))
+  if (!edits.AddSealed(encoded))
     throw Failure(Failure::Kind::kDamagedRow, "the checksum of a recent commit is wrong");
 }
 
@@ -21,6 +22,10 @@ void SettleArrears(Database& db, std::string_view partition) {
            db.Query("SELECT body FROM arrears WHERE partition = ?1 ORDER BY rowid", partition);
        rows.Next();)
     AppendArrears(rows.Bytes(0), edits);
+  SettleArrears(db, partition, edits);
+}
+
+void SettleArrears(Database& db, std::string_view partition, Edits& edits) {
   db.Run("DELETE FROM arrears WHERE partition = ?1", partition);
   edits.Apply(db, partition);
 }

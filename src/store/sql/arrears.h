@@ -13,9 +13,11 @@
 namespace muster::store::sql {
 
 void AddToArrears(Database& db, std::string_view partition, std::string_view encoded);
-bool HasArrears(Database& db, std::string_view partition);
+std::int64_t CountArrears(Database& db, std::string_view partition);
 // In an open transaction. It changes nothing that a reader could tell, so it needs no epoch.
 void SettleArrears(Database& db, std::string_view partition);
+// The same, for one who has them all at hand.
+void SettleArrears(Database& db, std::string_view partition, Edits& edits);
 // Of every partition, oldest first. `visit` must not use this database.
 void VisitArrears(
     Database& db,

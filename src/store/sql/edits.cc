@@ -67,16 +67,20 @@ const Spec* NewSpecOf(const core::GroupRecord& group, const Writes& writes) {
   return fresh == writes.new_jobs.end() ? nullptr : &fresh->second.specs.at(group.first);
 }
 
-void AddGroup(const core::GroupRecord& group, const Writes& writes, Job& job) {
-  stored::Edits::Group& row = *job.add_groups();
-  row.set_first_task(group.first);
-  row.set_tasks(group.count);
-  row.set_policy(store::Encode(group.policy));
-  const Spec* spec = NewSpecOf(group, writes);
-  if (spec == nullptr) return;
-  row.set_spec(store::Encode(*spec));
-  if (!spec->upload.empty()) row.set_upload(spec->upload);
-}
+// Jobs that come together tend to be alike, so it remembers the last value, which must outlive it.
+template <typename Value>
+class Encoder {
+ public:
+  const std::string& operator()(const Value& value) {
+    if (last_ == nullptr || *last_ != value) bytes_ = store::Encode(value);
+    last_ = &value;
+    return bytes_;
+  }
+
+ private:
+  const Value* last_ = nullptr;
+  std::string bytes_;
+};
 
 // How many of its groups, inputs and rows of events go in the job's own row: none, or the first.
 struct Inlined {
@@ -166,12 +170,22 @@ void WriteJob(Database& db, std::string_view partition, const Job& job) {
 
 }  // namespace
 
-Edits::Edits(const Writes& writes) {
+stored::Edits& Edits::AddCommit() {
+  return *commits_.emplace_back(google::protobuf::Arena::CreateMessage<stored::Edits>(&arena_));
+}
+
+void Edits::Clear() {
+  commits_.clear();
+  arena_.Reset();
+}
+
+const stored::Edits& Edits::Add(const Writes& writes) {
+  stored::Edits& commit = AddCommit();
   const core::Changes& changes = writes.changes;
   absl::flat_hash_map<JobId, Job*> jobs(changes.jobs.size());
   const auto job_of = [&](JobId id) -> Job& {
     Job*& job = jobs[id];
-    if (job == nullptr) (job = all_.add_jobs())->set_id(Number(id));
+    if (job == nullptr) (job = commit.add_jobs())->set_id(Number(id));
     return *job;
   };
   for (const core::JobChange& change : changes.jobs) {
@@ -179,33 +193,48 @@ Edits::Edits(const Writes& writes) {
     AddState(change.record, writes, job);
     AddEvents(change, job);
   }
-  for (const core::GroupRecord& group : changes.groups) AddGroup(group, writes, job_of(group.job));
+  Encoder<core::Policy> encode_policy;
+  Encoder<Spec> encode_spec;
+  for (const core::GroupRecord& group : changes.groups) {
+    stored::Edits::Group& row = *job_of(group.job).add_groups();
+    row.set_first_task(group.first);
+    row.set_tasks(group.count);
+    row.set_policy(encode_policy(group.policy));
+    const Spec* spec = NewSpecOf(group, writes);
+    if (spec == nullptr) continue;
+    row.set_spec(encode_spec(*spec));
+    if (!spec->upload.empty()) row.set_upload(spec->upload);
+  }
   for (const auto& chunk : writes.inputs) {
     stored::Edits::Inputs& row = *job_of(chunk->job).add_inputs();
     row.set_first_task(chunk->first);
     row.set_body(store::Encode(chunk->inputs));
   }
-  for (const std::string& name : changes.forgotten_workers) all_.add_workers()->set_name(name);
+  for (const std::string& name : changes.forgotten_workers) commit.add_workers()->set_name(name);
   for (const core::WorkerRecord& worker : changes.workers) {
-    stored::Edits::Worker& row = *all_.add_workers();
+    stored::Edits::Worker& row = *commit.add_workers();
     row.set_name(worker.profile->name);
     row.set_body(store::Encode(worker));
   }
-  ListUsage(changes.jobs, all_);
+  ListUsage(changes.jobs, commit);
+  return commit;
 }
 
-std::string Edits::Encode() const { return Seal(all_); }
-
-bool Edits::Append(std::string_view encoded) { return UnsealInto(encoded, all_); }
+bool Edits::AddSealed(std::string_view bytes) { return Unseal(bytes, AddCommit()); }
 
 std::size_t Edits::new_jobs() const {
-  return std::count_if(all_.jobs().begin(), all_.jobs().end(),
-                       [](const Job& job) { return !job.info().empty(); });
+  std::size_t count = 0;
+  for (const stored::Edits* commit : commits_) {
+    for (const Job& job : commit->jobs()) count += job.info().empty() ? 0 : 1;
+  }
+  return count;
 }
 
 void Edits::ApplyWorkers(Database& db, std::string_view partition) const {
   std::map<std::string_view, std::string_view> latest;
-  for (const stored::Edits::Worker& worker : all_.workers()) latest[worker.name()] = worker.body();
+  for (const stored::Edits* commit : commits_) {
+    for (const auto& worker : commit->workers()) latest[worker.name()] = worker.body();
+  }
   for (const auto& [name, body] : latest) {
     if (body.empty()) {
       db.Run("DELETE FROM workers WHERE partition = ?1 AND name = ?2", partition, name);
@@ -220,13 +249,19 @@ void Edits::ApplyWorkers(Database& db, std::string_view partition) const {
 
 void Edits::Apply(Database& db, std::string_view partition) {
   absl::btree_map<std::uint64_t, Job*> jobs;
-  for (Job& job : *all_.mutable_jobs()) {
-    if (const auto [entry, is_first] = jobs.try_emplace(job.id(), &job); !is_first)
+  for (stored::Edits* commit : commits_) {
+    for (Job& job : *commit->mutable_jobs()) {
+      const auto [entry, is_first] = jobs.try_emplace(job.id(), &job);
+      if (is_first) continue;
       entry->second->MergeFrom(job);
+      // If the transaction fails, the next must not merge it again.
+      job.Clear();
+      job.set_id(entry->first);
+    }
   }
   for (const auto& [id, job] : jobs) WriteJob(db, partition, *job);
   ApplyWorkers(db, partition);
-  AddUsage(db, partition, all_);
+  AddUsage(db, partition, commits_);
 }
 
 }  // namespace muster::store::sql

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <google/protobuf/arena.h>
 
@@ -15,26 +16,22 @@ namespace muster::store::sql {
 // comes and goes among them is written once.
 class Edits {
  public:
-  Edits() = default;
-  explicit Edits(const Writes& writes);
+  // Each adds a later commit. A sealed one is false if its bytes are damaged.
+  const stored::Edits& Add(const Writes& writes);
+  [[nodiscard]] bool AddSealed(std::string_view bytes);
+  void Clear();
 
-  // With a checksum.
-  [[nodiscard]] std::string Encode() const;
-  // Adds those of a later commit. False if the bytes are damaged.
-  [[nodiscard]] bool Append(std::string_view encoded);
-
-  // In an open transaction. It can be done only once.
+  // In an open transaction.
   void Apply(Database& db, std::string_view partition);
 
-  [[nodiscard]] std::size_t bytes() const { return all_.ByteSizeLong(); }
-  [[nodiscard]] std::size_t jobs() const { return all_.jobs_size(); }
   [[nodiscard]] std::size_t new_jobs() const;
 
  private:
+  stored::Edits& AddCommit();
   void ApplyWorkers(Database& db, std::string_view partition) const;
 
   google::protobuf::Arena arena_;
-  stored::Edits& all_ = *google::protobuf::Arena::CreateMessage<stored::Edits>(&arena_);
+  std::vector<stored::Edits*> commits_;
 };
 
 }  // namespace muster::store::sql

@@ -51,14 +51,19 @@ std::optional<JobId> FirstJobId(Rows rows) {
   return rows.As<JobId>(0);
 }
 
-// id, state, info, and the path in its leaf's row if there is one
-JobRow JobAt(const Rows& rows) {
+// id, state, any, and the path in its leaf's row if there is one
+core::JobRecord RecordAt(const Rows& rows) {
   const auto id = rows.As<JobId>(0);
-  JobRow row{.record = Decoded<core::JobRecord>(rows, 1, "the state", id),
-             .info = Decoded<JobInfo>(rows, 2, "the name", id)};
-  row.record.id = id;
-  if (const std::string_view path = rows.Bytes(3); !path.empty()) row.record.queue = path;
-  return row;
+  auto record = Decoded<core::JobRecord>(rows, 1, "the state", id);
+  record.id = id;
+  if (const std::string_view path = rows.Bytes(3); !path.empty()) record.queue = path;
+  return record;
+}
+
+// The same, with info as the third.
+JobRow JobAt(const Rows& rows) {
+  return {.record = RecordAt(rows),
+          .info = Decoded<JobInfo>(rows, 2, "the name", rows.As<JobId>(0))};
 }
 
 // first_task, tasks, policy
@@ -267,6 +272,26 @@ class PartitionStore final : public Store {
           db.Query("SELECT id FROM jobs INDEXED BY jobs_open "
                    "WHERE partition = ?1 AND phase != 3 AND phase = 1 ORDER BY id",
                    name_));
+    });
+  }
+
+  Result<std::vector<core::StoredJob>> PlainLiveJobs() override {
+    return ReadSettled([&](Database& db) {
+      Rows rows = db.Query(
+          "SELECT id, state, policy, (SELECT path FROM queues WHERE partition = ?1 AND queues.name "
+          "= queue) FROM jobs INDEXED BY jobs_unfinished WHERE partition = ?1 AND phase != 3 AND "
+          "+phase = 1 AND length(policy) > 0 ORDER BY id",
+          name_);
+      std::vector<core::StoredJob> jobs;
+      while (rows.Next()) {
+        core::JobRecord record = RecordAt(rows);
+        if (record.events > 0 || core::KeysNeedLines(record.routing)) continue;
+        const JobId id = record.id;
+        jobs.push_back({.record = std::move(record), .ledger = core::Ledger(1)});
+        jobs.back().groups.push_back(
+            {.job = id, .count = 1, .policy = Decoded<core::Policy>(rows, 2, "the policy", id)});
+      }
+      return jobs;
     });
   }
 

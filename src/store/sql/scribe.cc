@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "store/seal.h"
 #include "store/sql/arrears.h"
 
 namespace muster::store::sql {
@@ -13,11 +14,18 @@ constexpr int kMostRows = 512;
 constexpr std::size_t kMostBytes = 6 * kMiB;
 // Arrears are written twice, which large inputs and results would not repay.
 constexpr std::size_t kMostBytesPerJob = 2 * kKiB;
-constexpr std::size_t kBytesForWorkers = 8 * kKiB;
+
+// Its size must have been taken.
+bool HasSmallJobs(const stored::Edits& commit) {
+  std::size_t bytes = 0;
+  for (const stored::Edits::Job& job : commit.jobs()) bytes += job.GetCachedSize();
+  return bytes <= commit.jobs_size() * kMostBytesPerJob;
+}
 
 }  // namespace
 
 void Scribe::NoteSettled() {
+  edits_.Clear();
   rows_ = 0;
   bytes_ = 0;
   has_arrears_ = false;
@@ -49,33 +57,39 @@ void Scribe::RaiseHighest(const Writes& writes) {
 
 Result<> Scribe::Commit(const Writes& writes, const std::function<void(Database&)>& write_rest) {
   RaiseHighest(writes);
-  Edits edits(writes);
   const std::optional<int> patience = pool_.commits_before_arrears();
   const std::scoped_lock lock(writing_);
+  const stored::Edits& commit = edits_.Add(writes);
   const bool is_unread = is_owner_ && patience && unread_commits_ >= *patience;
   if (!is_unread) ++unread_commits_;
+  const std::size_t bytes = is_unread ? commit.ByteSizeLong() : 0;
   // With little room left, reads must not need any.
-  const bool defers = is_unread &&
-                      edits.bytes() <= (edits.jobs() * kMostBytesPerJob) + kBytesForWorkers &&
-                      pool_.CheckSpace();
-  const std::string encoded = defers ? edits.Encode() : "";
-  const bool settles =
-      patience && (defers ? rows_ >= kMostRows || bytes_ + encoded.size() >= kMostBytes
-                          : has_arrears_ || !is_owner_);
+  const bool defers = is_unread && rows_ < kMostRows && bytes_ + bytes < kMostBytes &&
+                      HasSmallJobs(commit) && pool_.CheckSpace();
   const Result<> committed = pool_.WriteAndMark([&](Database& db) -> Result<> {
     write_rest(db);
-    if (defers) AddToArrears(db, partition_, encoded);
-    if (settles) SettleArrears(db, partition_);
-    if (!defers) edits.Apply(db, partition_);
+    if (defers) {
+      AddToArrears(db, partition_, Seal(commit));
+    } else if (!patience || (is_owner_ && !has_arrears_)) {
+      edits_.Apply(db, partition_);
+    } else if (is_owner_ && CountArrears(db, partition_) == rows_) {
+      SettleArrears(db, partition_, edits_);
+    } else {  // Someone else may have settled some.
+      SettleArrears(db, partition_);
+      Edits own;
+      own.Add(writes);
+      own.Apply(db, partition_);
+    }
     return {};
   });
   if (!committed) {
     is_owner_ = false;  // It may have happened or not.
-  } else if (settles) {
+    edits_.Clear();
+  } else if (!defers) {
     NoteSettled();
-  } else if (defers) {
+  } else {
     ++rows_;
-    bytes_ += encoded.size();
+    bytes_ += bytes;
     has_arrears_ = true;
     const std::scoped_lock keys_lock(keys_mutex_);
     for (const auto& [id, job] : writes.new_jobs)
@@ -90,7 +104,7 @@ Result<> Scribe::Settle() {
   if (is_owner_ && !has_arrears_) return {};
   if (!is_owner_) {
     MUSTER_ASSIGN(const bool has_any,
-                  pool_.Read([&](Database& db) { return HasArrears(db, partition_); }));
+                  pool_.Read([&](Database& db) { return CountArrears(db, partition_) > 0; }));
     if (!has_any) return {};
   }
   const std::scoped_lock lock(writing_);

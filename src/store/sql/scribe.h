@@ -11,6 +11,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "store/rows.h"
+#include "store/sql/edits.h"
 #include "store/sql/pool.h"
 
 namespace muster::store::sql {
@@ -51,7 +52,8 @@ class Scribe {
   std::atomic<int> unread_commits_ = 0;
 
   std::mutex writing_;
-  int rows_ = 0;  // In arrears.
+  Edits edits_;  // Those in arrears, while it is the owner.
+  int rows_ = 0;
   std::size_t bytes_ = 0;
 
   std::mutex keys_mutex_;

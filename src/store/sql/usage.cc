@@ -67,17 +67,19 @@ void ListUsage(const std::vector<core::JobChange>& jobs, stored::Edits& edits) {
   }
 }
 
-void AddUsage(Database& db, std::string_view partition, const stored::Edits& edits) {
+void AddUsage(Database& db, std::string_view partition, std::span<stored::Edits* const> commits) {
   std::map<Key, UsageRow> sums;
-  for (const stored::Edits::Usage& usage : edits.usage()) {
-    const auto [entry, is_new] = sums.try_emplace({usage.minute(), usage.queue(), usage.user()});
-    UsageRow& sum = entry->second;
-    if (is_new) sum = {.queue = usage.queue(), .user = usage.user()};
-    sum.attempts += usage.attempts();
-    sum.task_seconds += usage.task();
-    sum.cpu_seconds += usage.cpu();
-    sum.memory_gib_seconds += usage.memory_gib();
-    sum.gpu_seconds += usage.gpu();
+  for (const stored::Edits* commit : commits) {
+    for (const stored::Edits::Usage& usage : commit->usage()) {
+      const auto [entry, is_new] = sums.try_emplace({usage.minute(), usage.queue(), usage.user()});
+      UsageRow& sum = entry->second;
+      if (is_new) sum = {.queue = usage.queue(), .user = usage.user()};
+      sum.attempts += usage.attempts();
+      sum.task_seconds += usage.task();
+      sum.cpu_seconds += usage.cpu();
+      sum.memory_gib_seconds += usage.memory_gib();
+      sum.gpu_seconds += usage.gpu();
+    }
   }
   for (const auto& [key, sum] : sums) Add(db, partition, Period::kMinute, std::get<0>(key), sum);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ class Edits;
 namespace muster::store::sql {
 
 void ListUsage(const std::vector<core::JobChange>& jobs, stored::Edits& edits);
-void AddUsage(Database& db, std::string_view partition, const stored::Edits& edits);
+void AddUsage(Database& db, std::string_view partition, std::span<stored::Edits* const> commits);
 std::vector<UsageRow> SumUsage(Database& db, const std::string& partition, const UsageQuery& query);
 
 bool HasUsageToFold(Database& db, const std::string& partition, WallTime before);

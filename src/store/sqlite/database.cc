@@ -79,6 +79,8 @@ void Database::Close::operator()(sqlite3* handle) const { sqlite3_close(handle);
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Database::Database(const std::filesystem::path& path) {
+  // Or else each of its allocations would take a lock.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
   const int code =
       sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -90,6 +92,19 @@ Database::Database(const std::filesystem::path& path) {
 
 void Database::FoldLogOnClose(bool fold) {
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, fold ? 0 : 1, nullptr);
+}
+
+void Database::LeaveLogToCaller() {
+  const auto note = [](void* pages, sqlite3* /*handle*/, const char* /*schema*/, int now) {
+    *static_cast<int*>(pages) = now;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_.get(), note, &log_pages_);
+}
+
+void Database::FoldLog() {
+  sqlite3_wal_checkpoint(handle_.get(), nullptr);
+  log_pages_ = 0;
 }
 
 void Database::RunScript(const std::string& sql) {

@@ -8,8 +8,8 @@ namespace muster::store::sqlite {
 constexpr std::int64_t kFormatVersion = 1;
 // PRAGMA application_id: "MSTR".
 constexpr std::int64_t kApplicationId = 0x4d535452;
-// A small commit writes and syncs about eight whole pages. Half the usual size takes a tenth off a
-// round trip, and costs large batches nothing.
+// A small commit writes and syncs two whole pages or more. Half the usual size takes a tenth off a
+// round trip.
 constexpr std::int64_t kPageBytes = 2048;
 
 // Blobs are described in codec.h. The other columns exist to be searched. Tables with large rows

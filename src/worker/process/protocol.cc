@@ -99,7 +99,7 @@ std::expected<Message, Silence> Receive(int socket) {
   return message;
 }
 
-Launch Decode(const Header& header, std::string_view rest) {
+Launch DecodeLaunch(const Header& header, std::string_view rest) {
   Launch launch{
       .memory_limit = header.memory_limit, .time_limit = header.time_limit, .grace = header.grace};
   if (header.has_identity) {
@@ -150,7 +150,7 @@ std::string Encode(const Launch& launch) {
 Launch Decode(std::string_view encoded) {
   Header header;
   encoded.remove_prefix(encoded.copy(reinterpret_cast<char*>(&header), sizeof header));
-  return Decode(header, encoded);
+  return DecodeLaunch(header, encoded);
 }
 
 Result<> SendStart(int socket, const Launch& launch, const Outputs& outputs) {
@@ -180,7 +180,7 @@ std::optional<Order> ReceiveOrder(int socket) {
 
   std::string rest(header.rest_bytes, '\0');
   if (!ReceiveAll(socket, std::as_writable_bytes(std::span(rest)))) return std::nullopt;
-  return Order{.launch = Decode(header, rest), .outputs = std::move(outputs)};
+  return Order{.launch = DecodeLaunch(header, rest), .outputs = std::move(outputs)};
 }
 
 void Send(int socket, const Greeting& greeting) {

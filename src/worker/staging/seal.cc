@@ -13,7 +13,7 @@ namespace {
 
 // The kernel's coarse clock ticks every 10 ms at the slowest.
 constexpr int kMostLooks = 15;
-constexpr std::chrono::milliseconds kBetweenLooks(1);
+constexpr std::chrono::milliseconds kBetweenTicks(1);
 
 std::int64_t Nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
@@ -44,7 +44,7 @@ bool AwaitLaterStamps(const Fd& folder, std::int64_t changed_ns) {
     if (::futimens(folder.get(), nullptr) != 0 || ::fstat(folder.get(), &status) != 0) return false;
     if (Nanoseconds(status.st_ctim) > changed_ns) return true;
     // A kernel with fine stamps gives one only to a file that has just been looked at.
-    if (look > 0) std::this_thread::sleep_for(kBetweenLooks);
+    if (look > 0) std::this_thread::sleep_for(kBetweenTicks);
   }
   return false;
 }

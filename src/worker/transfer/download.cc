@@ -10,8 +10,8 @@ std::unexpected<Error> FailAsDamaged(const BlobId& id) {
               id.ToString());
 }
 
-Result<> Stream(Remote& remote, const BlobId& id, const Remote::TakePiece& take,
-                const Watch& watch) {
+Result<> StreamDown(Remote& remote, const BlobId& id, const Remote::TakePiece& take,
+                    const Watch& watch) {
   blobs::Digester digester;
   std::int64_t size = 0;
   const auto check_and_take = [&](std::string_view piece) -> Result<> {
@@ -38,7 +38,7 @@ Result<std::string> StreamIntoMemory(Remote& remote, const BlobId& id, const Wat
     bytes += piece;
     return Result<>();
   };
-  MUSTER_TRY(Stream(remote, id, append, watch));
+  MUSTER_TRY(StreamDown(remote, id, append, watch));
   return bytes;
 }
 
@@ -91,7 +91,7 @@ Result<> DownloadInto(Remote& remote, const BlobId& id, const Fd& file, const Wa
   const auto write = [&](std::string_view piece) {
     return WriteAt(file, std::exchange(offset, offset + piece.size()), piece);
   };
-  return Stream(remote, id, write, watch);
+  return StreamDown(remote, id, write, watch);
 }
 
 }  // namespace muster::transfer

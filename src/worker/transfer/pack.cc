@@ -12,8 +12,6 @@
 namespace muster::transfer {
 namespace {
 
-using Kind = Node::Kind;
-
 std::string Quoted(const std::string& path) {
   return fmt::format("'{}'", path.empty() ? "." : Printable(path));
 }
@@ -26,7 +24,8 @@ Result<> CheckSize(std::size_t bytes, const std::string& path) {
 }
 
 Result<> CheckReach(const std::string& path, const Node& node) {
-  const std::size_t depth = std::ranges::count(path, '/') + (node.kind == Kind::kDirectory ? 1 : 0);
+  const std::size_t depth =
+      std::ranges::count(path, '/') + (node.kind == Node::Kind::kDirectory ? 1 : 0);
   if (path.size() <= kMaxPathBytes && depth <= kMaxTreeDepth) return {};
   return Fail(Code::kConflict, "{} is over {} bytes long or {} directories deep; shorten it",
               Quoted(path), kMaxPathBytes, kMaxTreeDepth);
@@ -43,7 +42,7 @@ struct Directories {
     for (const auto& [name, child] : node.children) {
       const std::string inner = JoinPath(path, name);
       MUSTER_TRY(CheckReach(inner, child));
-      if (child.kind == Kind::kFile) {
+      if (child.kind == Node::Kind::kFile) {
         re::FileNode& file = *directory.add_files();
         file.set_name(name);
         *file.mutable_digest() = blobs::ToWire(child.id);
@@ -52,7 +51,7 @@ struct Directories {
         google::protobuf::Timestamp& time = *file.mutable_node_properties()->mutable_mtime();
         time.set_seconds(child.modified.tv_sec);
         time.set_nanos(static_cast<std::int32_t>(child.modified.tv_nsec));
-      } else if (child.kind == Kind::kLink) {
+      } else if (child.kind == Node::Kind::kLink) {
         re::SymlinkNode& link = *directory.add_symlinks();
         link.set_name(name);
         link.set_target(child.target);
@@ -108,8 +107,8 @@ struct Outputs {
 
   Result<> Add(const std::string& path, const Node& node, Links& links) {
     MUSTER_TRY(CheckReach(path, node));
-    if (node.kind == Kind::kDirectory) return AddDirectory(path, node);
-    if (node.kind == Kind::kLink) {
+    if (node.kind == Node::Kind::kDirectory) return AddDirectory(path, node);
+    if (node.kind == Node::Kind::kLink) {
       re::OutputSymlink& link = *links.Add();
       link.set_path(path);
       link.set_target(node.target);
@@ -143,16 +142,16 @@ struct Outputs {
   }
 
   // `wanted` is a file, a directory, or nothing for either. A link stands in for any.
-  Result<> AddNamed(const re::Command& command, const auto& paths, std::optional<Kind> wanted,
+  Result<> AddNamed(const re::Command& command, const auto& paths, std::optional<Node::Kind> wanted,
                     Links& links) {
     const auto undotted = [](std::string_view path) { return path == "." ? "" : path; };
     for (const std::string& path : std::set<std::string>(paths.begin(), paths.end())) {
       const std::string whole = JoinPath(undotted(command.working_directory()), undotted(path));
       MUSTER_ASSIGN(const std::optional<Node> node, scanner.Scan(whole));
       if (!node) continue;
-      if (wanted && node->kind != *wanted && node->kind != Kind::kLink) {
+      if (wanted && node->kind != *wanted && node->kind != Node::Kind::kLink) {
         return Fail(Code::kConflict, "the output {} is declared as a {}, and is not one",
-                    Quoted(path), wanted == Kind::kFile ? "file" : "directory");
+                    Quoted(path), wanted == Node::Kind::kFile ? "file" : "directory");
       }
       MUSTER_TRY(Add(path, *node, links));
     }
@@ -203,9 +202,9 @@ Result<PackedOutputs> PackOutputs(const Root& root, const re::Command& command,
                   .with_directories = command.output_directory_format() != re::Command::TREE_ONLY};
   re::ActionResult& result = outputs.result;
   if (command.output_paths().empty()) {
-    MUSTER_TRY(outputs.AddNamed(command, command.output_files(), Kind::kFile,
+    MUSTER_TRY(outputs.AddNamed(command, command.output_files(), Node::Kind::kFile,
                                 *result.mutable_output_file_symlinks()));
-    MUSTER_TRY(outputs.AddNamed(command, command.output_directories(), Kind::kDirectory,
+    MUSTER_TRY(outputs.AddNamed(command, command.output_directories(), Node::Kind::kDirectory,
                                 *result.mutable_output_directory_symlinks()));
   } else {
     MUSTER_TRY(outputs.AddNamed(command, command.output_paths(), std::nullopt,

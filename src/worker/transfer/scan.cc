@@ -15,7 +15,7 @@
 namespace muster::transfer {
 namespace {
 
-constexpr std::int64_t kPieceBytes = 256 * kKiB;
+constexpr std::int64_t kHashedAtOnce = 256 * kKiB;
 
 std::unexpected<Error> FailAsTooMany() {
   return Fail(Code::kConflict, "there are more than {} files; put them in an archive",
@@ -91,8 +91,8 @@ Result<Node> Scanner::ReadFile(const Place& place) {
     }
   }
   blobs::Digester digester;
-  for (std::int64_t offset = 0; offset < status.st_size; offset += kPieceBytes) {
-    const std::int64_t size = std::min(kPieceBytes, status.st_size - offset);
+  for (std::int64_t offset = 0; offset < status.st_size; offset += kHashedAtOnce) {
+    const std::int64_t size = std::min(kHashedAtOnce, status.st_size - offset);
     const Result<std::string> piece = ReadAt(file, offset, size);
     if (!piece) {
       return Fail(piece.error().code, "{}: {}", root_.Show(place.path), piece.error().message);

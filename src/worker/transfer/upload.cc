@@ -13,7 +13,7 @@ namespace {
 // Sending this much costs less than the round trip of asking whether it is needed.
 constexpr std::int64_t kNotWorthAsking = 64 * kKiB;
 constexpr std::size_t kIdsPerQuestion = 10'000;
-constexpr std::int64_t kPieceBytes = 256 * kKiB;
+constexpr std::int64_t kWriteBytes = 256 * kKiB;
 
 // Yields a source's bytes, and fails rather than finish bytes that are not those of its id. A file
 // that has only grown still has them.
@@ -50,10 +50,10 @@ class Pieces {
   blobs::Digester digester_;
 };
 
-Result<> Stream(Remote& remote, const Root& root, const Source& source, const Watch& watch) {
+Result<> StreamUp(Remote& remote, const Root& root, const Source& source, const Watch& watch) {
   Pieces pieces(root, source);
   const auto next = [&]() -> Result<std::string> {
-    MUSTER_ASSIGN(std::string piece, pieces.Next(kPieceBytes));
+    MUSTER_ASSIGN(std::string piece, pieces.Next(kWriteBytes));
     MUSTER_TRY(watch.Step(std::ssize(piece)));
     return piece;
   };
@@ -105,7 +105,7 @@ Result<> Upload(Remote& remote, const Root& root, std::span<const Source> source
     const Source& source = sources[index];
     if (source.id.size == 0 || !seen.insert(source.id).second) continue;
     if (source.id.size > kSmallBlobBytes) {
-      MUSTER_TRY(Stream(remote, root, source, watch));
+      MUSTER_TRY(StreamUp(remote, root, source, watch));
       continue;
     }
     if (batch.size() == kMaxBatchBlobs || batch_bytes + source.id.size > kMaxBatchBytes) {
