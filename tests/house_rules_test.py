@@ -158,6 +158,17 @@ def complaints(sources):
                 yield f"src/{name}:{number}: {complaint}"
 
 
+def hidden_constants(sources):
+    """A folder is compiled as one, so a file's private constant would silently replace a shared one."""
+    constant = re.compile(r"(?m)^(?:inline )?constexpr [^=;(]*?\b(k[A-Z]\w*) ?[={(]")
+    shared = {name for file in sources.rglob("*.h") for name in constant.findall(file.read_text())}
+    for file in sorted(sources.rglob("*.cc")):
+        for name in shared & set(constant.findall(file.read_text())):
+            for other in set(file.parent.glob("*.cc")) - {file}:
+                if re.search(rf"\b{name}\b", code_only(other.read_text())):
+                    yield f"{file.name} hides {name} from {other.name}: rename it"
+
+
 def complaints_about(name, text):
     """Of a tree that holds this file and two public headers."""
     files = {name: text, "base/include/muster/result.h": "", "client/include/muster/client.h": ""}
@@ -173,6 +184,14 @@ class HouseRules(unittest.TestCase):
         self.assertTrue(list((SOURCES / "core").rglob("*.cc")), "the core has moved")
         if found := list(complaints(SOURCES)):
             self.fail("\n" + "\n".join(found))
+
+    def test_no_constant_hides_another(self):
+        self.assertEqual(list(hidden_constants(SOURCES)), [])
+        with tempfile.TemporaryDirectory() as scratch:
+            for name in ("a.h", "b.cc"):
+                Path(scratch, name).write_text("constexpr int kMost = 1;")
+            Path(scratch, "c.cc").write_text("return kMost;")
+            self.assertEqual(len(list(hidden_constants(Path(scratch)))), 1)
 
     def test_each_ban_fires_in_the_core_and_only_there(self):
         for ban in CORE_BANS:

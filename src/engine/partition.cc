@@ -141,6 +141,8 @@ Result<> Partition::FindDependencies(Submission& submission) {
     if (!id) {
       MUSTER_ASSIGN(id, store_.FindByName(user, name));
     }
+    if (!id && name.contains(','))
+      return Fail(Code::kNotFound, "you have no job named {}; give --after once for each", name);
     if (!id) return store::NoSuchJob(name);
     ids.insert(*id);
   }

@@ -138,6 +138,8 @@ Result<std::vector<core::WorkerProfile>> ReadWorkers(const Sheet& sheet) {
 Result<std::vector<Job>> ReadJobs(const Sheet& sheet) {
   JobRow row;
   std::vector<Job> jobs;
+  // To grow by doubling would take three times the memory.
+  jobs.reserve(std::min<std::size_t>(std::ranges::count(sheet.text, '\n'), kMaxJobs + 1));
   Keys ids("id", kMaxJobs);
   MUSTER_TRY(ReadSheet(sheet, ColumnsOf(row), [&](std::size_t line) -> Result<> {
     MUSTER_ASSIGN(Job job, JobOf(std::exchange(row, {})));

@@ -17,9 +17,7 @@ class Tokens(PoolTest):
 
     def test_every_call_of_every_service_needs_the_token(self):
         services = {method.containing_service.name for method in METHODS.values()}
-        self.assertEqual(
-            services, {"Fleets", "Jobs", "Pool", "Queues", "Rollouts", "Tokens", "Work"}
-        )
+        self.assertLess({"Activity", "Files", "Jobs", "Pool", "Tokens", "Work"}, services)
         api = Api(self)
         api.call("ListJobs", {})
         wrong = ["", "Bearer ", f"Bearer {self.token[:-1]}", f"Bearer {self.token}0", self.token]

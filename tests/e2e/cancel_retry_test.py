@@ -23,6 +23,28 @@ class CancelAndRetry(PoolTest):
         self.muster("run", "--", "true")
         self.assertEqual((self.counts(job), self.lines("starts")), ({"cancelled": 6}, ["1"]))
 
+    def test_a_filter_cancels_all_that_match_and_that_the_caller_may(self):
+        ann = {"MUSTER_TOKEN": self.muster("token", "create", "--user", "ann").out.strip()}
+
+        def add(branch, env=None):
+            return self.submit("--in", "1h", "--tag", f"branch={branch}", sh="true", env=env)
+
+        first, admins, other, last = add("old", ann), add("old"), add("new", ann), add("old", ann)
+        old = ("--tag", "branch=old")
+        matching = [job["id"] for job in self.query("cancel", *old, "--dry-run")]
+        self.assertEqual(matching, [last, admins, first])
+        self.assertEqual(len(self.query("jobs", "--unfinished")), 4)
+        self.assertIn("left 1 job", self.muster("cancel", *old, env=ann, code=1).err)
+        self.assertEqual([job["id"] for job in self.query("jobs", "--unfinished")], [admins, other])
+        for wrong in [(), ("--dry-run",), (other, *old), (other, "--dry-run"), ("--user", "")]:
+            self.muster("cancel", *wrong, code=2)
+
+    def test_a_list_or_a_range_in_place_of_one_job_or_task_is_told_so(self):
+        self.assertIn("one task", self.muster("cancel", "sweep:1-3", code=1).err)
+        self.assertIn(
+            "once for each", self.muster("submit", "--after", "a,b", sh="true", code=1).err
+        )
+
     def test_cancelling_one_task_spares_the_rest(self):
         job = self.submit("--array", "1-5", sh=f"{gate()}; echo {{task}} >>ran")
         self.muster("cancel", f"{job}:5")

@@ -92,6 +92,7 @@ class Damage(PoolTest):
         write_zeros(self.database, middle)
         self.assertIn(self.reported_offset(self.database), range(middle, middle + len(ZEROS)))
         self.assert_repair_keeps_some_and_owns_up_to_the_rest(jobs)
+        self.assertIn(jobs[-1], self.job_ids())
 
     def test_a_job_that_waits_on_a_lost_one_fails(self):
         lost = self.submit(sh="true precious")

@@ -50,10 +50,14 @@ class Files(LimitTest):
                 root = self.folder(folders=[(name, root)])
             self.queue(input_root_digest=root)
 
+        def long(size):
+            path = (("d" * 199 + "/") * 20).ljust(size, "f")
+            self.remote.ask("Upload", files=[{"path": path, "content": b""}])
+
         self.assert_edge(wide, 4_000_000)
-        self.assert_edge(lambda n: deep([b"d"] * n), 256)
+        self.assert_edge(lambda n: deep([b"d"] * (n + 1)), 256)
         self.assert_edge(lambda n: deep([b"n" * n]), 255)
-        self.assert_edge(lambda n: deep([b"d" * 199] * 20 + [b"f" * (n - 4000)]), 4095)
+        self.assert_edge(long, 4095)
 
     @tries("An Action, a Command")
     def test_a_record(self):
@@ -62,7 +66,7 @@ class Files(LimitTest):
         action = message("Action", command_digest=self.remote.put(padded))
         action.input_root_digest.CopyFrom(self.folder())
         error = self.remote.refusal("Execute", {"action_digest": self.remote.put(action)})
-        self.assertIn("128", error.details())
+        self.assertIn(str(128 * MIB), error.details())
 
     @tries("A batch of blobs", "A resource name")
     def test_calls(self):
@@ -82,7 +86,7 @@ class Files(LimitTest):
         def platform(size):
             self.queue(platform={b"env-var:A": b"a" * size * KIB})
 
-        self.assert_edge(platform, 63, "64")
+        self.assert_edge(platform, 63, str(64 * KIB))
         self.assert_edge(lambda n: self.queue(timeout={"seconds": n}), 3600, "1h")
 
     @tries("Each of its stdout")

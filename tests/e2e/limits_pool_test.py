@@ -5,7 +5,17 @@ import json
 import unittest
 
 from harness import FREE_PORTS
-from limits_harness import KIB, MIB, TRUE, BareWorker, LimitTest, RefusedError, numbered, tries
+from limits_harness import (
+    CAPS,
+    KIB,
+    MIB,
+    TRUE,
+    BareWorker,
+    LimitTest,
+    RefusedError,
+    numbered,
+    tries,
+)
 
 
 def fleet(name="f", size=0, provider=None):
@@ -20,7 +30,7 @@ def nested(levels):
 class Pool(LimitTest):
     def setUp(self):
         super().setUp()
-        self.start_server("--max-versions", 100)
+        self.start_server()
         self.names = (f"w{number}" for number in itertools.count())
 
     def join(self, **hello):
@@ -52,11 +62,11 @@ class Pool(LimitTest):
         def start(steps):
             plan = {"steps": [(step + 1) / 2 for step in range(steps)], "every_ms": 3_600_000}
             self.remote.ask(
-                "ChangeRollout", deployment="d1", change=3, version="v2", plan=plan, force=True
+                "ChangeRollout", deployment="d2", change=3, version="v2", plan=plan, force=True
             )
 
-        self.assert_count(lambda n: self.join(deployment="d1000", version=f"v{n}"), 100)
-        self.assert_count(lambda n: self.set_current(f"d{n}"), 1000)
+        self.assert_count(lambda n: self.join(deployment="full", version=f"v{n}"), 100)
+        self.assert_count(lambda n: n == 1 or self.set_current(f"d{n}"), 1000)
         self.assert_edge(start, 100)
 
     @tries("Fleets, in", "A fleet's name", "Its size", "A fleet file", "Its `provider`")
@@ -87,9 +97,12 @@ class Pool(LimitTest):
             partitions = [{"name": name, "queues": [{"name": "root"}]} for name in names]
             self.command("queue", "apply", "-", stdin=json.dumps({"partitions": partitions}))
 
+        self.caps = CAPS[1:]  # Each thread's stack would count as memory.
+        self.restart_server()
         for first in range(2, 256, 60):
             apply(f"p{number}" for number in range(first, min(first + 60, 256)))
         self.assert_edge(lambda n: apply([f"p{n}"]), 256)
+        self.assertLess(self.server.peak_memory_mib(), 2048)
 
     @tries("Tokens; groups", "Label rules", "`--label-default`")
     def test_groups_and_labels(self):
@@ -103,7 +116,7 @@ class Pool(LimitTest):
         self.assert_count(lambda n: n == 1 or rule({"k": str(n)}), 100)
         defaults = [f"--label-default={key}=v" for key in numbered(65, "")]
         self.server.end()
-        self.assertIn("64", self.muster("server", *FREE_PORTS, *defaults, code=2).err)
+        self.assertIn("64", self.muster("server", *FREE_PORTS, *defaults, code=1).err)
         self.start_server(*defaults[:64])
 
     @tries("Queues that have work", "Submissions and follows", "A page of a listing")

@@ -3,7 +3,7 @@
 import unittest
 
 from harness import until
-from limits_harness import KIB, MIB, TRUE, BareWorker, LimitTest, numbered, tries
+from limits_harness import CAPS, KIB, MIB, TRUE, BareWorker, LimitTest, numbered, tries
 from rpc import grpc, shell
 
 TEN_YEARS_MS = 3650 * 24 * 3600 * 1000
@@ -30,7 +30,7 @@ EDGES = {
     "size": (lambda n: spec(constraints={"size": "s" * n}), 255),
     "values": (lambda n: spec(constraints={"where": {"k": "v" * n}}), 255),
     "queue": (lambda n: {"queue": "q" * n}, 64),
-    "levels": (lambda n: {"queue": "root" + ".q" * (n - 1)}, 32),
+    "levels": (lambda n: {"queue": "root" + ".l" * n}, 32),
     "path": (lambda n: {"queue": ("root" + ("." + "p" * 59) * 5)[:n]}, 255),
     "tags": (lambda n: {"tags": numbered(n, "v")}, 64),
     "labels": (lambda n: spec(constraints={"where": numbered(n, "v")}), 64),
@@ -44,7 +44,7 @@ EDGES = {
     "payload": (lambda n: {"spec": {"handler": "h"}, "inputs": [b"x" * n]}, MIB),
     "argument": (lambda n: {"spec": shell("x" * n)}, 120 * KIB),
     "variable": (lambda n: command(env=[b"A=".ljust(n, b"x")]), 120 * KIB),
-    "command": (lambda n: command(argv=[b"x" * KIB] * n), 1020),
+    "command": (lambda n: command(argv=[b"x" * KIB] * n), 1021),
     "output": (lambda n: command(max_output_bytes=n), 64 << 30),
     "globs": (lambda n: command(fetch=[b"%d" % glob for glob in range(n)]), 256),
     "route": (lambda n: {"routing": {"route": b"r" * n}}, 1000),
@@ -153,6 +153,7 @@ class Limits(LimitTest):
         ]:
             with self.subTest(flag):
                 self.assertIn(flag, self.muster(name, flag, value, *rest, code=2).err)
+        self.caps = CAPS[1:]  # Each thread's stack would count as memory.
         self.start_worker("w", "--prefetch", 4096, "--fetch-width", 256, "--report-width", 256)
         self.muster("run", sh="true")
 

@@ -452,7 +452,7 @@ class Partitions(RolesTest):
         self.assertEqual(self.trees(), {"default": ["root", "root.a"]})
         file.write_bytes(queue_file(default=["b"]))
         self.server.send_signal(signal.SIGHUP)
-        self.server.await_remark("add root.b")
+        self.server.await_remark("queue root.b is added")
         self.assertEqual(self.trees(), {"default": ["root", "root.b"]})
 
 

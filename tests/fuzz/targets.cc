@@ -91,8 +91,11 @@ Result<bool> Selectors(std::string_view text) {
     MUSTER_TRY(Holds(resource->second >= 0, "a resource is not negative"));
   if (const auto target = cli::ParseTarget(text))
     MUSTER_TRY(Holds(text.starts_with(target->deployment), "a deployment comes first"));
-  if (const std::vector<std::string> glob = {std::string(text)}; CheckGlob(text))
-    MUSTER_TRY(Holds(!Globs(glob).Cover("../a") || text == ".", "a glob stays in its directory"));
+  if (const std::vector<std::string> glob = {std::string(text)}; CheckGlob(text)) {
+    MUSTER_TRY(Holds(!text.starts_with('/') && !text.contains("/../"), "a glob stays inside"));
+    const Globs globs(glob);
+    MUSTER_TRY(Holds(!globs.Cover("a") || globs.Cover("a/b.xml"), "a directory is covered whole"));
+  }
   const Result<cli::Selector> selector = cli::ParseSelector(text);
   MUSTER_TRY(Holds(!selector || text.starts_with(selector->job), "a job comes first"));
   return selector.has_value();

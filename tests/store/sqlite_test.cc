@@ -31,7 +31,8 @@ TEST_F(SqliteTest, TheMarkerCountsTheCommitsOfEveryPartitionAndOfTheCatalog) {
 }
 
 TEST_F(SqliteTest, ACopyKnowsOfEveryColumn) {
-  std::set<std::string> copied = {"events.id", "arrears.partition", "arrears.body"};
+  std::set<std::string> copied = {"events.id", "partitions.owed_jobs", "arrears.partition",
+                                  "arrears.body"};
   for (const sql::Table& table : sql::Tables()) {
     for (const sql::Column& column : table.columns)
       copied.insert(fmt::format("{}.{}", table.name, column.name));

@@ -1,51 +1,33 @@
-#include <algorithm>
-#include <limits>
-
 #include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/export.h"
 #include "cli/formats/job_view.h"
 #include "cli/formats/states.h"
 #include "cli/formats/values.h"
+#include "cli/job_filter.h"
 #include "cli/listing.h"
 #include "cli/queries.h"
 
 namespace muster::cli {
 namespace {
 
-constexpr std::uint32_t kNoLimit = std::numeric_limits<std::uint32_t>::max();
-constexpr std::uint32_t kJobsPerPage = 1000;
-
 struct JobsArguments {
   v1::ListJobsRequest filter;
-  std::uint32_t limit = kNoLimit;
+  std::uint32_t limit = kEveryJob;
   bool exports = false;
 };
-
-template <typename OnPage>
-Result<> ForEachPage(Client& client, const JobsArguments& arguments, const OnPage& on_page) {
-  v1::ListJobsRequest request = arguments.filter;
-  for (std::uint32_t wanted = arguments.limit; wanted > 0;) {
-    request.set_limit(std::min(wanted, kJobsPerPage));
-    MUSTER_ASSIGN(const v1::ListJobsResponse page, client.ListJobs(request));
-    MUSTER_TRY(on_page(page.jobs()));
-    if (page.next_cursor() == 0) break;
-    request.set_cursor(page.next_cursor());
-    wanted -= std::min<std::uint32_t>(wanted, page.jobs_size());
-  }
-  return {};
-}
 
 Result<int> Jobs(const Context& context, const JobsArguments& arguments) {
   Client client = Connect(context);
   if (arguments.exports) {
     Export history(context, client);
-    MUSTER_TRY(ForEachPage(client, arguments, [&](const auto& jobs) { return history.Add(jobs); }));
+    MUSTER_TRY(ForEachJobPage(client, arguments.filter, arguments.limit,
+                              [&](const auto& jobs) { return history.Add(jobs); }));
     return history.Finish();
   }
   Listing listing(context, JobHeadings());
   const auto to_row = [now = WallNow()](const v1::Job& job) { return JobRow(job, now); };
-  MUSTER_TRY(ForEachPage(client, arguments, [&](const auto& jobs) {
+  MUSTER_TRY(ForEachJobPage(client, arguments.filter, arguments.limit, [&](const auto& jobs) {
     return listing.PrintPage(jobs, JobJson, to_row);
   }));
   return listing.Finish("no jobs");
@@ -62,20 +44,14 @@ muster jobs --tag branch=main --json | jq .counts.failed
 muster jobs --export > tasks.csv)"};
   JobsArguments& arguments = command.Runs(Jobs);
   v1::ListJobsRequest& filter = arguments.filter;
-  command.Option("-n,--name", "NAME", "Only those of this name",
-                 Into(*filter.mutable_name(), ParseName));
-  command.Option("-q,--queue", "QUEUE", "Only those in this queue",
-                 Into(*filter.mutable_queue(), ParseName));
-  command.Option("--user", "U", "Only this user's", Into(*filter.mutable_user(), ParseName));
+  DeclareJobFilter(command, filter);
   command.Option("--state", "STATE", "Only those in this state; repeatable",
                  Parsed(ParseState, [&](v1::TaskState state) { filter.add_states(state); }));
-  command.Option("--tag", "K=V", "Only those with this tag; repeatable",
-                 IntoMap(*filter.mutable_tags(), ParsePair));
   command.Switch("--unfinished", "Only those that have not ended",
                  [&] { filter.set_unfinished_only(true); });
   command.Switch("--newest", "Newest first", [&] { filter.set_newest_first(true); });
   command.Option("--limit", "N", "At most this many",
-                 Into(arguments.limit, ParseBetween<std::uint32_t, 1, kNoLimit>));
+                 Into(arguments.limit, ParseBetween<std::uint32_t, 1, kEveryJob>));
   command.Switch("--export", "Print the tasks that have run, as CSV for `muster simulate`",
                  arguments.exports);
   command.checks.emplace_back([&]() -> Result<> {

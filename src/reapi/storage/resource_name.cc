@@ -16,9 +16,12 @@ using Parts = std::span<const std::string_view>;
 // With an instance before it and a file's path after, a name is still far shorter.
 constexpr std::size_t kMaxResourceBytes = 16 * kKiB;
 
-std::vector<std::string_view> Split(std::string_view name) {
+Result<std::vector<std::string_view>> Split(std::string_view name) {
+  if (name.size() > kMaxResourceBytes) {
+    return Fail(Code::kInvalid, "the resource's name has {} bytes; shorten it to {}", name.size(),
+                kMaxResourceBytes);
+  }
   std::vector<std::string_view> parts;
-  if (name.size() > kMaxResourceBytes) return parts;
   for (const auto part : std::views::split(name, '/')) parts.emplace_back(part.begin(), part.end());
   return parts;
 }
@@ -50,7 +53,7 @@ std::optional<Resource> TakeResource(Parts& parts) {
 // The API forbids keywords in an instance's name. Here that is a queue, which may well be called
 // "blobs" or "uploads", so each place where one stands is tried.
 Result<Resource> ParseReadName(std::string_view name) {
-  const std::vector<std::string_view> parts = Split(name);
+  MUSTER_ASSIGN(const std::vector<std::string_view> parts, Split(name));
   for (std::size_t i = 0; i < parts.size(); ++i) {
     Parts rest = Parts(parts).subspan(i);
     if (auto resource = TakeResource(rest); resource && rest.empty()) return *std::move(resource);
@@ -59,7 +62,7 @@ Result<Resource> ParseReadName(std::string_view name) {
 }
 
 Result<Resource> ParseWriteName(std::string_view name) {
-  const std::vector<std::string_view> parts = Split(name);
+  MUSTER_ASSIGN(const std::vector<std::string_view> parts, Split(name));
   for (std::size_t i = 0; i + 2 < parts.size(); ++i) {
     if (parts[i] != "uploads") continue;
     Parts rest = Parts(parts).subspan(i + 2);

@@ -9,7 +9,7 @@ namespace {
 
 // gRPC allows 8 KiB for all of a call's trailers.
 constexpr std::size_t kMaxRefusalBytes = 7000;
-constexpr std::size_t kMaxLineBytes = 2000;
+constexpr std::size_t kMaxFindingBytes = 2000;
 
 // In a status, any byte that is not printable ASCII travels as three, and so does %.
 std::size_t BytesInStatus(std::string_view line) {
@@ -21,8 +21,8 @@ std::size_t BytesInStatus(std::string_view line) {
 
 std::string LineOf(std::string_view file_name, const config::Finding& finding) {
   std::string line = Printable(config::Describe(file_name, finding));
-  if (line.size() <= kMaxLineBytes) return line;
-  line.resize(kMaxLineBytes);
+  if (line.size() <= kMaxFindingBytes) return line;
+  line.resize(kMaxFindingBytes);
   line.resize(line.size() - UnfinishedCharacter(line));
   return line + "...";
 }

@@ -11,8 +11,12 @@ namespace muster::server {
 Result<std::optional<JobId>> ReadJobId(const std::string& job) {
   MUSTER_TRY(CheckName("the job's id or name", job));
   if (const std::size_t colon = job.find(':'); colon != std::string::npos) {
-    return Fail(Code::kInvalid, "this command takes a whole job, not JOB:TASK; leave out {}",
-                job.substr(colon));
+    const std::string task = job.substr(colon + 1);
+    if (!IsAllDigits(task))
+      return Fail(Code::kInvalid, "'{}' is not the number of one task; write JOB or JOB:TASK",
+                  task);
+    return Fail(Code::kInvalid, "this command takes a whole job, not JOB:TASK; leave out :{}",
+                task);
   }
   if (!IsAllDigits(job)) return std::nullopt;
   std::int64_t id = 0;

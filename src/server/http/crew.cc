@@ -88,9 +88,11 @@ Crew::~Crew() {
 std::unique_ptr<Reply> Crew::Run(std::function<void(Outlet&)> call, Reply::Wake wake) {
   const auto pipe = std::make_shared<Pipe>(std::move(wake));
   if (!Assign([call = std::move(call), pipe] { Attend(call, *pipe); })) {
-    pipe->Put(Refuse(
-        {.code = Code::kExhausted,
-         .message = "too many calls are under way, such as logs that are followed; try again"}));
+    pipe->Put(Refuse(Fail(Code::kExhausted,
+                          "too many calls are under way, such as logs that are followed: the limit "
+                          "is {}; try again",
+                          kMostThreads)
+                         .error()));
   }
   return std::make_unique<PipeEnd>(pipe);
 }

@@ -2,8 +2,11 @@
 
 namespace muster::store::sql {
 
-void AddToArrears(Database& db, std::string_view partition, std::string_view encoded) {
+void AddToArrears(Database& db, std::string_view partition, std::string_view encoded,
+                  std::int64_t new_jobs) {
   db.Run("INSERT INTO arrears VALUES (?1, ?2)", partition, Blob{encoded});
+  if (new_jobs == 0) return;
+  db.Run("UPDATE partitions SET owed_jobs = owed_jobs + ?2 WHERE name = ?1", partition, new_jobs);
 }
 
 std::int64_t CountArrears(Database& db, std::string_view partition) {
@@ -27,6 +30,7 @@ void SettleArrears(Database& db, std::string_view partition) {
 
 void SettleArrears(Database& db, std::string_view partition, Edits& edits) {
   db.Run("DELETE FROM arrears WHERE partition = ?1", partition);
+  db.Run("UPDATE partitions SET owed_jobs = 0 WHERE name = ?1", partition);
   edits.Apply(db, partition);
 }
 

@@ -12,7 +12,8 @@
 // later, many commits' together. Whoever reads the tables that they are for settles them first.
 namespace muster::store::sql {
 
-void AddToArrears(Database& db, std::string_view partition, std::string_view encoded);
+void AddToArrears(Database& db, std::string_view partition, std::string_view encoded,
+                  std::int64_t new_jobs);
 std::int64_t CountArrears(Database& db, std::string_view partition);
 // In an open transaction. It changes nothing that a reader could tell, so it needs no epoch.
 void SettleArrears(Database& db, std::string_view partition);

@@ -69,7 +69,7 @@ Result<> Scribe::Commit(const Writes& writes, const std::function<void(Database&
   const Result<> committed = pool_.WriteAndMark([&](Database& db) -> Result<> {
     write_rest(db);
     if (defers) {
-      AddToArrears(db, partition_, Seal(commit));
+      AddToArrears(db, partition_, Seal(commit), std::ssize(writes.new_jobs));
     } else if (!patience || (is_owner_ && !has_arrears_)) {
       edits_.Apply(db, partition_);
     } else if (is_owner_ && CountArrears(db, partition_) == rows_) {

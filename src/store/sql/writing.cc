@@ -82,7 +82,8 @@ void WriteFleets(Database& db, const std::string& partition, const core::Changes
 
 void AddPartition(Database& db, const std::string& partition, AttemptId first_attempt) {
   db.Run(
-      "INSERT INTO partitions SELECT ?1, 0, 0, first_job, ?2 FROM catalog WHERE true ON CONFLICT "
+      "INSERT INTO partitions (name, epoch, batch, next_job, next_attempt) SELECT ?1, 0, 0, "
+      "first_job, ?2 FROM catalog WHERE true ON CONFLICT "
       "DO NOTHING",
       partition, first_attempt);
 }

@@ -82,26 +82,25 @@ class Copier {
   // Within the source, which is a copy. One at a time, so that a bad page costs only the commits
   // that touch it. A job that misses one in the middle contradicts itself, and is left out later.
   void SettleWhatCanBe() {
-    std::vector<std::pair<std::string, std::string>> owed;
-    const Result<> read = source_->Read([&](sql::Database& db) {
-      sql::VisitArrears(db, [&](std::string_view partition, std::string_view encoded) {
-        owed.emplace_back(partition, encoded);
-      });
-    });
-    if (!read)
-      NoteLoss(
-          "the latest commits may be lost, with their jobs; tasks that ended in them run again");
-    for (const auto& [partition, encoded] : owed) {
+    std::int64_t unsettled = source_
+                                 ->Read([](sql::Database& db) {
+                                   return db.QueryInteger("SELECT sum(owed_jobs) FROM partitions");
+                                 })
+                                 .value_or(0);
+    const Owed owed = source_->Read(SalvageArrears).value_or(Owed{.is_whole = false});
+    if (!owed.is_whole)
+      NoteLoss("some recent commits are lost; tasks that ended in them run again");
+    for (const auto& [partition, encoded] : owed.commits) {
       sql::Edits edits;
       const Result<> settled = source_->Write([&](sql::Database& db) -> Result<> {
         sql::AppendArrears(encoded, edits);
         edits.Apply(db, partition);
         return {};
       });
-      if (settled) continue;
-      ++salvage_.commits_lost;
-      salvage_.jobs_lost += edits.new_jobs();
+      if (settled) unsettled -= static_cast<std::int64_t>(edits.new_jobs());
+      if (!settled) ++salvage_.commits_lost;
     }
+    salvage_.jobs_lost += std::max<std::int64_t>(unsettled, 0);
   }
 
   // The bodies that can be read. If any cannot, it notes the loss.

@@ -52,4 +52,24 @@ bool SalvageJournal(sql::Database& from, sql::Database& to) {
   });
 }
 
+// It steps over what it cannot read, a row at a time, and then goes on.
+Owed SalvageArrears(sql::Database& from) {
+  constexpr int kMostBadRows = 4096;
+  Owed owed;
+  for (std::int64_t next = 0, bad_rows = 0; bad_rows < kMostBadRows; ++next, ++bad_rows) {
+    try {
+      for (sql::Rows rows =
+               from.Query("SELECT rowid, partition, body FROM arrears WHERE rowid >= ?1", next);
+           rows.Next();) {
+        next = rows.Integer(0) + 1;
+        owed.commits.emplace_back(rows.Bytes(1), rows.Bytes(2));
+      }
+      break;
+    } catch (const sql::Failure&) {
+      owed.is_whole = false;
+    }
+  }
+  return owed;
+}
+
 }  // namespace muster::store::sqlite

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "store/sql/database.h"
 
 namespace muster::store::sqlite {
@@ -9,5 +13,11 @@ namespace muster::store::sqlite {
 bool SalvageBlobs(sql::Database& from, sql::Database& to);
 // Likewise.
 bool SalvageJournal(sql::Database& from, sql::Database& to);
+
+struct Owed {
+  std::vector<std::pair<std::string, std::string>> commits;  // Partitions and bodies, oldest first.
+  bool is_whole = true;
+};
+Owed SalvageArrears(sql::Database& from);
 
 }  // namespace muster::store::sqlite

@@ -26,9 +26,11 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 
 CREATE TABLE tokens (id TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
 
+-- `owed_jobs` counts those that exist only in `arrears`, so that a repair can say how many it lost.
 CREATE TABLE partitions (
   name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, batch INTEGER NOT NULL,
-  next_job INTEGER NOT NULL, next_attempt INTEGER NOT NULL) WITHOUT ROWID;
+  next_job INTEGER NOT NULL, next_attempt INTEGER NOT NULL,
+  owed_jobs INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
 
 -- The tree in force, and that of the last file.
 CREATE TABLE trees (
