@@ -50,7 +50,7 @@ soak:
 	done
 
 sanitize:
-	@$(INSTALL) build test
+	@$(INSTALL) build test sanitize
 	@$(call compile,sanitize,all)
 	$(call run_tests,sanitize) --label-exclude '^real$$'
 
@@ -64,9 +64,9 @@ sanitize-threads:
 # It goes on from the corpus of earlier runs, and leaves an input that fails beside that.
 FUZZ_SECONDS ?= 600
 fuzz:
-	@$(INSTALL) build fuzz
-	@$(call compile,fuzz,fuzzer)
-	cd build/fuzz && mkdir -p corpus && ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 corpus
+	@$(INSTALL) build sanitize
+	@$(call compile,sanitize,fuzzer)
+	cd build/sanitize && mkdir -p corpus && ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 corpus
 
 # FILES narrows these two. Of the build, clang-tidy needs only the generated headers.
 lint:

@@ -159,7 +159,7 @@ def complaints(sources):
 
 
 def hidden_constants(sources):
-    """A folder is compiled as one, so a file's private constant would silently replace a shared one."""
+    """A folder is compiled as one, so a private constant would silently replace a shared one."""
     constant = re.compile(r"(?m)^(?:inline )?constexpr [^=;(]*?\b(k[A-Z]\w*) ?[={(]")
     shared = {name for file in sources.rglob("*.h") for name in constant.findall(file.read_text())}
     for file in sorted(sources.rglob("*.cc")):

@@ -90,6 +90,10 @@ class Bench(PoolTest):
         bench.end(signal.SIGKILL)
         until("its children are gone", lambda: not any(map(is_alive, children)))
 
+    def test_growth(self):
+        table = self.call(ROOT / "bench/growth", 200, env={"MUSTER_PROGRAMS": str(PROGRAMS)}).out
+        self.assertRegex(table, r"\| queue tree (\| [\d.]+ ){4}\|")
+
     def test_the_queue_through_python(self):
         flags = ("--muster", PROGRAMS / "muster", 2500)
         line = json.loads(self.call(sys.executable, "-B", ROOT / "bench/python-queue", *flags).out)

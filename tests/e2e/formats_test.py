@@ -1,4 +1,4 @@
-"""What any release has stored opens whole, and its work goes on. record_format.py adds a fixture."""
+"""What any release has stored opens whole, and its work goes on. See record_format.py."""
 
 import json
 import re

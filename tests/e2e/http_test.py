@@ -272,9 +272,8 @@ class Streams(WebTest):
         response = ann.open("GET", f"/v1/jobs/{ann.submit('true')}/logs", follow=True)
         host, port = ann.address.split(":")
         old = self.enterContext(socket.create_connection((host, int(port)), PATIENCE_S))
-        old.sendall(
-            f"GET /v1/jobs/1/logs?follow HTTP/1.0\r\nAuthorization: Bearer {ann.token}\r\n\r\n".encode()
-        )
+        head = f"GET /v1/jobs/1/logs?follow HTTP/1.0\r\nAuthorization: Bearer {ann.token}\r\n\r\n"
+        old.sendall(head.encode())
         self.assertIn(b" 200 ", old.recv(4096))
         self.web.read("DELETE", f"/v1/tokens/{ann.token}")
         self.assertRaises(http.client.IncompleteRead, response.read)

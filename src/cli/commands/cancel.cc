@@ -1,3 +1,7 @@
+#include <array>
+#include <atomic>
+#include <thread>
+
 #include "base/words.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
@@ -22,15 +26,44 @@ std::string Describe(const v1::CancelResponse& response) {
   return text;
 }
 
-Result<int> CancelOne(const Context& context, Client& client, const Selector& selector) {
+Result<v1::CancelResponse> CancelOne(Client client, const Selector& selector) {
   v1::CancelRequest request;
   request.set_job(selector.job);
   if (selector.task) request.set_task(*selector.task);
-  MUSTER_ASSIGN(const v1::CancelResponse response, client.Cancel(request));
+  return client.Cancel(request);
+}
+
+Result<int> PrintCancelled(const Context& context, const v1::CancelResponse& response) {
   return context.Answer(Json::Object({{"id", response.job()},
                                       {"cancelled", response.cancelled()},
                                       {"stopping", response.stopping()}}),
                         fmt::format("job {}: {}", response.job(), Describe(response)));
+}
+
+// Several at once, so that they share commits. Returns how many the caller may not cancel.
+Result<std::int64_t> CancelPage(const Context& context, const Client& client, const JobPage& jobs) {
+  constexpr int kAtOnce = 16;
+  std::vector<Result<v1::CancelResponse>> answers(jobs.size());
+  std::atomic<int> next = 0;
+  for (std::array<std::jthread, kAtOnce> callers; std::jthread & caller : callers) {
+    caller = std::jthread([&] {
+      for (int i = next++; i < jobs.size(); i = next++) {
+        answers[i] = CancelOne(client, {.job = std::to_string(jobs[i].id())});
+        if (!answers[i] && answers[i].error().code == Code::kUnavailable) return;
+      }
+    });
+  }
+  std::int64_t forbidden = 0;
+  for (const Result<v1::CancelResponse>& answer : answers) {
+    if (answer) {
+      MUSTER_TRY(PrintCancelled(context, *answer));
+    } else if (answer.error().code == Code::kPermissionDenied) {
+      ++forbidden;
+    } else {
+      return std::unexpected(answer.error());
+    }
+  }
+  return forbidden;
 }
 
 // The newest go first, so that none starts in the room that an older one leaves.
@@ -40,19 +73,20 @@ Result<int> CancelMatching(const Context& context, Client& client, const CancelA
   filter.set_newest_first(true);
   std::int64_t matched = 0;
   std::int64_t forbidden = 0;
-  MUSTER_TRY(ForEachJobPage(client, filter, kEveryJob, [&](const JobPage& jobs) -> Result<> {
+  const auto on_page = [&](const JobPage& jobs) -> Result<> {
+    matched += jobs.size();
+    if (!given.is_dry_run) {
+      MUSTER_ASSIGN(const std::int64_t left, CancelPage(context, client, jobs));
+      forbidden += left;
+      return {};
+    }
     for (const v1::Job& job : jobs) {
-      ++matched;
-      const Result<int> done = given.is_dry_run
-                                   ? context.Answer(Json::Object({{"id", job.id()}}),
-                                                    fmt::format("job {} matches", job.id()))
-                                   : CancelOne(context, client, {.job = std::to_string(job.id())});
-      if (done) continue;
-      if (done.error().code != Code::kPermissionDenied) return std::unexpected(done.error());
-      ++forbidden;
+      MUSTER_TRY(context.Answer(Json::Object({{"id", job.id()}}),
+                                fmt::format("job {} matches", job.id())));
     }
     return {};
-  }));
+  };
+  MUSTER_TRY(ForEachJobPage(client, filter, kEveryJob, on_page));
   if (matched == 0) Remark("no unfinished job matches");
   if (forbidden == 0) return kExitDone;
   return Fail(Code::kPermissionDenied, "left {} that you may not cancel; --user picks your own",
@@ -61,8 +95,9 @@ Result<int> CancelMatching(const Context& context, Client& client, const CancelA
 
 Result<int> Cancel(const Context& context, const CancelArguments& arguments) {
   Client client = Connect(context);
-  return arguments.selector ? CancelOne(context, client, *arguments.selector)
-                            : CancelMatching(context, client, arguments);
+  if (!arguments.selector) return CancelMatching(context, client, arguments);
+  MUSTER_ASSIGN(const v1::CancelResponse response, CancelOne(client, *arguments.selector));
+  return PrintCancelled(context, response);
 }
 
 }  // namespace

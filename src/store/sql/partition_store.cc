@@ -5,6 +5,7 @@
 
 #include "store/codec.h"
 #include "store/micros.h"
+#include "store/sql/decoding.h"
 #include "store/sql/journal.h"
 #include "store/sql/layout.h"
 #include "store/sql/scribe.h"
@@ -13,66 +14,6 @@
 
 namespace muster::store::sql {
 namespace {
-
-template <typename Record>
-Record Decoded(const Rows& rows, int column, std::string_view what, JobId job) {
-  Record record;
-  if (Decode(rows.Bytes(column), record)) return record;
-  throw Failure(Failure::Kind::kDamagedRow,
-                fmt::format("the checksum of {} of job {} is wrong", what, Number(job)));
-}
-
-// body
-template <typename Record>
-std::vector<Record> AllDecoded(Rows rows, std::string_view what) {
-  std::vector<Record> records;
-  while (rows.Next()) {
-    if (Decode(rows.Bytes(0), records.emplace_back())) continue;
-    throw Failure(Failure::Kind::kDamagedRow, fmt::format("the checksum of {} is wrong", what));
-  }
-  return records;
-}
-
-template <typename Tree>
-std::optional<Tree> FirstTree(Rows rows) {
-  if (!rows.Next()) return std::nullopt;
-  if (Tree tree; Decode(rows.Bytes(0), tree)) return tree;
-  throw Failure(Failure::Kind::kDamagedRow, "the checksum of a queue tree is wrong");
-}
-
-std::vector<JobId> JobIds(Rows rows) {
-  std::vector<JobId> ids;
-  while (rows.Next()) ids.push_back(rows.As<JobId>(0));
-  return ids;
-}
-
-std::optional<JobId> FirstJobId(Rows rows) {
-  if (!rows.Next()) return std::nullopt;
-  return rows.As<JobId>(0);
-}
-
-// id, state, any, and the path in its leaf's row if there is one
-core::JobRecord RecordAt(const Rows& rows) {
-  const auto id = rows.As<JobId>(0);
-  auto record = Decoded<core::JobRecord>(rows, 1, "the state", id);
-  record.id = id;
-  if (const std::string_view path = rows.Bytes(3); !path.empty()) record.queue = path;
-  return record;
-}
-
-// The same, with info as the third.
-JobRow JobAt(const Rows& rows) {
-  return {.record = RecordAt(rows),
-          .info = Decoded<JobInfo>(rows, 2, "the name", rows.As<JobId>(0))};
-}
-
-// first_task, tasks, policy
-core::GroupRecord GroupAt(const Rows& rows, JobId job) {
-  return {.job = job,
-          .first = static_cast<TaskIndex>(rows.Integer(0)),
-          .count = static_cast<std::uint32_t>(rows.Integer(1)),
-          .policy = Decoded<core::Policy>(rows, 2, "the policy", job)};
-}
 
 // What a lone job's own row may hold, in the columns of the table that it would otherwise be in.
 constexpr const char* kOwnGroup =
@@ -103,15 +44,6 @@ const char* QueryFor(const JobScan& scan) {
   static const std::array kQueries = {query(false, false), query(false, true), query(true, false),
                                       query(true, true)};
   return kQueries.at((scan.unfinished_only ? 2 : 0) + (scan.newest_first ? 1 : 0)).c_str();
-}
-
-// any, ordinal, body
-bool VisitRow(const Rows& rows, JobId job, const EventVisitor& visit) {
-  std::uint64_t ordinal = rows.Integer(1);
-  for (auto& event : Decoded<std::vector<core::TaskEvent>>(rows, 2, "an outcome", job)) {
-    if (!visit(ordinal++, event)) return false;
-  }
-  return true;
 }
 
 // A reader may stop at any event, so pages begin small.
