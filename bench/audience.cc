@@ -64,7 +64,7 @@ void Drain(const std::stop_token& stop, const Fd& epoll, std::atomic<std::int64_
 
 }  // namespace
 
-Result<std::string> MeasureWatched(Client client, std::uint32_t tasks) {
+Result<std::string> MeasureWatched(Client& client, std::uint32_t tasks) {
   v1::CreateTokenRequest admin;
   admin.set_user("audience");
   admin.set_role(v1::ROLE_ADMIN);

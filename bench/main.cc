@@ -60,7 +60,7 @@ struct Workload {
   // It has one of these three.
   Result<std::string> (*measure)(Session&, std::uint32_t);
   Result<std::string> (*measure_server)(const ScratchPool&, std::uint32_t);
-  Result<std::string> (*measure_client)(Client, std::uint32_t);
+  Result<std::string> (*measure_client)(Client&, std::uint32_t);
 };
 
 const std::vector<Workload> kWorkloads = {
@@ -91,7 +91,7 @@ Result<> ReportOnCore(std::string_view workload, std::uint32_t count,
 }
 
 Result<std::string> Measure(ScratchPool& pool, const Workload& workload, std::uint32_t tasks) {
-  MUSTER_ASSIGN(const Client client, pool.Start(workload.worker));
+  MUSTER_ASSIGN(Client client, pool.Start(workload.worker));
   if (workload.measure_server != nullptr) return workload.measure_server(pool, tasks);
   if (workload.measure_client != nullptr) return workload.measure_client(client, tasks);
   Session session(client);

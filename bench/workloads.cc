@@ -83,7 +83,7 @@ Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks) {
   return Throughput(session, stopwatch, tasks, kAnswer);
 }
 
-Result<std::string> MeasureJobs(Client client, std::uint32_t tasks) {
+Result<std::string> MeasureJobs(Client& client, std::uint32_t tasks) {
   const std::uint32_t others = kOthersPerJob * tasks;
   // In sessions of their own, which follow them no further.
   for (std::uint32_t sent = 0; sent < others; sent += kJobsPerSession) {

@@ -11,7 +11,7 @@
 namespace muster::bench {
 
 Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks);
-Result<std::string> MeasureJobs(Client client, std::uint32_t tasks);
+Result<std::string> MeasureJobs(Client& client, std::uint32_t tasks);
 // One task, whose result it checks.
 Result<> CallNoOp(Session& session);
 Result<std::string> MeasureLatency(Session& session, std::uint32_t tasks);

@@ -71,7 +71,7 @@ struct Command {
 
 // A setter that parses the text and hands the value to `store`.
 template <typename Parse, typename Store>
-Setter Parsed(Parse parse, Store store) {
+Setter Parsed(Parse parse, const Store& store) {
   return [parse, store](std::string_view text) -> Result<> {
     MUSTER_ASSIGN(auto value, parse(text));
     store(std::move(value));

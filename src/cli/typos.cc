@@ -103,7 +103,7 @@ std::string ExplainFlag(const Command& root, const Command& command, const std::
 }
 
 std::string ExplainArgument(const Command& root, const Command& command, const std::string& word) {
-  const std::string mistake = fmt::format("unexpected argument '{}'", word);
+  std::string mistake = fmt::format("unexpected argument '{}'", word);
   if (command.words != nullptr) return mistake + ": the command to run goes after --";
   if (command.FindFlag("--" + word) != nullptr) return mistake + ": " + DidYouMean({"--" + word});
   if (root.Find(command.name + 's') != nullptr && (word == "list" || word == "ls")) {

@@ -22,8 +22,9 @@ Character FirstCharacter(std::string_view text) {
   locale_t usual = ::uselocale(utf8);
   wchar_t point = 0;
   std::mbstate_t state{};
+  const std::string_view first = text.substr(0, bytes);
   const int columns =
-      std::mbrtowc(&point, text.data(), bytes, &state) == bytes ? ::wcwidth(point) : -1;
+      std::mbrtowc(&point, first.data(), first.size(), &state) == bytes ? ::wcwidth(point) : -1;
   ::uselocale(usual);
   return {.bytes = bytes, .columns = columns < 0 ? 1 : static_cast<std::size_t>(columns)};
 }

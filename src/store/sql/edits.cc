@@ -135,7 +135,7 @@ void WriteGroup(Database& db, std::string_view partition, const Job& job,
   const std::int64_t first = group.first_task();
   const std::int64_t count = group.tasks();
   // A lone job has one group, so any further edit of it is a change, even with a specification.
-  if (!group.spec().empty() && !(job.is_lone() && &group != &job.groups(0))) {
+  if (!group.spec().empty() && (!job.is_lone() || &group == &job.groups(0))) {
     db.Run(
         "INSERT INTO task_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (partition, job, "
         "first_task) DO UPDATE SET tasks = ?4, policy = ?5, spec = ?6, upload = ?7",

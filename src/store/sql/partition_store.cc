@@ -27,7 +27,9 @@ constexpr const char* kOwnEvents =
     "length(events) > 0";
 
 void RequireRow(Rows& rows, JobId job, const std::function<Rows()>& otherwise) {
-  if (rows.Next() || (rows = otherwise()).Next()) return;
+  if (rows.Next()) return;
+  rows = otherwise();
+  if (rows.Next()) return;
   throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
 }
 
