@@ -61,12 +61,15 @@ sanitize-threads:
 	@$(call compile,threads,$(THREADED:=_tests))
 	$(call run_tests,threads) --label-regex "^($$(echo $(THREADED) | tr ' ' '|'))$$"
 
-# It goes on from the corpus of earlier runs, and leaves an input that fails beside that.
-FUZZ_SECONDS ?= 600
+# Each parser in turn. It goes on from earlier runs, and leaves an input that fails in build/sanitize.
+FUZZ_SECONDS ?= 60
 fuzz:
 	@$(INSTALL) build sanitize
 	@$(call compile,sanitize,fuzzer)
-	cd build/sanitize && mkdir -p corpus && ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 corpus
+	@cd build/sanitize && targets=$$(./fuzzer) && for target in $$targets; do \
+	  mkdir -p corpus/$$target; \
+	  MUSTER_FUZZ=$$target ./fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 corpus/$$target || exit; \
+	done
 
 # FILES narrows these two. Of the build, clang-tidy needs only the generated headers.
 lint:

@@ -1,6 +1,10 @@
 #include "core_load.h"
 
+#ifdef MUSTER_SANITIZED
+#include <sanitizer/allocator_interface.h>
+#else
 #include <jemalloc/jemalloc.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -22,18 +26,20 @@ constexpr Duration kTick = std::chrono::seconds(1);
 // A task runs for 1 to this many ticks, so workers free up piecemeal.
 constexpr std::size_t kLongestRunTicks = 8;
 
-// By this thread. A sanitizer's allocator does not say.
+#ifdef MUSTER_SANITIZED
+std::uint64_t HeapInUse() { return __sanitizer_get_current_allocated_bytes(); }
+#else
+// By this thread.
 std::uint64_t HeapInUse() {
-  const auto read = []([[maybe_unused]] const char* name) {
+  const auto read = [](const char* name) {
     std::uint64_t bytes = 0;
-#ifndef __SANITIZE_ADDRESS__
     std::size_t size = sizeof bytes;
     MUSTER_CHECK(::mallctl(name, &bytes, &size, nullptr, 0) == 0);
-#endif
     return bytes;
   };
   return read("thread.allocated") - read("thread.deallocated");
 }
+#endif
 
 // From 0.5 to 2.5 CPUs, and from 1 to 10 GiB: some shapes run out of one first, some of the other.
 Resources Shape(std::uint32_t number) {

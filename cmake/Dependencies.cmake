@@ -33,7 +33,9 @@ target_link_libraries(grpc_stack INTERFACE
 # A job is some fifty small allocations, many of them freed by another thread than made them. With
 # the C library's malloc that is nearly half of its cost. Sanitizers bring their own.
 add_library(allocator INTERFACE)
-if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  target_compile_definitions(allocator INTERFACE MUSTER_SANITIZED)
+else()
   find_library(JEMALLOC_ARCHIVE libjemalloc_pic.a REQUIRED)
   target_link_libraries(allocator INTERFACE -Wl,--undefined=malloc ${JEMALLOC_ARCHIVE} m ${CMAKE_DL_LIBS})
 endif()

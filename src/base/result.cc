@@ -7,7 +7,9 @@
 
 namespace muster {
 
-std::unexpected<Error> FailErrno(std::string_view action) {
+// The sanitizer's check of a virtual call needs a descriptor, and this may report that none is
+// left.
+__attribute__((no_sanitize("vptr"))) std::unexpected<Error> FailErrno(std::string_view action) {
   const int number = errno;
   Code code = Code::kInternal;
   if (number == ENOSPC || number == EDQUOT) code = Code::kExhausted;

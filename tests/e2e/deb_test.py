@@ -110,7 +110,7 @@ class Deb(PoolTest):
     def test_it_depends_on_its_libraries_and_on_what_its_scripts_run(self):
         depends = re.search(r"^Depends: (.*)", (self.tree / "DEBIAN/control").read_text(), re.M)
         names = {each.split()[0] for each in depends[1].split(",")}
-        self.assertLess({"libsqlite3-0", "libssl3", "adduser", "procps"}, names)
+        self.assertLess({"libcsv3", "libssl3", "adduser", "procps"}, names)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,12 @@ constexpr int kInputs = 3000;
 
 std::string Mutate(std::string text, const std::string& other, Dice& dice) {
   const std::size_t at = dice.Below(text.size() + 1);
+  const std::size_t length = dice.Between(1, 40);
   switch (dice.Below(5)) {
     case 0: return text.erase(at, dice.Between(1, 8));
     case 1: return text.replace(at, 1, 1, static_cast<char>(dice.Below(256)));
     case 2: return text.replace(at, 1, 1, static_cast<char>(dice.Between('0', '9')));
-    case 3: return text.insert(at, other.substr(dice.Below(other.size()), dice.Between(1, 40)));
+    case 3: return text.insert(at, other.substr(dice.Below(other.size()), length));
     default:
       return text.insert(at, dice.OneOf({"-", "e99", ".", "9223372036854775807", "4294967296",
                                          "\r\n", "\xef\xbb\xbf", "*t", "[", "\"", ":", "%"}));

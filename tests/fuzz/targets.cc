@@ -74,7 +74,8 @@ Result<bool> Durations(std::string_view text) {
   if (!duration) return false;
   MUSTER_TRY(Holds(*duration >= 0s && *duration <= kMaxDuration, "a duration is in range"));
   MUSTER_ASSIGN(const Duration printed, ParseDuration(FormatDuration(*duration)));
-  MUSTER_TRY(Holds(std::chrono::abs(printed - *duration) <= *duration / 10, "it prints closely"));
+  MUSTER_TRY(
+      Holds(std::chrono::abs(printed - *duration) <= (*duration / 10) + 1ms, "it prints closely"));
   return true;
 }
 

@@ -94,19 +94,6 @@ void Database::FoldLogOnClose(bool fold) {
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, fold ? 0 : 1, nullptr);
 }
 
-void Database::LeaveLogToCaller() {
-  const auto note = [](void* pages, sqlite3* /*handle*/, const char* /*schema*/, int now) {
-    *static_cast<int*>(pages) = now;
-    return SQLITE_OK;
-  };
-  sqlite3_wal_hook(handle_.get(), note, &log_pages_);
-}
-
-void Database::FoldLog() {
-  sqlite3_wal_checkpoint(handle_.get(), nullptr);
-  log_pages_ = 0;
-}
-
 void Database::RunScript(const std::string& sql) {
   Check(handle_.get(), sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }

@@ -30,11 +30,6 @@ class Database final : public sql::Database {
   // Closing normally folds the write-ahead log into the database and deletes it. That would
   // destroy the evidence of damage, so it is off until this is called.
   void FoldLogOnClose(bool fold);
-  // Commits then fold nothing, and only note the log's length.
-  void LeaveLogToCaller();
-  [[nodiscard]] int log_pages() const { return log_pages_; }
-  // As much as no reader needs. A failure leaves it in the log, where it is safe.
-  void FoldLog();
 
  private:
   struct Close {
@@ -44,7 +39,6 @@ class Database final : public sql::Database {
   sqlite3_stmt* Prepare(const char* sql, std::span<const sql::Value> arguments);
   std::int64_t Changed() override;
 
-  int log_pages_ = 0;
   std::unique_ptr<sqlite3, Close> handle_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };

@@ -53,9 +53,8 @@ Result<> StoreFile::Connect(std::uint64_t commits_vouched_for) {
   }
   db.RunScript(
       "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -16384;"
-      "PRAGMA journal_size_limit = 33554432");
+      "PRAGMA journal_size_limit = 16777216");
   db.FoldLogOnClose(true);
-  checkpointer_.emplace(path(), db);
   return {};
 }
 
@@ -114,7 +113,7 @@ Result<> StoreFile::Transact(const Work& work) {
     writer_->Run("COMMIT");
     return {};
   });
-  outcome ? checkpointer_->AfterCommit() : writer_->RollBack();
+  if (!outcome) writer_->RollBack();
   return outcome;
 }
 

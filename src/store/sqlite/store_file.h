@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "store/sql/pool.h"
-#include "store/sqlite/checkpointer.h"
 #include "store/sqlite/damage.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/sqlite_store.h"
@@ -55,7 +54,6 @@ class StoreFile final : public sql::Pool {
   // After the writer, so that they close first and leave it to fold the log in.
   std::mutex readers_mutex_;
   std::vector<std::unique_ptr<Database>> readers_;
-  std::optional<Checkpointer> checkpointer_;
 };
 
 }  // namespace muster::store::sqlite
