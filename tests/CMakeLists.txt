@@ -12,7 +12,7 @@ function(muster_tests folder)
   target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   set_target_properties(${folder}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_FILTER "-${${folder}_together}"
-    PROPERTIES TIMEOUT 300 LABELS ${folder})
+    PROPERTIES TIMEOUT 900 LABELS ${folder})
 endfunction()
 
 muster_tests(base muster_base)

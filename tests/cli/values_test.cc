@@ -33,7 +33,7 @@ TEST(Selector, OnlyANumberAfterTheLastColonIsATask) {
 TEST(Where, IgnoresTheCaseOfItsKeyAndKnowsOnlyEquality) {
   EXPECT_EQ(ParseWhere("GPU.Model=A100|H100")->first, "gpu.model");
   EXPECT_EQ(ParseWhere("GPU.Model=A100|H100")->second, "A100|H100");
-  for (const char* text : {"os", "os!=bsd", "os==bsd", "cores>=4"}) {
+  for (const char* text : {"os", " =a", "os !=bsd", "os!=bsd", "os==bsd", "cores>=4"}) {
     EXPECT_FALSE(ParseWhere(text)) << text;
   }
 }

@@ -126,10 +126,10 @@ Result<std::pair<std::string, std::string>> ParsePair(std::string_view text) {
 Result<std::pair<std::string, std::string>> ParseWhere(std::string_view text) {
   MUSTER_ASSIGN(auto pair, ParsePair(text));
   auto& [key, values] = pair;
-  if (std::string_view("!<>~").contains(key.back()) || values.starts_with('=')) {
+  absl::StripTrailingAsciiWhitespace(&key);
+  if (key.empty() || std::string_view("!<>~").contains(key.back()) || values.starts_with('=')) {
     return Fail(Code::kInvalid, "'{}' is not K=V or K=V|V2; list the values that will do", text);
   }
-  absl::StripTrailingAsciiWhitespace(&key);
   absl::AsciiStrToLower(&key);
   return pair;
 }

@@ -181,7 +181,7 @@ void Pipeline::Send(const Write& write, const std::function<void()>& cancel) {
     if (overdue <= now) break;
     if (WriteIfDue(lock, now)) continue;
     // A runner that is writing wakes this afterwards, if more is due.
-    SleepAsSender(lock, is_writing_ ? overdue : std::min(holdings_.NextMessageAt(now), overdue));
+    SleepAsSender(lock, std::min(is_writing_ ? now + 1s : holdings_.NextMessageAt(now), overdue));
   }
   write_ = nullptr;
   lock.unlock();
