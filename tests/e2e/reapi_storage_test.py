@@ -162,7 +162,7 @@ class Streams(StorageTest):
         sha = digest_of(b"x").hash
         wrong = ["", "blobs", f"blobs/{sha}", f"blobs/{sha}/-1", f"blobs/{sha}/1x", "blobs/../1"]
         wrong += [f"blobs/{sha.upper()}/1", f"blobs/blake3/{sha}/1", f"blobs/{sha}/{2**63}"]
-        for name in [*wrong, f"compressed-blobs/deflate/{sha}/1", "\x1b" * 20_000]:
+        for name in [*wrong, f"compressed-blobs/deflate/{sha}/1", "\x1b" * 10_000]:
             self.assert_refused(Code.INVALID_ARGUMENT, "Read", {"resource_name": name})
             for method in ("Write", "QueryWriteStatus"):
                 request = {"resource_name": f"uploads/id/{name}"}
