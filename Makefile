@@ -55,6 +55,7 @@ sanitize:
 	$(call run_tests,sanitize) --label-exclude '^real$$'
 
 # The parts that have threads, but not gRPC's: those need a gRPC that was built for it.
+# The preset hides the sanitizer from the headers of protobuf, whose maps would change their layout.
 THREADED = store blobs engine process worker providers
 sanitize-threads:
 	@$(INSTALL) build test

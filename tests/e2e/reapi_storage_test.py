@@ -1,5 +1,6 @@
 """Blobs and cached results, through the Remote Execution API."""
 
+import contextlib
 import ctypes
 import queue
 import random
@@ -471,6 +472,8 @@ class Faults(StorageTest):
         self.restart_server()
         for data, stream in zip(blobs, streams, strict=True):
             digest = digest_of(data)
+            with contextlib.suppress(grpc.RpcError):
+                list(stream)  # Its status comes only once its answer has been read.
             if stream.code() == Code.OK or not self.remote.missing(digest):
                 self.assertEqual(self.remote.get(digest), data)
         self.assertEqual(self.unfinished(), [])
