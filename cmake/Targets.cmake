@@ -6,7 +6,7 @@ target_compile_options(muster_warnings INTERFACE
   # unused side of a std::expected or std::variant (80635).
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
-# Most of a file's cost is its headers, so those of a folder are compiled as one, in a third of the
+# Most of a file's cost is its headers, so those of a folder are compiled as one, in half of the
 # time. Their private names must therefore differ.
 function(muster_unite target)
   get_target_property(sources ${target} SOURCES)
