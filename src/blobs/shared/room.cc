@@ -42,12 +42,9 @@ Result<> Room::Make(std::int64_t /*bytes*/) {
 Result<> Room::RunRound() {
   const MonoTime began = MonoNow();
   Sweep sweep{.before = index_.EndOfGrace()};
-  const auto is_needed = AskKeeper(began);
-  if (!is_needed) {
-    pinned_ = capacity();
-    return std::unexpected(is_needed.error());
-  }
-  sweep.is_needed = std::cref(*is_needed);
+  auto is_needed = AskKeeper(began);
+  if (!is_needed) pinned_ = capacity();
+  MUSTER_ASSIGN(sweep.is_needed, std::move(is_needed));
 
   const MonoTime deadline = MonoNow() + std::max(kLongEnough, MonoNow() - began);
   const auto wanted = [&] { return Excess() + (capacity() / kSlack); };

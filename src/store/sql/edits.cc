@@ -251,12 +251,8 @@ void Edits::Apply(Database& db, std::string_view partition) {
   absl::btree_map<std::uint64_t, Job*> jobs;
   for (stored::Edits* commit : commits_) {
     for (Job& job : *commit->mutable_jobs()) {
-      const auto [entry, is_first] = jobs.try_emplace(job.id(), &job);
-      if (is_first) continue;
-      entry->second->MergeFrom(job);
-      // If the transaction fails, the next must not merge it again.
-      job.Clear();
-      job.set_id(entry->first);
+      if (const auto [entry, is_first] = jobs.try_emplace(job.id(), &job); !is_first)
+        entry->second->MergeFrom(job);
     }
   }
   for (const auto& [id, job] : jobs) WriteJob(db, partition, *job);

@@ -21,7 +21,7 @@ class Edits {
   [[nodiscard]] bool AddSealed(std::string_view bytes);
   void Clear();
 
-  // In an open transaction.
+  // In an open transaction. It merges the commits, so only Clear may follow.
   void Apply(Database& db, std::string_view partition);
 
   [[nodiscard]] std::size_t new_jobs() const;
