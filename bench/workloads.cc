@@ -1,6 +1,8 @@
 #include "workloads.h"
 
 #include <algorithm>
+#include <array>
+#include <random>
 #include <vector>
 
 #include "muster/handlers.h"
@@ -18,9 +20,12 @@ constexpr std::uint32_t kJobQueues = 100;
 constexpr std::uint32_t kOthersPerJob = 20;
 constexpr std::uint32_t kJobsPerSession = 50'000;
 
+// Random, since the store compresses some of what it writes.
 std::string Payload() {
-  std::string payload(kPayloadBytes, 'x');
-  return payload;
+  thread_local std::mt19937_64 random;
+  std::array<std::uint64_t, (kPayloadBytes / sizeof(std::uint64_t)) + 1> words{};
+  std::ranges::generate(words, std::ref(random));
+  return {reinterpret_cast<const char*>(words.data()), kPayloadBytes};
 }
 
 std::expected<std::string, std::string> NoOp(const HandlerCall& call) {
@@ -75,7 +80,8 @@ double Percentile(const std::vector<double>& sorted, std::size_t percent) {
 Result<std::string> MeasureQueue(Session& session, std::uint32_t tasks) {
   const Stopwatch stopwatch;
   for (std::uint32_t sent = 0; sent < tasks; sent += kBatchTasks) {
-    std::vector<std::string> batch(std::min(kBatchTasks, tasks - sent), Payload());
+    std::vector<std::string> batch(std::min(kBatchTasks, tasks - sent));
+    std::ranges::generate(batch, Payload);
     MUSTER_ASSIGN(const Ticket ticket, session.Submit(kHandler, std::move(batch)));
     // The peers' producers also wait for one batch to be durable before they send the next.
     MUSTER_TRY(session.Accepted(ticket));
@@ -90,6 +96,8 @@ Result<std::string> MeasureJobs(Client& client, std::uint32_t tasks) {
     Session session(client);
     MUSTER_TRY(SubmitSingly(session, "unserved", std::min(kJobsPerSession, others - sent)));
   }
+  // A read makes the store finish with those.
+  MUSTER_TRY(client.GetUsage({}));
   Session session(client);
   const Stopwatch stopwatch;
   MUSTER_TRY(SubmitSingly(session, kHandler, tasks));

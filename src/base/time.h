@@ -21,6 +21,10 @@ constexpr Duration FromMillis(std::int64_t millis) { return std::chrono::millise
 constexpr std::int64_t ToMillis(Duration duration) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(duration).count();
 }
+// For people and their tools. The core counts in integers.
+constexpr double InSeconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
 constexpr std::int64_t ToUnixMillis(WallTime time) { return ToMillis(time.time_since_epoch()); }
 
 }  // namespace muster

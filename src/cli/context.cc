@@ -36,7 +36,7 @@ int Context::Report(const Error& error, int usual,
   const std::string message = WithAdvice(error);
   RemarkOnError(message);
   if (json) {
-    const double retry_after = std::chrono::duration<double>(error.retry_after).count();
+    const double retry_after = InSeconds(error.retry_after);
     Json object = Json::Object({{"error", message},
                                 {"code", NameOf(error.code)},
                                 {"retry_after_seconds", UnlessZero(retry_after)}});

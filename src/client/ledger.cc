@@ -18,31 +18,40 @@ Result<Error> FinalRefusal(const v1::SessionResponse::Refusal& refusal) {
 
 }  // namespace
 
-Ticket Ledger::Submit(v1::SubmitRequest job) {
+Ledger::Entry& Ledger::AddEntry(Ticket ticket) {
+  return *entries_.emplace_hint(entries_.end(), ticket, std::make_unique<Entry>())->second;
+}
+
+Ticket Ledger::Submit(v1::SubmitRequest job, Haste haste) {
   const Ticket ticket = TakeNext(next_ticket_);
-  Entry& entry = entries_[ticket];
+  Entry& entry = AddEntry(ticket);
   if (job.has_first_task()) entry.first_task = job.first_task();
-  v1::SessionRequest::Submission& submission = *entry.request.add_submissions();
+  if (envelope_.submissions().empty()) envelope_.add_submissions()->set_follow(true);
+  v1::SessionRequest::Submission& submission = *envelope_.mutable_submissions(0);
   submission.set_tag(Number(ticket));
-  submission.set_follow(true);
-  *submission.mutable_job() = std::move(job);
+  submission.set_unhurried(haste == Haste::kUnhurried);
+  submission.mutable_job()->Swap(&job);
+  entry.request = envelope_.SerializeAsString();
+  submission.mutable_job()->Swap(&job);
   return ticket;
 }
 
 Ticket Ledger::Follow(const v1::SubmitResponse& accepted, std::uint64_t first_task) {
   const Ticket ticket = TakeNext(next_ticket_);
-  entries_[ticket].first_task = first_task;
-  Accept(ticket, accepted);
+  Entry& entry = AddEntry(ticket);
+  entry.first_task = first_task;
+  Accept(ticket, entry, v1::SubmitResponse(accepted));
   return ticket;
 }
 
-const v1::SessionRequest& Ledger::RequestFor(Ticket ticket) {
-  Entry& entry = entries_.at(ticket);
+const std::string& Ledger::RequestFor(Ticket ticket) {
+  Entry& entry = *entries_.at(ticket);
   if (entry.accepted) {
-    entry.request.Clear();
-    v1::SessionRequest::Follow& follow = *entry.request.add_follows();
+    v1::SessionRequest request;
+    v1::SessionRequest::Follow& follow = *request.add_follows();
     follow.set_job(entry.accepted->job());
-    follow.set_cursor(jobs_.at(follow.job()).cursor);
+    follow.set_cursor(jobs_.at(follow.job())->cursor);
+    entry.request = request.SerializeAsString();
   }
   return entry.request;
 }
@@ -62,12 +71,12 @@ Result<> Ledger::Apply(v1::SessionResponse response) {
 }
 
 bool Ledger::IsAnswered(Ticket ticket) const {
-  const Entry& entry = entries_.at(ticket);
+  const Entry& entry = *entries_.at(ticket);
   return entry.accepted || entry.refusal;
 }
 
 Result<v1::SubmitResponse> Ledger::AnswerTo(Ticket ticket) const {
-  const Entry& entry = entries_.at(ticket);
+  const Entry& entry = *entries_.at(ticket);
   if (entry.accepted) return *entry.accepted;
   MUSTER_CHECK(entry.refusal.has_value());
   return std::unexpected(*entry.refusal);
@@ -75,32 +84,34 @@ Result<v1::SubmitResponse> Ledger::AnswerTo(Ticket ticket) const {
 
 Result<JobResults> Ledger::Take(Ticket ticket) {
   MUSTER_CHECK(finished_.erase(ticket) == 1);
-  Entry entry = std::move(entries_.extract(ticket).mapped());
+  const auto taken = entries_.extract(ticket);
+  Entry& entry = *taken.mapped();
   if (entry.refusal) return std::unexpected(*std::move(entry.refusal));
   MUSTER_CHECK(entry.accepted.has_value());
   return JobResults{.job = entry.accepted->job(), .tasks = std::move(entry.tasks)};
 }
 
-void Ledger::Accept(Ticket ticket, v1::SubmitResponse accepted) {
-  Entry& entry = entries_.at(ticket);
-  Following& job = jobs_[accepted.job()];
-  if (job.tickets.empty()) {
-    job.first_task = entry.first_task;
-    job.tasks.resize(accepted.tasks());
+void Ledger::Accept(Ticket ticket, Entry& entry, v1::SubmitResponse&& accepted) {
+  std::unique_ptr<Following>& job = jobs_.try_emplace(jobs_.end(), accepted.job())->second;
+  if (!job) {
+    job = std::make_unique<Following>();
+    job->first_task = entry.first_task;
+    job->tasks.resize(accepted.tasks());
   }
-  job.tickets.push_back(ticket);
+  job->tickets.push_back(ticket);
   entry.accepted = std::move(accepted);
-  entry.request = {};  // Frees the payloads.
+  std::string().swap(entry.request);  // Frees the payloads.
 }
 
 Result<> Ledger::OnAnswer(v1::SessionResponse::Answer& answer) {
   const Ticket ticket{answer.tag()};
-  if (!Has(ticket) || IsAnswered(ticket)) return {};
+  const auto found = entries_.find(ticket);
+  if (found == entries_.end() || found->second->accepted || found->second->refusal) return {};
   if (answer.has_accepted()) {
-    Accept(ticket, std::move(*answer.mutable_accepted()));
+    Accept(ticket, *found->second, std::move(*answer.mutable_accepted()));
     return {};
   }
-  MUSTER_ASSIGN(entries_.at(ticket).refusal, FinalRefusal(answer.refused()));
+  MUSTER_ASSIGN(found->second->refusal, FinalRefusal(answer.refused()));
   finished_.insert(ticket);
   return {};
 }
@@ -108,17 +119,17 @@ Result<> Ledger::OnAnswer(v1::SessionResponse::Answer& answer) {
 Result<> Ledger::OnProgress(v1::SessionResponse::Progress& progress) {
   const auto found = jobs_.find(progress.job());
   if (found == jobs_.end()) return {};
-  Following& job = found->second;
+  Following& job = *found->second;
   std::optional<Error> refusal;
   if (progress.has_refused()) {
     MUSTER_ASSIGN(refusal, FinalRefusal(progress.refused()));
   }
-  for (v1::TaskResult& result : *progress.mutable_results()) job.Record(std::move(result));
+  for (v1::TaskResult& result : *progress.mutable_results()) job.Record(result);
   job.cursor = progress.cursor();
   if (!progress.finished() && !refusal) return {};
 
   for (const Ticket ticket : job.tickets) {
-    Entry& entry = entries_.at(ticket);
+    Entry& entry = *entries_.at(ticket);
     entry.refusal = refusal;
     entry.tasks = ticket == job.tickets.back() ? std::exchange(job.tasks, {}) : job.tasks;
     finished_.insert(ticket);
@@ -127,7 +138,7 @@ Result<> Ledger::OnProgress(v1::SessionResponse::Progress& progress) {
   return {};
 }
 
-void Ledger::Following::Record(v1::TaskResult result) {
+void Ledger::Following::Record(v1::TaskResult& result) {
   const std::uint64_t index = result.task() - first_task;
   const std::uint32_t more = result.more_tasks();
   if (index >= tasks.size() || more >= tasks.size() - index) return;

@@ -11,6 +11,8 @@
 
 namespace muster {
 
+using Haste = client::Ledger::Haste;
+
 // Keeps a ledger and a server in step, over as many calls as that takes.
 class Session::Stream {
  public:
@@ -19,11 +21,11 @@ class Session::Stream {
 
   client::Ledger& ledger() { return ledger_; }
 
-  Result<Ticket> Submit(v1::SubmitRequest job) {
+  Result<Ticket> Submit(v1::SubmitRequest job, Haste haste) {
     MUSTER_TRY(client::PrepareSubmission(job));
     // Connecting comes first, so that a submission that fails here has left no trace.
     MUSTER_TRY(Connect());
-    MUSTER_ASSIGN(const Ticket ticket, Enter(std::move(job)));
+    MUSTER_ASSIGN(const Ticket ticket, Enter(std::move(job), haste));
     Send({&ticket, 1});
     return ticket;
   }
@@ -37,8 +39,11 @@ class Session::Stream {
     MUSTER_TRY(Connect());
     std::vector<Ticket> tickets;
     tickets.reserve(jobs.size());
-    for (v1::SubmitRequest& job : jobs) tickets.push_back(ledger_.Submit(std::move(job)));
-    Send(tickets);
+    for (std::size_t sent = 0; v1::SubmitRequest & job : jobs) {
+      tickets.push_back(ledger_.Submit(std::move(job)));
+      if (tickets.size() == std::min(sent + kEntriesPerMessage, jobs.size()))
+        Send(std::span(tickets).subspan(std::exchange(sent, tickets.size())));
+    }
     return tickets;
   }
 
@@ -56,8 +61,8 @@ class Session::Stream {
   // Few enough that the server works on one message while the next is on its way.
   static constexpr std::size_t kEntriesPerMessage = 250;
 
-  Result<Ticket> Enter(v1::SubmitRequest job) {
-    if (client::FitsOneMessage(job)) return ledger_.Submit(std::move(job));
+  Result<Ticket> Enter(v1::SubmitRequest job, Haste haste) {
+    if (client::FitsOneMessage(job)) return ledger_.Submit(std::move(job), haste);
     const std::uint64_t first_task = job.has_first_task() ? job.first_task() : 1;
     MUSTER_ASSIGN(const v1::SubmitResponse accepted, client_.Submit(std::move(job)));
     return ledger_.Follow(accepted, first_task);
@@ -83,14 +88,14 @@ class Session::Stream {
     // Messages that are put end to end are one message, with their lists joined.
     std::vector<std::string> messages(1);
     for (std::size_t entries = 0; const Ticket ticket : tickets) {
-      const v1::SessionRequest& request = ledger_.RequestFor(ticket);
+      const std::string& request = ledger_.RequestFor(ticket);
       if (entries++ == kEntriesPerMessage ||
           (!messages.back().empty() &&
-           messages.back().size() + request.ByteSizeLong() > kFullMessageBytes)) {
+           messages.back().size() + request.size() > kFullMessageBytes)) {
         messages.emplace_back();
         entries = 1;
       }
-      request.AppendToString(&messages.back());
+      messages.back() += request;
     }
     for (const std::string& message : messages)
       writable_ = writable_ && (message.empty() || call_->Write(message, kMore));
@@ -123,6 +128,13 @@ Result<> CheckTicket(const client::Ledger& ledger, Ticket ticket) {
   return Fail(Code::kNotFound, "the ticket is spent, or is another session's");
 }
 
+v1::SubmitRequest CallsOf(std::string handler, std::span<std::string> payloads) {
+  v1::SubmitRequest job;
+  job.mutable_spec()->set_handler(std::move(handler));
+  for (std::string& payload : payloads) job.add_inputs(std::move(payload));
+  return job;
+}
+
 }  // namespace
 
 Result<std::string> ValueOf(v1::TaskResult task) {
@@ -140,13 +152,12 @@ Session::~Session() = default;
 
 Result<Ticket> Session::Submit(std::string handler, std::vector<std::string> payloads) {
   if (payloads.empty()) return Fail(Code::kInvalid, "there are no payloads");
-  v1::SubmitRequest job;
-  job.mutable_spec()->set_handler(std::move(handler));
-  for (std::string& payload : payloads) job.add_inputs(std::move(payload));
-  return Submit(std::move(job));
+  return Submit(CallsOf(std::move(handler), payloads));
 }
 
-Result<Ticket> Session::Submit(v1::SubmitRequest job) { return stream_->Submit(std::move(job)); }
+Result<Ticket> Session::Submit(v1::SubmitRequest job) {
+  return stream_->Submit(std::move(job), Haste::kHurried);
+}
 
 Result<std::vector<Ticket>> Session::SubmitAll(std::vector<v1::SubmitRequest> jobs) {
   return stream_->SubmitAll(std::move(jobs));
@@ -176,9 +187,8 @@ Result<Ticket> Session::AwaitAny() {
 std::size_t Session::pending() const { return stream_->ledger().size(); }
 
 Result<std::string> Session::Call(std::string handler, std::string payload) {
-  std::vector<std::string> payloads;
-  payloads.push_back(std::move(payload));
-  MUSTER_ASSIGN(const Ticket ticket, Submit(std::move(handler), std::move(payloads)));
+  MUSTER_ASSIGN(const Ticket ticket,
+                stream_->Submit(CallsOf(std::move(handler), {&payload, 1}), Haste::kUnhurried));
   MUSTER_ASSIGN(JobResults results, Await(ticket));
   if (results.tasks.empty()) return Fail(Code::kInternal, "the server made a job of no tasks");
   return ValueOf(std::move(results.tasks.front()));

@@ -1,15 +1,14 @@
 #include "client/submission.h"
 
-#include "base/clock.h"
 #include "base/limits.h"
-#include "base/random.h"
+#include "base/request_id.h"
 #include "client/text.h"
 
 namespace muster::client {
 namespace {
 
 Result<> CheckText(std::string_view what, std::string_view text) {
-  if (IsUtf8(text)) return {};
+  if (text.empty() || IsUtf8(text)) return {};
   return Fail(Code::kInvalid, "the {} '{}' is not UTF-8", what, Printable(text));
 }
 
@@ -23,17 +22,6 @@ Result<> CheckText(const v1::TaskSpec& spec) {
     MUSTER_TRY(CheckText("label", fmt::format("{}={}", name, value)));
   }
   return {};
-}
-
-// The time comes first, so that the server's index of these grows at one end, and it can tell a
-// new one without looking. Within a millisecond, a count from a random start keeps them in order.
-std::string NewRequestId() {
-  thread_local std::int64_t last_millis = 0;
-  thread_local std::uint64_t count = 0;
-  const WallTime now = WallNow();
-  const std::int64_t millis = ToUnixMillis(now);
-  count = std::exchange(last_millis, millis) == millis ? count + 1 : RandomNumber() / 2;
-  return fmt::format("{:014x}{:016x}", now.time_since_epoch().count(), count);
 }
 
 }  // namespace

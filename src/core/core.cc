@@ -12,26 +12,46 @@
 
 namespace muster::core {
 
+struct Core::Loading {
+  Snapshot rest;
+  std::map<JobId, std::vector<TaskIndex>> placed;  // In the jobs that are yet to come.
+};
+
 Core::Core(const Config& config, Snapshot snapshot, Now now)
-    : parts_(std::make_unique<Parts>(config, now, snapshot.counters, std::move(snapshot.tree))) {
-  std::map<JobId, std::vector<TaskIndex>> placed;
-  for (const WorkerRecord& worker : snapshot.workers) {
+    : Core(InSteps(), config, std::move(snapshot), now) {
+  EndLoading();
+}
+
+Core::Core(InSteps /*tag*/, const Config& config, Snapshot snapshot, Now now)
+    : parts_(std::make_unique<Parts>(config, now, snapshot.counters, std::move(snapshot.tree))),
+      loading_(std::make_unique<Loading>(std::move(snapshot))) {
+  Snapshot& rest = loading_->rest;
+  for (const WorkerRecord& worker : rest.workers) {
     for (const AttemptRecord& attempt : worker.attempts)
-      placed[attempt.job].push_back(attempt.task);
+      loading_->placed[attempt.job].push_back(attempt.task);
   }
-  parts_->deployments.Restore(std::move(snapshot.deployments), std::move(snapshot.versions));
-  for (QueueRecord& queue : snapshot.queues) parts_->jobs.RestoreQueue(std::move(queue));
-  for (StoredJob& job : snapshot.live_jobs) {
-    const auto tasks = placed.extract(job.record.id);
+  parts_->deployments.Restore(std::move(rest.deployments), std::move(rest.versions));
+  for (QueueRecord& queue : rest.queues) parts_->jobs.RestoreQueue(std::move(queue));
+  AddLoaded(std::move(rest.live_jobs));
+}
+
+void Core::AddLoaded(std::vector<StoredJob> live_jobs) {
+  for (StoredJob& job : live_jobs) {
+    const auto tasks = loading_->placed.extract(job.record.id);
     for (const GroupRecord& group : job.groups)
       parts_->roster.index().Observe(group.policy, group.count);
     parts_->jobs.Restore(std::move(job), tasks ? tasks.mapped() : std::vector<TaskIndex>());
   }
-  MUSTER_CHECK(placed.empty());
+}
+
+void Core::EndLoading() {
+  const std::unique_ptr<Loading> loading = std::move(loading_);
+  MUSTER_CHECK(loading->placed.empty());
+  Snapshot& rest = loading->rest;
   parts_->roster.index().SetNodeSort(parts_->tree.policy().node_sort);
-  parts_->roster.RestoreCordons(std::move(snapshot.cordons));
-  for (WorkerRecord& worker : snapshot.workers) parts_->roster.Restore(std::move(worker));
-  parts_->fleets.Restore(std::move(snapshot.fleets), std::move(snapshot.members));
+  parts_->roster.RestoreCordons(std::move(rest.cordons));
+  for (WorkerRecord& worker : rest.workers) parts_->roster.Restore(std::move(worker));
+  parts_->fleets.Restore(std::move(rest.fleets), std::move(rest.members));
 }
 
 Core::~Core() = default;

@@ -40,6 +40,13 @@ struct Snapshot {
 class Core {
  public:
   Core(const Config& config, Snapshot snapshot, Now now);
+  // The same in steps, so that a million jobs need not be in memory twice. It takes the snapshot's
+  // jobs as the first of them. Until EndLoading, only AddLoaded may be called.
+  struct InSteps {};
+  Core(InSteps /*tag*/, const Config& config, Snapshot snapshot, Now now);
+  void AddLoaded(std::vector<StoredJob> live_jobs);
+  void EndLoading();
+
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core();
@@ -138,7 +145,10 @@ class Core {
   Parts& parts() { return *parts_; }
 
  private:
+  struct Loading;
+
   std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Loading> loading_;
 };
 
 }  // namespace muster::core

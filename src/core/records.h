@@ -12,6 +12,7 @@
 #include "base/resources.h"
 #include "base/time.h"
 #include "core/queues/tree_config.h"
+#include "core/rare.h"
 #include "core/shared.h"
 
 // The core's durable state. Everything else in a core is derived from these when it is loaded.
@@ -197,9 +198,9 @@ struct JobRecord {
   // round it counts as having arrived this much later.
   JobId round{};
   Duration handicap{0};
-  std::optional<GangRecord> gang;
+  Rare<GangRecord> gang;
   Routing routing;
-  std::optional<BuildRecord> build;
+  Rare<BuildRecord> build;
 
   bool operator==(const JobRecord&) const = default;
 };

@@ -122,7 +122,7 @@ void Engine::ApplyInbox() {
 
 CommandPtr Engine::TakeNewWork() {
   const std::scoped_lock lock(mutex_);
-  if (new_work_.empty() || gate_.IsFull()) return nullptr;
+  if (new_work_.empty() || committed_ || gate_.IsFull() || gate_.IsWorthSealing()) return nullptr;
   CommandPtr command = std::move(new_work_.front());
   new_work_.pop_front();
   new_work_bytes_ -= command->new_work_bytes.value_or(0);

@@ -1,6 +1,7 @@
 #include "engine/gate.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/limits.h"
 
@@ -11,6 +12,8 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kFullBatchBytes = 4 * kMiB;
 constexpr std::size_t kFullBatchCommands = 4096;
+constexpr std::size_t kWorthSealingBytes = 256 * kKiB;
+constexpr std::size_t kManyJobs = 64;
 constexpr Duration kFirstBackoff = 50ms;
 constexpr Duration kLongestBackoff = 2s;
 // The wall clock can jump past a deadline, so no wait for one is longer than this.
@@ -19,6 +22,8 @@ constexpr Duration kLongestWait = 1s;
 std::unexpected<Error> OutcomeUnknown(const Error& cause) {
   return Fail(Code::kUnavailable, "the outcome is unknown, as a commit failed: {}", cause.message);
 }
+
+bool IsNewWork(const CommandPtr& command) { return command->new_work_bytes.has_value(); }
 
 }  // namespace
 
@@ -52,6 +57,8 @@ void Gate::Apply(CommandPtr command, Now now) {
 bool Gate::IsFull() const {
   return filling_bytes_ >= kFullBatchBytes || filling_.size() >= kFullBatchCommands;
 }
+
+bool Gate::IsWorthSealing() const { return !committing_ && filling_bytes_ >= kWorthSealingBytes; }
 
 MonoTime Gate::NextSeal() const { return committing_ ? MonoTime::max() : next_seal_; }
 
@@ -90,9 +97,15 @@ Result<> Gate::Commit(const Batch& batch) const {
 }
 
 void Gate::Release(Batch& batch, const Result<>& committed) const {
-  if (committed) outside_.Dispatch(batch.writes);
   const Result<> answer = committed ? committed : OutcomeUnknown(committed.error());
-  for (const CommandPtr& command : batch.commands) command->Release(answer);
+  // Many orders take long to write, and meanwhile a producer could be sending its next batch.
+  const auto rest = batch.writes.new_jobs.size() < kManyJobs
+                        ? batch.commands.begin()
+                        : std::ranges::stable_partition(batch.commands, IsNewWork).begin();
+  for (const CommandPtr& command : std::span(batch.commands.begin(), rest))
+    command->Release(answer);
+  if (committed) outside_.Dispatch(batch.writes);
+  for (const CommandPtr& command : std::span(rest, batch.commands.end())) command->Release(answer);
   if (committed) outside_.Publish(batch.writes);
 }
 

@@ -13,9 +13,9 @@ namespace muster::engine {
 class Outside {
  public:
   virtual ~Outside() = default;
-  // Before the batch's commands are answered: send its orders.
+  // Before its workers' messages are answered: send its orders.
   virtual void Dispatch(const store::Writes& writes) = 0;
-  // After they are: tell those who watch its jobs.
+  // After all its commands are: tell those who watch its jobs.
   virtual void Publish(const store::Writes& writes) = 0;
   // The core is gone, and with it what it knew of streams. They must all be ended.
   virtual void Reset(const Error& cause) = 0;
@@ -49,6 +49,8 @@ class Gate {
   void Apply(CommandPtr command, Now now);
   // The filling batch should take no more new work.
   [[nodiscard]] bool IsFull() const;
+  // The store is idle, and there is enough to keep it busy while the rest is applied.
+  [[nodiscard]] bool IsWorthSealing() const;
 
   // When to call Seal. Never, while a batch is out.
   [[nodiscard]] MonoTime NextSeal() const;

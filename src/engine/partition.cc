@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "store/loading.h"
-
 namespace muster::engine {
 namespace {
 
@@ -26,18 +24,28 @@ Result<std::unique_ptr<Partition>> Partition::Load(store::Store& store, const co
                                                    Now now) {
   // The fence comes first, so that nothing can change under the load.
   MUSTER_ASSIGN(const store::Epoch epoch, store.TakeOver());
-  MUSTER_ASSIGN(core::Snapshot snapshot, store::LoadSnapshot(store));
-  std::set<JobId> dependencies;
-  for (const core::StoredJob& job : snapshot.live_jobs) {
-    dependencies.insert(job.record.waiting_on.begin(), job.record.waiting_on.end());
-  }
+  MUSTER_ASSIGN(core::Snapshot snapshot, store::LoadAllButJobs(store));
+  store::LiveJobReader reader(store, snapshot.workers);
   MUSTER_ASSIGN(const auto last, store.ReadJournal({.newest_first = true, .limit = 1}));
   std::unique_ptr<Partition> partition(
       new Partition(store, epoch, config, std::move(snapshot), last.empty() ? 0 : last[0].id, now));
-  MUSTER_TRY(partition->FailOrphans(dependencies));
+  MUSTER_TRY(partition->LoadJobs(reader));
   MUSTER_ASSIGN(const std::optional<core::TreeChange> wanted, store.ReadWantedTree());
   if (wanted) partition->ApplyTree(*wanted);
   return partition;
+}
+
+Result<> Partition::LoadJobs(store::LiveJobReader& reader) {
+  std::set<JobId> dependencies;
+  while (true) {
+    MUSTER_ASSIGN(std::vector<core::StoredJob> jobs, reader.Next());
+    if (jobs.empty()) break;
+    for (const core::StoredJob& job : jobs)
+      dependencies.insert(job.record.waiting_on.begin(), job.record.waiting_on.end());
+    core_.AddLoaded(std::move(jobs));
+  }
+  core_.EndLoading();
+  return FailOrphans(dependencies);
 }
 
 // A repair can lose a job that others wait on.
@@ -52,14 +60,18 @@ Result<> Partition::FailOrphans(const std::set<JobId>& dependencies) {
 }
 
 Result<std::optional<Accepted>> Partition::FindRepeat(const store::JobInfo& info) {
-  const UsersText key(info.user, info.RepeatKey());
-  if (key.second.empty()) return std::nullopt;
+  return FindRepeat({.text = info.RepeatKey(), .user = info.user}, !info.key.empty());
+}
+
+Result<std::optional<Accepted>> Partition::FindRepeat(const store::UsersText& key,
+                                                      bool is_users_own) {
+  if (key.text.empty()) return std::nullopt;
   const auto novelty =
-      info.key.empty() ? Accepted::Novelty::kRepeatedRequest : Accepted::Novelty::kRepeatedKey;
+      is_users_own ? Accepted::Novelty::kRepeatedKey : Accepted::Novelty::kRepeatedRequest;
   if (const auto recent = recent_keys_.Find(key)) {
     return Accepted{.id = recent->first, .tasks = recent->second, .novelty = novelty};
   }
-  MUSTER_ASSIGN(const std::optional<JobId> id, store_.FindByRepeatKey(key.first, key.second));
+  MUSTER_ASSIGN(const std::optional<JobId> id, store_.FindByRepeatKey(key.user, key.text));
   if (!id) return std::nullopt;
   const Result<core::JobRecord> record = RecordOf(*id);
   if (record) return Accepted{.id = *id, .tasks = record->tasks, .novelty = novelty};
@@ -67,17 +79,19 @@ Result<std::optional<Accepted>> Partition::FindRepeat(const store::JobInfo& info
   return std::unexpected(record.error());
 }
 
-Result<Accepted> Partition::Submit(Submission submission) {
+Result<Accepted> Partition::Submit(Submission&& submission) {
   const std::optional<JobId> draft = submission.job.reserved_id;
   if (draft && !drafts_.contains(*draft)) return DraftLost();
-  Result<Accepted> accepted = Admit(std::move(submission));
+  Result<Accepted> accepted = Admit(submission);
   if (draft && accepted && accepted->id == *draft) drafts_.erase(*draft);
   if (draft) DropDraft(*draft);
   return accepted;
 }
 
-Result<Accepted> Partition::Admit(Submission submission) {
-  MUSTER_ASSIGN(const std::optional<Accepted> repeat, FindRepeat(submission.info));
+Result<Accepted> Partition::Admit(Submission& submission) {
+  store::UsersText key{.text = submission.info.RepeatKey(), .user = submission.info.user};
+  MUSTER_ASSIGN(const std::optional<Accepted> repeat,
+                FindRepeat(key, !submission.info.key.empty()));
   if (repeat) return *repeat;
   MUSTER_TRY(store_.CheckSpace());
   MUSTER_TRY(FindDependencies(submission));
@@ -96,11 +110,11 @@ Result<Accepted> Partition::Admit(Submission submission) {
   accepted.misfit = core_.FindMisfit(accepted.id);
 
   const store::JobInfo& info = rows.info;
-  if (std::string key = info.RepeatKey(); !key.empty()) {
-    recent_keys_.Put({info.user, std::move(key)}, {accepted.id, accepted.tasks}, core_.batch());
-  }
-  if (!info.name.empty()) recent_names_.Put({info.user, info.name}, accepted.id, core_.batch());
-  writes_.new_jobs.emplace(accepted.id, std::move(rows));
+  if (!key.text.empty())
+    recent_keys_.Put(std::move(key), {accepted.id, accepted.tasks}, core_.batch());
+  if (!info.name.empty())
+    recent_names_.Put({.text = info.name, .user = info.user}, accepted.id, core_.batch());
+  writes_.new_jobs.emplace_hint(writes_.new_jobs.end(), accepted.id, std::move(rows));
   Store(accepted.id, std::move(submission.inputs));
   return accepted;
 }
@@ -108,7 +122,7 @@ Result<Accepted> Partition::Admit(Submission submission) {
 Result<TaskId> Partition::AddAction(Submission action) {
   MUSTER_ASSIGN(const std::optional<Accepted> build, FindRepeat(action.info));
   if (!build) {
-    MUSTER_ASSIGN(const Accepted accepted, Admit(std::move(action)));
+    MUSTER_ASSIGN(const Accepted accepted, Admit(action));
     return TaskId{.job = accepted.id};
   }
   MUSTER_TRY(store_.CheckSpace());
@@ -137,7 +151,7 @@ Result<> Partition::FindDependencies(Submission& submission) {
   std::set<JobId> ids;
   for (const core::Dependency& dependency : submission.job.after) ids.insert(dependency.job);
   for (const std::string& name : submission.after_names) {
-    std::optional<JobId> id = recent_names_.Find({user, name});
+    std::optional<JobId> id = recent_names_.Find({.text = name, .user = user});
     if (!id) {
       MUSTER_ASSIGN(id, store_.FindByName(user, name));
     }
@@ -317,8 +331,8 @@ Result<store::Writes> Partition::Seal() {
 
 void Partition::Committed(std::uint64_t batch) {
   core_.Committed(batch);
-  recent_keys_.Committed(batch);
-  recent_names_.Committed(batch);
+  recent_keys_.ForgetUpTo(batch);
+  recent_names_.ForgetUpTo(batch);
 }
 
 }  // namespace muster::engine

@@ -9,7 +9,8 @@
 
 #include "core/core.h"
 #include "engine/chronicle.h"
-#include "engine/recent.h"
+#include "store/loading.h"
+#include "store/recent.h"
 #include "store/store.h"
 
 namespace muster::engine {
@@ -50,7 +51,7 @@ class Partition {
   static Result<std::unique_ptr<Partition>> Load(store::Store& store, const core::Config& config,
                                                  Now now);
 
-  Result<Accepted> Submit(Submission submission);
+  Result<Accepted> Submit(Submission&& submission);
   // For a submission of one task and one input, with a `build_target`. It begins a build, unless it
   // repeats the key of one, which it then extends.
   Result<TaskId> AddAction(Submission action);
@@ -88,17 +89,17 @@ class Partition {
   [[nodiscard]] store::Epoch epoch() const { return epoch_; }
 
  private:
-  using UsersText = std::pair<std::string, std::string>;  // A user, and a key or a name.
-
   Partition(store::Store& store, store::Epoch epoch, const core::Config& config,
             core::Snapshot snapshot, std::int64_t last_entry, Now now)
       : store_(store),
         epoch_(epoch),
         chronicle_(snapshot, last_entry),
-        core_(config, std::move(snapshot), now) {}
+        core_(core::Core::InSteps(), config, std::move(snapshot), now) {}
 
-  Result<Accepted> Admit(Submission submission);
+  Result<std::optional<Accepted>> FindRepeat(const store::UsersText& key, bool is_users_own);
+  Result<Accepted> Admit(Submission& submission);
   Result<> FindDependencies(Submission& submission);
+  Result<> LoadJobs(store::LiveJobReader& reader);
   Result<> FailOrphans(const std::set<JobId>& dependencies);
   Result<core::JobRecord> RecordOf(JobId id);
   Result<core::JobRecord> BringIntoMemory(JobId id);
@@ -112,8 +113,9 @@ class Partition {
   core::Core core_;
   store::Writes writes_;
   std::set<JobId> drafts_;
-  Recent<UsersText, std::pair<JobId, std::uint32_t>> recent_keys_;  // With its count of tasks.
-  Recent<UsersText, JobId> recent_names_;
+  // Until their batches are committed.
+  store::Recent<std::pair<JobId, std::uint32_t>> recent_keys_;  // With its count of tasks.
+  store::Recent<JobId> recent_names_;
 };
 
 }  // namespace muster::engine

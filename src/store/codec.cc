@@ -1,5 +1,8 @@
 #include "store/codec.h"
 
+#include <array>
+#include <cstddef>
+
 #include <google/protobuf/arena.h>
 
 #include "muster/stored/records.pb.h"
@@ -9,6 +12,19 @@
 
 namespace muster::store {
 namespace {
+
+// Where a small message is built with no allocation.
+class Workbench {
+ public:
+  template <typename Message>
+  Message& Make() {
+    return *google::protobuf::Arena::CreateMessage<Message>(&arena_);
+  }
+
+ private:
+  alignas(std::max_align_t) std::array<char, 2048> bytes_;
+  google::protobuf::Arena arena_{bytes_.data(), bytes_.size()};
+};
 
 void Fill(stored::Constraints& out, const core::Constraints& constraints) {
   out.set_size(constraints.size);
@@ -90,7 +106,8 @@ core::BuildRecord Read(const stored::Build& in) {
 }  // namespace
 
 std::string Encode(const JobInfo& info) {
-  stored::JobInfo out;
+  Workbench bench;
+  auto& out = bench.Make<stored::JobInfo>();
   out.set_name(info.name);
   out.set_user(info.user);
   out.set_key(info.key);
@@ -101,7 +118,8 @@ std::string Encode(const JobInfo& info) {
 }
 
 bool Decode(std::string_view bytes, JobInfo& info) {
-  stored::JobInfo in;
+  Workbench bench;
+  auto& in = bench.Make<stored::JobInfo>();
   if (!Unseal(bytes, in)) return false;
   info = {.name = in.name(),
           .user = in.user(),
@@ -113,7 +131,8 @@ bool Decode(std::string_view bytes, JobInfo& info) {
 }
 
 std::string Encode(const core::JobRecord& record) {
-  stored::JobState out;
+  Workbench bench;
+  auto& out = bench.Make<stored::JobState>();
   stored::Owner& owner = *out.mutable_owner();
   owner.set_user(record.owner.user);
   owner.mutable_groups()->Assign(record.owner.groups.begin(), record.owner.groups.end());
@@ -148,7 +167,8 @@ std::string Encode(const core::JobRecord& record) {
 }
 
 bool Decode(std::string_view bytes, core::JobRecord& record) {
-  stored::JobState in;
+  Workbench bench;
+  auto& in = bench.Make<stored::JobState>();
   if (!Unseal(bytes, in)) return false;
   record = {.owner = {.user = in.owner().user(),
                       .groups = {in.owner().groups().begin(), in.owner().groups().end()},
@@ -183,7 +203,8 @@ bool Decode(std::string_view bytes, core::JobRecord& record) {
 }
 
 std::string Encode(const core::Policy& policy) {
-  stored::Policy out;
+  Workbench bench;
+  auto& out = bench.Make<stored::Policy>();
   FillResources(*out.mutable_resources(), policy.resources);
   out.set_handler(policy.handler);
   out.set_time_limit(policy.time_limit.count());
@@ -199,7 +220,8 @@ std::string Encode(const core::Policy& policy) {
 }
 
 bool Decode(std::string_view bytes, core::Policy& policy) {
-  stored::Policy in;
+  Workbench bench;
+  auto& in = bench.Make<stored::Policy>();
   if (!Unseal(bytes, in)) return false;
   policy = {.resources = ReadResources(in.resources()),
             .handler = in.handler(),
@@ -248,13 +270,15 @@ bool Decode(std::string_view bytes, Spec& spec) {
 }
 
 std::string Encode(const std::vector<std::string>& inputs) {
-  stored::Inputs out;
+  Workbench bench;
+  auto& out = bench.Make<stored::Inputs>();
   out.mutable_inputs()->Assign(inputs.begin(), inputs.end());
   return Seal(out);
 }
 
 bool Decode(std::string_view bytes, std::vector<std::string>& inputs) {
-  stored::Inputs in;
+  Workbench bench;
+  auto& in = bench.Make<stored::Inputs>();
   if (!Unseal(bytes, in)) return false;
   inputs.assign(std::make_move_iterator(in.mutable_inputs()->begin()),
                 std::make_move_iterator(in.mutable_inputs()->end()));
@@ -262,8 +286,8 @@ bool Decode(std::string_view bytes, std::vector<std::string>& inputs) {
 }
 
 std::string Encode(std::span<const core::TaskEvent> events) {
-  google::protobuf::Arena arena;
-  auto& all = *google::protobuf::Arena::CreateMessage<stored::Events>(&arena);
+  Workbench bench;
+  auto& all = bench.Make<stored::Events>();
   for (const core::TaskEvent& event : events) {
     stored::Events::Event& out = *all.add_events();
     out.set_kind(Number(event.kind));
@@ -293,8 +317,8 @@ std::string Encode(std::span<const core::TaskEvent> events) {
 }
 
 bool Decode(std::string_view bytes, std::vector<core::TaskEvent>& events) {
-  google::protobuf::Arena arena;
-  auto& all = *google::protobuf::Arena::CreateMessage<stored::Events>(&arena);
+  Workbench bench;
+  auto& all = bench.Make<stored::Events>();
   if (!Unseal(bytes, all)) return false;
   events.clear();
   events.reserve(all.events_size());

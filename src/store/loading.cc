@@ -6,28 +6,14 @@
 namespace muster::store {
 namespace {
 
+constexpr std::size_t kJobsPerPage = 2048;
+
 std::unexpected<Error> Contradiction(JobId job) {
   return Fail(
       Code::kDamaged,
       "the store is damaged: the rows of job {} do not agree. Restore a backup, or stop the "
       "server and keep what can be read with: muster repair",
       Number(job));
-}
-
-Result<> CheckAttempts(const core::Snapshot& snapshot) {
-  std::set<std::pair<JobId, TaskIndex>> placed;
-  for (const core::WorkerRecord& worker : snapshot.workers) {
-    for (const core::AttemptRecord& attempt : worker.attempts) {
-      const auto job = std::ranges::lower_bound(snapshot.live_jobs, attempt.job, {},
-                                                [](const auto& live) { return live.record.id; });
-      if (job == snapshot.live_jobs.end() || job->record.id != attempt.job ||
-          !job->ledger.open.Contains(attempt.task) ||
-          !placed.emplace(attempt.job, attempt.task).second) {
-        return Contradiction(attempt.job);
-      }
-    }
-  }
-  return {};
 }
 
 Result<std::vector<core::KeyHash>> HashKeys(Store& store, const core::JobRecord& job) {
@@ -82,7 +68,7 @@ Result<core::StoredJob> LoadJob(Store& store, JobId id) {
   return job;
 }
 
-Result<core::Snapshot> LoadSnapshot(Store& store) {
+Result<core::Snapshot> LoadAllButJobs(Store& store) {
   core::Snapshot snapshot;
   MUSTER_ASSIGN(snapshot.counters, store.ReadCounters());
   MUSTER_ASSIGN(snapshot.tree, store.ReadTree());
@@ -93,23 +79,58 @@ Result<core::Snapshot> LoadSnapshot(Store& store) {
   MUSTER_ASSIGN(snapshot.versions, store.ReadVersions());
   MUSTER_ASSIGN(snapshot.fleets, store.ReadFleets());
   MUSTER_ASSIGN(snapshot.members, store.ReadMembers());
-  MUSTER_ASSIGN(const std::vector<JobId> live, store.LiveJobs());
-  MUSTER_ASSIGN(std::vector<core::StoredJob> plain, store.PlainLiveJobs());
-  snapshot.live_jobs.reserve(live.size());
-  for (auto next = plain.begin(); const JobId id : live) {
-    if (next != plain.end() && next->record.id == id) {
-      snapshot.live_jobs.push_back(std::move(*next++));
-      continue;
-    }
-    MUSTER_ASSIGN(core::StoredJob job, LoadJob(store, id));
-    std::erase_if(job.groups, [&](const core::GroupRecord& group) {
-      const core::TaskRange tasks{.first = group.first, .end = group.first + group.count};
-      return core::IsSpent(job.record, job.ledger, tasks);
-    });
-    snapshot.live_jobs.push_back(std::move(job));
-  }
-  MUSTER_TRY(CheckAttempts(snapshot));
   return snapshot;
+}
+
+LiveJobReader::LiveJobReader(Store& store, const std::vector<core::WorkerRecord>& workers)
+    : store_(store),
+      next_(std::async(std::launch::deferred, &LiveJobReader::ReadPage, this, JobId{})) {
+  for (const core::WorkerRecord& worker : workers) {
+    for (const core::AttemptRecord& attempt : worker.attempts)
+      placed_.emplace(attempt.job, attempt.task);
+  }
+}
+
+Result<> LiveJobReader::CheckAttempts(const core::StoredJob& job) {
+  std::set<TaskIndex> seen;
+  while (const auto attempt = placed_.extract(job.record.id)) {
+    if (!job.ledger.open.Contains(attempt.mapped()) || !seen.insert(attempt.mapped()).second)
+      return Contradiction(job.record.id);
+  }
+  return {};
+}
+
+LiveJobReader::Page LiveJobReader::ReadPage(JobId after) {
+  MUSTER_ASSIGN(std::vector<core::StoredJob> jobs, store_.ScanLiveJobs(after, kJobsPerPage));
+  for (core::StoredJob& job : jobs) {
+    if (job.groups.empty()) {
+      MUSTER_ASSIGN(job, LoadJob(store_, job.record.id));
+      std::erase_if(job.groups, [&](const core::GroupRecord& group) {
+        const core::TaskRange tasks{.first = group.first, .end = group.first + group.count};
+        return core::IsSpent(job.record, job.ledger, tasks);
+      });
+    }
+    MUSTER_TRY(CheckAttempts(job));
+  }
+  if (jobs.size() < kJobsPerPage && !placed_.empty()) return Contradiction(placed_.begin()->first);
+  return jobs;
+}
+
+Result<std::vector<core::StoredJob>> LiveJobReader::Next() {
+  if (!next_.valid()) return {};
+  Page page = next_.get();
+  if (page && page->size() == kJobsPerPage)
+    next_ = std::async(&LiveJobReader::ReadPage, this, page->back().record.id);
+  return page;
+}
+
+Result<core::Snapshot> LoadSnapshot(Store& store) {
+  MUSTER_ASSIGN(core::Snapshot snapshot, LoadAllButJobs(store));
+  for (LiveJobReader reader(store, snapshot.workers);;) {
+    MUSTER_ASSIGN(std::vector<core::StoredJob> jobs, reader.Next());
+    if (jobs.empty()) return snapshot;
+    std::ranges::move(jobs, std::back_inserter(snapshot.live_jobs));
+  }
 }
 
 }  // namespace muster::store

@@ -6,12 +6,16 @@
 #include <string>
 #include <vector>
 
+#include <absl/strings/str_cat.h>
+
 #include "core/changes.h"
 
 // What is stored beside the core's own records: all that the core has no need to see.
 namespace muster::store {
 
 struct JobInfo {
+  static constexpr const char* kRequestKey = "request:";
+
   std::string name;
   std::string user;
   std::string key;
@@ -22,7 +26,7 @@ struct JobInfo {
   // A user's submissions with the same one are the same job. Empty if there is none.
   [[nodiscard]] std::string RepeatKey() const {
     if (!key.empty()) return "key:" + key;
-    return request_id.empty() ? "" : "request:" + request_id;
+    return request_id.empty() ? "" : absl::StrCat(kRequestKey, request_id);
   }
   bool operator==(const JobInfo&) const = default;
 };

@@ -76,8 +76,9 @@ class Store {
   virtual Result<std::vector<core::FleetRecord>> ReadFleets() = 0;
   virtual Result<std::vector<core::MemberRecord>> ReadMembers() = 0;
   virtual Result<std::vector<JobId>> LiveJobs() = 0;
-  // Some of those, whole and in order of id: the ones that are quick to read all at once.
-  virtual Result<std::vector<core::StoredJob>> PlainLiveJobs() = 0;
+  // A page of those, in order of id. One that its own row describes comes whole, and any other with
+  // no groups.
+  virtual Result<std::vector<core::StoredJob>> ScanLiveJobs(JobId after, std::size_t limit) = 0;
   virtual Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) = 0;
 
   virtual Result<std::optional<JobRow>> FindJob(JobId id) = 0;

@@ -94,7 +94,7 @@ process::Launch PrepareLaunch(const client::Task& task, Environment environment,
   std::string devices = offers_gpus ? DevicesOf(task, environment) : "";
   if (!launch.cwd.empty()) environment["PWD"] = launch.cwd;
   for (const std::string& entry : command.env()) Define(environment, entry);
-  environment["MUSTER_JOB"] = std::to_string(task.kind->job);
+  environment["MUSTER_JOB"] = std::to_string(task.job);
   environment["MUSTER_TASK"] = std::to_string(task.number);
   environment["MUSTER_ATTEMPT"] = std::to_string(task.start);
   environment["MUSTER_GRANT"] = std::to_string(Number(task.attempt));

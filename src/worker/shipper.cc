@@ -67,7 +67,7 @@ Result<> SendPieces(client::Link& link, Shipment& shipment) {
     std::unique_lock lock(shipment.mutex);
     if (!stream.HasWork()) continue;
     v1::AppendOutputRequest request;
-    request.set_job(shipment.task->kind->job);
+    request.set_job(shipment.task->job);
     request.set_task(shipment.task->number);
     request.set_attempt(Number(shipment.task->attempt));
     request.set_stream(&stream == shipment.streams.data() ? v1::OUTPUT_STREAM_STDOUT
@@ -200,7 +200,7 @@ void Shipper::Append(const ShipmentPtr& shipment, process::Stream stream, std::s
         MonoNow() < deadline && SleepUnlessStopped(kRetryDelay, shipment->task->stop.get_token());
     lock.lock();
     if (can_wait) continue;
-    Warn("the output of job {} is cut short: {}", shipment->task->kind->job, taken.error().message);
+    Warn("the output of job {} is cut short: {}", shipment->task->job, taken.error().message);
     capture.CutHere();
   }
   const bool has_news = capture.size() > size && !shipment->unwanted;

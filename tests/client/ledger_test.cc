@@ -16,6 +16,12 @@ class LedgerTest : public testing::Test {
     return ledger_.Apply(response);
   }
 
+  std::string RequestFor(Ticket ticket) {
+    v1::SessionRequest request;
+    MUSTER_CHECK(request.ParseFromString(ledger_.RequestFor(ticket)));
+    return request.ShortDebugString();
+  }
+
   std::vector<std::string> TakeValues(Ticket ticket) {
     const JobResults results = ledger_.Take(ticket).value();
     std::vector<std::string> values;
@@ -53,9 +59,8 @@ TEST_F(LedgerTest, ANewStreamResubmitsTheUnansweredAndResumesTheRest) {
                          progress { job: 8 cursor: 41 })"));
   EXPECT_THAT(ledger_.finished(), ElementsAre(done));
   ASSERT_THAT(ledger_.Unfinished(), ElementsAre(accepted, unanswered));
-  EXPECT_EQ(ledger_.RequestFor(accepted).ShortDebugString(), "follows { job: 8 cursor: 41 }");
-  EXPECT_EQ(ledger_.RequestFor(unanswered).ShortDebugString(),
-            "submissions { tag: 3 job { } follow: true }");
+  EXPECT_EQ(RequestFor(accepted), "follows { job: 8 cursor: 41 }");
+  EXPECT_EQ(RequestFor(unanswered), "submissions { tag: 3 job { } follow: true }");
 }
 
 TEST_F(LedgerTest, ARefusalIsFinalUnlessItAsksForARepeat) {

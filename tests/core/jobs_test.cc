@@ -11,7 +11,7 @@ TEST(TaskSet, AgreesWithAPlainSet) {
   TaskSet set;
   std::set<TaskIndex> model;
   for (int round = 0; round < 5000; ++round) {
-    const TaskIndex first = dice.Below(60);
+    const TaskIndex first = dice.Below(round < 2500 ? 6 : 60);  // At first, often one range.
     const TaskRange range{.first = first, .end = first + dice.Below(dice.OneIn(5) ? 20 : 3)};
     const bool inserts = dice.OneIn(2);
     inserts ? set.Insert(range) : set.Erase(range);

@@ -52,6 +52,9 @@ class FormatTest(PoolTest):
         work = {"spec": {"handler": "factorize"}, "inputs": [b"%d" % 2 ** (number + 1)]}
         return work | {"queue": "calls", "key": str(number)}
 
+    def quick_call(self, request_id):
+        return self.call_of(2) | {"key": "", "request_id": request_id}
+
 
 class Opening(FormatTest):
     def open(self, fixture):
@@ -89,6 +92,9 @@ class Opening(FormatTest):
         self.assertEqual(self.task("delayed")["state"], "waiting")
         self.assertEqual(self.query("retry", "done", "--failed")[0]["retried"], 1)
         api = Api(self)
+        for job, request_id in seen["bundled"]:
+            self.assertEqual(api.submit(**self.quick_call(request_id)), job)
+            self.assertEqual(self.muster("results", job).out.split(), ["2"] * 3)
         for number in range(CALLS):
             again = api.ask("Submit", **self.call_of(number))
             self.assertTrue(again.existing)

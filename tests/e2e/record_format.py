@@ -10,6 +10,7 @@ import json
 import shutil
 import sqlite3
 import tarfile
+import time
 import unittest
 
 from formats_test import CALLS, FIXTURES, UPLOAD, FormatTest
@@ -23,6 +24,17 @@ class Record(FormatTest, QueueTest):
     def add(self, name, *flags, sh):
         return self.submit("--name", name, "-q", "root.team", "--cwd", "/", *flags, sh=sh)
 
+    def finish_quick_calls(self):
+        """So many at once, and so soon, that SQLite bundles them."""
+        worker = self.start("example-handlers", "serve")
+        ids = [f"{time.time_ns() // 1000:014x}{number:016x}" for number in range(64)]
+        sent = [{"job": self.quick_call(each), "follow": True} for each in ids]
+        messages = Api(self).call("Session", {"submissions": sent})
+        worker.terminate()
+        worker.exit_code()
+        jobs = [answer.accepted.job for message in messages for answer in message.answers]
+        return list(zip(jobs, ids, strict=True))[::8]
+
     def play(self):
         """Leaves work of every kind in flight, and ends in a crash."""
         self.apply(queue("team"), queue("calls"))
@@ -31,6 +43,7 @@ class Record(FormatTest, QueueTest):
         self.muster("rollout", "ramp", "model", "v2", "30", "--force")
         self.muster("disable", "--label", "broken=yes")
         Api(self).ask("ApplyFleet", text=FLEET, directory=b"/")
+        bundled = self.finish_quick_calls()
         worker = self.start_worker("w1", "--node", "n1", "--mem", "1Gi", cpu=2)
 
         self.add("done", "--array", "1-3", sh="echo out $MUSTER_TASK; [ $MUSTER_TASK != 3 ]")
@@ -45,7 +58,7 @@ class Record(FormatTest, QueueTest):
         (self.dir / "in").write_bytes(UPLOAD)
         self.submit("--name", "upload", "-q", "root.team", "--upload", "in", "--", "cat", "in")
 
-        seen = {"token": token, "listings": self.listings()}
+        seen = {"token": token, "bundled": bundled, "listings": self.listings()}
         api = Api(self)
         for number in range(CALLS):  # With no read among them, so that some stay in arrears.
             api.submit(**self.call_of(number))
@@ -67,7 +80,8 @@ class Record(FormatTest, QueueTest):
         seen = self.play()
         copy = shutil.copytree(self.home, self.dir / "copy")
         with contextlib.closing(sqlite3.connect(copy / "muster.db")) as store:
-            self.assertTrue(store.execute("SELECT * FROM arrears").fetchall())
+            for table in "arrears", "bundles":
+                self.assertTrue(store.execute(f"SELECT * FROM {table}").fetchall())
             self.pack("sqlite-{}".format(*store.execute("PRAGMA user_version").fetchone()), seen)
 
     def test_postgresql(self):

@@ -311,7 +311,7 @@ void Referee::OnStarted(const client::Task& task) {
   const bool is_first = started_runs_.emplace(id, index, run).second;
   Require(is_first || !jobs_.at(id).PolicyOf(index).once, kNoForbiddenStart,
           "a task marked once started twice");
-  Require(task.kind->job == Number(id) && task.number == index + 1 &&
+  Require(task.job == Number(id) && task.number == index + 1 &&
               task.input == InputFor(jobs_.at(id).key, index),
           kAcknowledgedWorkExists, "a task got another's input");
 }

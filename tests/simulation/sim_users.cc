@@ -151,7 +151,10 @@ void SimUsers::Submit(SimServer& server, const engine::Submission& submission) {
     sizes_[accepted->id] = accepted->tasks;
   };
   server.Post(MakeCommand(
-      [submission](Partition& partition) { return partition.Submit(submission); }, answer, 1));
+      [submission](Partition& partition) {
+        return partition.Submit(engine::Submission(submission));
+      },
+      answer, 1));
 }
 
 // The inputs are stored in one batch, and the job is submitted in a later one, if at all.

@@ -163,8 +163,9 @@ TEST(Codec, KeepsAWorkersFleetAndThatItIsRetiring) {
 }
 
 TEST(Codec, KeepsBuildsStagedFilesAndFaults) {
-  ExpectRoundTrip(core::JobRecord{
-      .build = {{.targets = {"//:a"}, .closes_at = WallTime(Duration(1)), .cancelled = true}}});
+  ExpectRoundTrip(core::JobRecord{.build = core::BuildRecord{.targets = {"//:a"},
+                                                             .closes_at = WallTime(Duration(1)),
+                                                             .cancelled = true}});
   ExpectRoundTrip(Spec{.upload = "u/1", .fetch = {"\xff*"}, .network = true, .is_actions = true});
   ExpectRoundTrip(core::WorkerRecord{.status = {.faults = 2, .fault = "no disk"}});
 }

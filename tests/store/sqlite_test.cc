@@ -40,7 +40,8 @@ TEST_F(SqliteTest, ACopyKnowsOfEveryColumn) {
   std::set<std::string> present;
   Database db(path_);
   for (Rows rows = db.Query("SELECT t.name || '.' || c.name FROM sqlite_schema t, "
-                            "pragma_table_info(t.name) c WHERE t.name NOT LIKE 'cache%'");
+                            "pragma_table_info(t.name) c WHERE t.name NOT LIKE 'cache%' "
+                            "AND t.name != 'bundles'");
        rows.Next();) {
     present.emplace(rows.Bytes(0));
   }

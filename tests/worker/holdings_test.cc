@@ -61,6 +61,19 @@ TEST_F(HoldingsTest, ASilentStreamIsOverdueWhileTheLeaseStillRuns) {
   EXPECT_EQ(holdings_.StreamOverdueAt(), MonoTime::max());
 }
 
+TEST_F(HoldingsTest, OnlyAnIdleWorkerOfQuickTasksCanWaitForAnAnswerAndNotForLong) {
+  RunOne(1ms);
+  RunOne(1ms);
+  const auto busy = holdings_.TakeMessage(now_);
+  EXPECT_FALSE(busy->unhurried());
+  Acknowledge(*busy);
+  RunOne(1ms);
+  EXPECT_TRUE(holdings_.TakeMessage(now_)->unhurried());
+  const MonoTime next = holdings_.NextMessageAt(now_);
+  EXPECT_LE(next, now_ + 100ms);
+  EXPECT_FALSE(holdings_.TakeMessage(next)->unhurried());
+}
+
 TEST_F(HoldingsTest, ARecallTakesOnlyWhatHasNotStarted) {
   const TaskPtr running = holdings_.Start(now_);
   v1::ServerMessage message;

@@ -9,8 +9,6 @@
 namespace muster::cli {
 namespace {
 
-double InSeconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 std::string Percent(std::optional<double> part) {
   return part ? fmt::format("{:.1f}%", 100 * *part) : "";
 }

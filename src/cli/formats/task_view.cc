@@ -17,7 +17,7 @@ std::optional<int> ExitCode(const v1::Outcome& outcome) {
 }
 
 std::optional<double> SecondsRun(const v1::Outcome& outcome) {
-  return UnlessZero(std::chrono::duration<double>(Duration(outcome.run_us())).count());
+  return UnlessZero(InSeconds(Duration(outcome.run_us())));
 }
 
 // Always in one unit, so that a column can be compared at a glance.

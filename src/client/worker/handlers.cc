@@ -105,7 +105,7 @@ class HandlerExecutor final : public client::Executor {
     try {
       auto answer = handlers_.at(task.kind->spec.handler())(
           {.payload = task.input ? std::string_view(*task.input) : "",
-           .job = task.kind->job,
+           .job = task.job,
            .task = task.number,
            .attempt = task.start,
            .stop = task.stop.get_token(),

@@ -24,6 +24,12 @@ std::uint32_t QuarterOfSlots(const Resources& capacity, const Resources& task) {
   return static_cast<std::uint32_t>(std::clamp<std::int64_t>(slots / 4, 1, kMaxPrefetch));
 }
 
+std::shared_ptr<const TaskKind> TakeKind(v1::Assignment& assignment) {
+  Resources resources = FromWire(assignment.spec().resources());
+  return std::make_shared<const TaskKind>(std::move(*assignment.mutable_spec()),
+                                          std::move(resources), assignment.gang());
+}
+
 }  // namespace
 
 Holdings::Holdings(v1::Hello hello, const Settings& settings)
@@ -55,7 +61,11 @@ void Holdings::Receive(v1::ServerMessage& message) {
     lease_ends_at_ = sent.at + lease_;
     unacknowledged_.pop_front();
   }
-  for (v1::Assignment& assignment : *message.mutable_assignments()) Accept(assignment);
+  for (std::shared_ptr<const TaskKind> kind;
+       v1::Assignment & assignment : *message.mutable_assignments()) {
+    if (!kind || assignment.has_spec()) kind = TakeKind(assignment);
+    Accept(assignment, kind);
+  }
   for (const std::uint64_t id : message.abandon()) Abandon(AttemptId{id});
   for (const std::uint64_t id : message.recall()) {
     if (DropIfWaiting(AttemptId{id})) given_back_.push_back(AttemptId{id});
@@ -67,11 +77,7 @@ void Holdings::Receive(v1::ServerMessage& message) {
   }
 }
 
-void Holdings::Accept(v1::Assignment& assignment) {
-  Resources resources = FromWire(assignment.spec().resources());
-  const auto kind =
-      std::make_shared<const TaskKind>(assignment.job(), std::move(*assignment.mutable_spec()),
-                                       std::move(resources), assignment.gang());
+void Holdings::Accept(v1::Assignment& assignment, const std::shared_ptr<const TaskKind>& kind) {
   const bool needs_fetch = settings_.needs_fetch && settings_.needs_fetch(kind->spec);
   Line& line = assignment.prefetched() ? prefetched_ : with_room_;
   for (v1::Grant& grant : *assignment.mutable_grants()) {
@@ -80,7 +86,7 @@ void Holdings::Accept(v1::Assignment& assignment) {
       given_back_.push_back(id);
       continue;
     }
-    auto task = std::make_shared<Task>(id, kind, grant.task(), grant.start());
+    auto task = std::make_shared<Task>(id, kind, assignment.job(), grant.task(), grant.start());
     if (grant.has_input()) task->input = std::move(*grant.mutable_input());
     task->cards.assign(grant.cards().begin(), grant.cards().end());
     task->rank = grant.rank();
@@ -174,12 +180,18 @@ std::shared_ptr<const v1::WorkerMessage> Holdings::TakeMessage(MonoTime now) {
 
   message->set_prefetch(last_sent_depth_ = Depth(now));
   message->set_leaving(last_sent_leaving_ = leaving_);
+  // Idle between quick tasks, the next of which will bring the answer. If none comes, the depth
+  // lapses, and the message that says so is in a hurry.
+  message->set_unhurried(held_.empty() && finished_.empty() && unacknowledged_.empty() &&
+                         !message->has_hello() && !leaving_ && !settings_.fixed_prefetch &&
+                         last_sent_depth_ > 1);
   last_sent_at_ = now;
   unacknowledged_.push_back({.message = message, .at = now});
   return message;
 }
 
 void Holdings::WriteHello(v1::WorkerMessage& message) {
+  hello_.set_remembers_spec(true);
   hello_.set_connection(hello_.connection() + 1);
   v1::Hello& hello = *message.mutable_hello() = hello_;
   given_back_.clear();  // To leave them out says as much.

@@ -60,6 +60,10 @@ class Holdings {
   [[nodiscard]] bool connected() const { return connected_; }
   [[nodiscard]] bool leaving() const { return leaving_; }
   [[nodiscard]] bool is_running_any() const { return free_ != capacity_; }
+  // It holds one task, and tasks have lately been quick.
+  [[nodiscard]] bool IsAboutToReport(MonoTime now) const {
+    return held_.size() == 1 && depth_.At(now) > 1;
+  }
   [[nodiscard]] bool is_reporting_any() const { return reporting_ > 0; }
   [[nodiscard]] MonoTime lease_ends_at() const { return lease_ends_at_; }
   [[nodiscard]] const Contact& contact() const { return contact_; }
@@ -89,7 +93,7 @@ class Holdings {
     MonoTime at;
   };
 
-  void Accept(v1::Assignment& assignment);
+  void Accept(v1::Assignment& assignment, const std::shared_ptr<const TaskKind>& kind);
   // Returns false if it has started.
   bool DropIfWaiting(AttemptId id);
   bool LeaveLine(const Task& task);

@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kPatienceWhenStopping = 3s;
+constexpr Duration kRightOfWay = 100us;
 
 v1::Hello Introduce(const WorkerOptions& options, const Executor& executor) {
   v1::Hello hello;
@@ -63,8 +64,12 @@ void Pipeline::Receive(v1::ServerMessage& message) {
   With([&](Holdings& holdings) {
     holdings.Receive(message);
     contact = holdings.contact();
+    awaits_report_ = !message.assignments().empty() && holdings.IsAboutToReport(MonoNow());
   });
   executor_.OnContact(contact);
+  // As soon as the next read begins gRPC writes a window update, which would hold up the report.
+  std::unique_lock lock(mutex_);
+  has_written_.wait_for(lock, kRightOfWay, [&] { return !awaits_report_; });
 }
 
 void Pipeline::Drain() {
@@ -169,6 +174,7 @@ bool Pipeline::WriteIfDue(std::unique_lock<std::mutex>& lock, MonoTime now) {
   write(*message);
   lock.lock();
   is_writing_ = false;
+  if (std::exchange(awaits_report_, false)) has_written_.notify_one();
   if (write_ == nullptr) can_send_.notify_one();
   return true;
 }

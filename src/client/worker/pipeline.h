@@ -58,6 +58,8 @@ class Pipeline {
 
   const Write* write_ = nullptr;  // During Send.
   bool is_writing_ = false;
+  bool awaits_report_ = false;  // Receive does.
+  std::condition_variable has_written_;
 
   std::condition_variable can_run_;
   std::condition_variable can_send_;

@@ -14,9 +14,8 @@
 
 namespace muster::client {
 
-// What the tasks of one assignment share.
+// What the tasks of one assignment share, or of several.
 struct TaskKind {
-  std::uint64_t job = 0;
   v1::TaskSpec spec;
   Resources resources;
   v1::Rendezvous gang;  // It has no peers unless they are members of one.
@@ -26,6 +25,7 @@ struct TaskKind {
 struct Task {
   AttemptId attempt{};
   std::shared_ptr<const TaskKind> kind;
+  std::uint64_t job = 0;
   std::uint64_t number = 0;
   std::uint32_t start = 1;
   std::optional<std::string> input;

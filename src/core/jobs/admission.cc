@@ -66,6 +66,11 @@ bool JobBook::Admit(Leaf& leaf) {
   return leaf.ready > was_ready;
 }
 
+bool JobBook::MayGoStraightIn(const Job& job, const Leaf& leaf) {
+  return !job.held() && leaf.line.empty() && leaf.record.parked_jobs == 0 &&
+         leaf.ready + job.record.tasks <= leaf.max_ready;
+}
+
 void JobBook::Park(Job& job) {
   job.record.phase = Phase::kParked;
   job.leaf->parked_from = std::min(job.leaf->parked_from, job.rank());

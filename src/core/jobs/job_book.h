@@ -39,7 +39,7 @@ class JobBook {
   // Loading (residence.cc).
   void RestoreQueue(QueueRecord record);
   // `placed` tasks must then be handed to RestorePlaced.
-  Job& Restore(StoredJob stored, const std::vector<TaskIndex>& placed = {});
+  Job& Restore(StoredJob&& stored, const std::vector<TaskIndex>& placed = {});
   void RestorePlaced(Job& job, TaskIndex task, Placed placed, bool started);
   void Expire(JobRecord record);
   void Flush(Changes& changes);
@@ -47,7 +47,7 @@ class JobBook {
 
   // Users' commands (lifecycle.cc).
   Result<> CheckRoomFor(const std::string& queue, std::int64_t tasks, bool held);
-  Result<JobId> Submit(NewJob submitted, JobId& next_id);
+  Result<JobId> Submit(NewJob&& submitted, JobId& next_id);
   // Ends those of `tasks` that no worker holds, and returns how many that was.
   std::uint32_t Close(Job& job, TaskRange tasks, TaskState state, const Outcome& outcome);
   // A finished job goes to `queue`, and any other stays where it is.
@@ -137,6 +137,9 @@ class JobBook {
   };
 
   // residence.cc
+  void AddGroup(Job& job, const GroupRecord& record);
+  // For a job that has its record, its ledger and its groups. A finished one has no leaf.
+  void LineUp(Job& job, Leaf* leaf, const TaskSet& pending, bool is_ready);
   void Touch(Job& job);
   void TouchCounts(Job& job);
   void Evict(Job& job);
@@ -167,6 +170,7 @@ class JobBook {
   bool RestartGang(Job& job);
 
   // routing.cc
+  Route& AcquireRoute(const Group& group, const Routing& routing);
   void AcquireRoutes(Job& job);
   // After a change to its policies or its pin.
   void RenewRoutes(Job& job);
@@ -199,6 +203,8 @@ class JobBook {
   void Recount(Job& job, Group& group, Before before);
   void UpdateLine(const Job& job);
   bool Admit(Leaf& leaf);
+  // Whether all of it would be admitted next, and so need not join the arrival line.
+  [[nodiscard]] static bool MayGoStraightIn(const Job& job, const Leaf& leaf);
   void Park(Job& job);
   void CountParked(Job& job, std::int64_t sign);
 
@@ -209,7 +215,9 @@ class JobBook {
   Deployments& deployments_;
 
   Jobs jobs_;
-  std::shared_ptr<const Policy> last_policy_;  // Jobs that come together tend to be alike.
+  // Jobs that come together tend to be alike.
+  std::shared_ptr<const Policy> last_policy_;
+  std::optional<RouteId> last_route_;  // With that policy.
   Routes routes_;
   Sorter sorter_{config_, tree_, routes_, jobs_};
 

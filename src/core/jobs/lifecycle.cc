@@ -49,39 +49,43 @@ Result<> JobBook::CheckShape(const Policy& policy, const Routing& routing) const
               kMaxShapes);
 }
 
-Result<JobId> JobBook::Submit(NewJob submitted, JobId& next_id) {
-  JobRecord record{.owner = std::move(submitted.owner),
-                   .queue = std::move(submitted.queue),
-                   .priority = submitted.priority,
-                   .submitted_at = now_.wall,
-                   .waiting_on = Unmet(submitted.after),
-                   .start_within = submitted.start_within,
-                   .handicap = HandicapOf(submitted.groups, tree_.capacity()),
-                   .routing = std::move(submitted.routing)};
-  if (submitted.gang) record.gang = {.rules = *std::move(submitted.gang)};
-  if (submitted.build_target) record.build.emplace();
-  if (submitted.delay > Duration(0)) record.not_before = now_.wall + submitted.delay;
+Result<JobId> JobBook::Submit(NewJob&& submitted, JobId& next_id) {
+  std::vector<JobId> waiting_on = Unmet(submitted.after);
+  const bool is_delayed = submitted.delay > Duration(0);
+  std::uint32_t tasks = 0;
   for (const auto& [count, policy] : submitted.groups) {
-    record.tasks += count;
-    MUSTER_TRY(CheckShape(policy, record.routing));
+    tasks += count;
+    MUSTER_TRY(CheckShape(policy, submitted.routing));
   }
-  MUSTER_TRY(
-      CheckRoomFor(record.queue, record.tasks, record.not_before || !record.waiting_on.empty()));
+  MUSTER_TRY(CheckRoomFor(submitted.queue, tasks, is_delayed || !waiting_on.empty()));
 
-  const JobId id = record.id = submitted.reserved_id ? *submitted.reserved_id : TakeNext(next_id);
-  const Leaf& leaf = tree_.LeafAt(record.queue);
-  record.leaf = leaf.record.name;
+  const JobId id = submitted.reserved_id ? *submitted.reserved_id : TakeNext(next_id);
+  Leaf& leaf = tree_.LeafAt(submitted.queue);
+  Job& job = jobs_.Add(id);
+  JobRecord& record = job.record;
+  record.id = id;
+  record.owner = std::move(submitted.owner);
+  record.queue = std::move(submitted.queue);
+  record.priority = submitted.priority;
+  record.tasks = tasks;
+  record.submitted_at = now_.wall;
+  record.waiting_on = std::move(waiting_on);
+  record.start_within = submitted.start_within;
+  record.handicap = HandicapOf(submitted.groups, tree_.capacity());
+  record.routing = std::move(submitted.routing);
+  if (submitted.gang) record.gang = GangRecord{.rules = *std::move(submitted.gang)};
+  if (submitted.build_target) record.build = BuildRecord();
+  if (is_delayed) record.not_before = now_.wall + submitted.delay;
   record.round = RoundOf(record, leaf);
-  StoredJob stored{.ledger = Ledger(record.tasks), .key_hashes = std::move(submitted.key_hashes)};
-  stored.record = std::move(record);
-  TaskIndex first = 0;
-  for (auto& [count, policy] : submitted.groups) {
-    stored.groups.push_back(
-        {.job = id, .first = first, .count = count, .policy = std::move(policy)});
-    dirty_groups_.push_back(stored.groups.back());
+  job.ledger.open.Insert(job.all());
+  job.key_hashes = std::move(submitted.key_hashes);
+  job.groups.reserve(submitted.groups.size());
+  for (TaskIndex first = 0; auto& [count, policy] : submitted.groups) {
+    AddGroup(job, dirty_groups_.emplace_back(id, first, count, std::move(policy)));
     first += count;
   }
-  Job& job = Restore(std::move(stored));
+  LineUp(job, &leaf, job.ledger.open, !record.gang && MayGoStraightIn(job, leaf));
+  Watch(job);
   NoteAction(job, 0, submitted);
   Inherit(job, submitted.after);
   ReleaseIfFree(job);
@@ -308,8 +312,8 @@ Result<std::uint32_t> JobBook::Retry(Job& job, const RetryChoice& choice,
   job.record.start_deadline.reset();
   job.too_late_to_start = false;
   Watch(job);
-  if (std::optional<GangRecord>& gang = job.record.gang)
-    gang = {.rules = gang->rules, .tries = gang->tries.ForNewRun()};
+  if (Rare<GangRecord>& gang = job.record.gang)
+    gang = GangRecord{.rules = gang->rules, .tries = gang->tries.ForNewRun()};
   SetListed(job, false);
   for (Group& group : job.groups) ChangePolicy(job, group, choice);
   RenewRoutes(job);

@@ -10,13 +10,35 @@ void JobBook::RestoreQueue(QueueRecord record) {
   backed_up_.emplace(leaf.id, &leaf);
 }
 
-Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
+void JobBook::AddGroup(Job& job, const GroupRecord& record) {
+  if (!last_policy_ || *last_policy_ != record.policy) {
+    last_policy_ = std::make_shared<const Policy>(record.policy);
+    last_route_.reset();
+  }
+  job.groups.push_back({.tasks = {.first = record.first, .end = record.first + record.count},
+                        .policy = last_policy_});
+}
+
+void JobBook::LineUp(Job& job, Leaf* leaf, const TaskSet& pending, bool is_ready) {
+  job.owner = owners_.Acquire(job.record.owner);
+  if (leaf != nullptr) Attach(job, *leaf);
+  AcquireRoutes(job);
+  for (Group& group : job.groups) {
+    const Before before(group);
+    for (TaskRange run = pending.RunFrom(group.tasks.first);
+         run.size() > 0 && run.first < group.tasks.end; run = pending.RunFrom(run.end)) {
+      group.pending.Insert({.first = run.first, .end = std::min(run.end, group.tasks.end)});
+    }
+    if (is_ready) group.ready = group.pending.size();
+    if (leaf != nullptr) Recount(job, group, before);
+  }
+}
+
+Job& JobBook::Restore(StoredJob&& stored, const std::vector<TaskIndex>& placed) {
   Job& job = jobs_.Add(stored.record.id);
   job.record = std::move(stored.record);
   job.ledger = std::move(stored.ledger);
   job.key_hashes = std::move(stored.key_hashes);
-  job.owner = owners_.Acquire(job.record.owner);
-  if (job.record.phase < Phase::kDone) Attach(job, tree_.LeafNamed(job.record.leaf));
 
   TaskSet pending = job.ledger.open;
   for (const TaskIndex task : placed) pending.Erase(Only(task));
@@ -29,19 +51,12 @@ Job& JobBook::Restore(StoredJob stored, const std::vector<TaskIndex>& placed) {
   }
 
   job.groups.reserve(stored.groups.size());
-  for (GroupRecord& record : stored.groups) {
-    Group& group = job.groups.emplace_back();
-    group.tasks = {.first = record.first, .end = record.first + record.count};
-    if (!last_policy_ || *last_policy_ != record.policy)
-      last_policy_ = std::make_shared<const Policy>(std::move(record.policy));
-    group.policy = last_policy_;
-  }
-  AcquireRoutes(job);
-  for (Group& group : job.groups) {
-    const Before before(group);
-    for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
-    if (job.leaf != nullptr) Recount(job, group, before);
-  }
+  for (const GroupRecord& record : stored.groups) AddGroup(job, record);
+  Leaf* leaf = job.record.phase < Phase::kDone ? &tree_.LeafNamed(job.record.leaf) : nullptr;
+  // One that was wholly in the ready queue keeps its place there.
+  const bool was_ready = job.record.phase == Phase::kLive && !job.held() &&
+                         job.record.counts.queued == job.record.tasks && placed.empty();
+  LineUp(job, leaf, pending, was_ready && leaf->ready + job.record.tasks <= leaf->max_ready);
 
   if (job.record.phase == Phase::kLive) {
     Watch(job);
@@ -85,9 +100,9 @@ void JobBook::Flush(Changes& changes) {
     const TaskCounts stored = std::exchange(job.record.counts, job.Counts());
     if (!std::exchange(job.changed, false) && stored == job.record.counts) continue;
     job.last_batch = batch_;
-    changes.jobs.push_back({.record = job.CurrentRecord(),
-                            .events = std::exchange(job.new_events, {}),
-                            .consumed = std::exchange(job.newly_consumed, {})});
+    if (job.leaf != nullptr) job.record.queue = job.leaf->record.path;
+    changes.jobs.emplace_back(job.record, std::exchange(job.new_events, {}),
+                              std::exchange(job.newly_consumed, {}));
     if (job.record.phase != Phase::kLive) evictions_.emplace_back(batch_, id);
   }
   dirty_jobs_.clear();

@@ -3,10 +3,21 @@
 
 namespace muster::core {
 
+Route& JobBook::AcquireRoute(const Group& group, const Routing& routing) {
+  const bool is_usual = group.policy == last_policy_ && !routing.pinned;
+  Route* last = is_usual && last_route_ ? routes_.Find(*last_route_) : nullptr;
+  if (last != nullptr && last->Follows(routing.deployment)) {
+    ++last->uses;
+    return *last;
+  }
+  Route& route = routes_.Acquire(Request::Of(ShapeOf(*group.policy), routing));
+  if (is_usual) last_route_ = route.id;
+  return route;
+}
+
 void JobBook::AcquireRoutes(Job& job) {
   const Routing& routing = job.record.routing;
-  for (Group& group : job.groups)
-    group.route = &routes_.Acquire(Request::Of(ShapeOf(*group.policy), routing));
+  for (Group& group : job.groups) group.route = &AcquireRoute(group, routing);
   if (!job.record.gang) return;
   Request gang = Request::Of(Shape(), routing);
   gang.shape.rules = job.record.gang->rules;

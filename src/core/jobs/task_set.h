@@ -26,9 +26,11 @@ class TaskSet {
   void Insert(TaskRange range);
   void Erase(TaskRange range);
   // The set must not be empty.
-  [[nodiscard]] TaskIndex First() const { return first_by_end_.begin()->second; }
+  [[nodiscard]] TaskIndex First() const {
+    return IsOneRange() ? first_ : first_by_end_.begin()->second;
+  }
 
-  [[nodiscard]] bool Contains(TaskIndex task) const;
+  [[nodiscard]] bool Contains(TaskIndex task) const { return RunFrom(task).Contains(task); }
   // The first members in a row from `task` on. It is empty if there are none.
   [[nodiscard]] TaskRange RunFrom(TaskIndex task) const;
   // The members inside `window`, in order.
@@ -41,8 +43,16 @@ class TaskSet {
   bool operator==(const TaskSet&) const = default;
 
  private:
+  [[nodiscard]] bool IsOneRange() const { return size_ > 0 && first_by_end_.empty(); }
+  void SetRange(TaskRange range);
+  // A single range into the map, and back.
+  void Spread();
+  void Gather();
+
   // Keyed by the end, since tasks leave from the front. Ranges never touch.
   absl::btree_map<TaskIndex, TaskIndex> first_by_end_;
+  // Most sets are one range, which needs no map. In any other this is 0.
+  TaskIndex first_ = 0;
   std::uint32_t size_ = 0;
 };
 

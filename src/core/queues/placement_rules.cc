@@ -47,11 +47,10 @@ class Placer {
         applicant_(applicant),
         asked_(absl::AsciiStrToLower(std::string(applicant.asked_queue))) {
     // To YuniKorn "ci.web" is one name with a dot in it, but nobody who has root.ci.web means that.
-    const std::string under_root = fmt::format("{}.{}", kRootQueue, asked_);
-    if (asked_.contains('.') && !IsWithin(asked_, kRootQueue) &&
-        (!tree.policy().from_file || tree.Find(under_root) != nullptr)) {
-      asked_ = under_root;
-    }
+    if (!asked_.contains('.') || IsWithin(asked_, kRootQueue)) return;
+    std::string under_root = fmt::format("{}.{}", kRootQueue, asked_);
+    if (!tree.policy().from_file || tree.Find(under_root) != nullptr)
+      asked_ = std::move(under_root);
   }
 
   Result<Placement> Run() {
@@ -111,8 +110,9 @@ class Placer {
             "a placement rule puts the job below {}, which is a leaf; give that `parent: true`",
             *parent);
       }
-      if (step.kind != Kind::kFixed) absl::StrReplaceAll({{".", "_dot_"}}, &path);
-      path = fmt::format("{}.{}", *parent, path);
+      if (step.kind != Kind::kFixed && path.contains('.'))
+        absl::StrReplaceAll({{".", "_dot_"}}, &path);
+      path = *parent + '.' + path;
     }
     if (tree_.Find(path) != nullptr) return path;
     MUSTER_TRY(CheckPath(path));

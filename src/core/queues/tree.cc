@@ -26,7 +26,8 @@ void Tree::Build(TreeRecord record) {
 }
 
 Queue& Tree::Add(QueueConfig config) {
-  Queue& queue = queues_[config.path];
+  auto& [path, queue] = *queues_.try_emplace(config.path).first;
+  by_path_[path] = &queue;
   queue.id = TakeNext(next_queue_);
   queue.config = std::move(config);
   const QueueSettings& settings = queue.settings();
@@ -69,8 +70,8 @@ Queue& Tree::Ensure(std::string_view path, bool is_parent) {
 }
 
 const Queue* Tree::Find(std::string_view path) const {
-  const auto found = queues_.find(path);
-  return found == queues_.end() ? nullptr : &found->second;
+  const auto found = by_path_.find(path);
+  return found == by_path_.end() ? nullptr : found->second;
 }
 
 const Queue& Tree::Nearest(std::string_view path) const {
@@ -149,6 +150,7 @@ Leaf& Tree::LeafAt(const std::string& path) {
 void Tree::Replace(TreeRecord record, const std::map<std::string, std::string>& moves,
                    AttemptId next_attempt) {
   const Queues old = std::exchange(queues_, {});
+  by_path_.clear();
   stale_.clear();
   pauses_ = {};
   Build(std::move(record));
@@ -208,6 +210,7 @@ bool Tree::Prune(Queue& queue) {
   Queue& parent = *queue.parent;
   PassGuaranteeUp(queue, -1);
   parent.children.erase(queue.id);
+  by_path_.erase(queue.path());
   queues_.erase(queues_.find(queue.path()));
   for (Queue* above = &parent; above != root_; above = above->parent) Restand(*above);
   return Prune(parent) || origin != QueueOrigin::kDynamic;

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "core/changes.h"
 #include "core/commands.h"
 #include "core/config.h"
@@ -125,6 +127,7 @@ class Tree {
   TreeConfig policy_;
   std::uint64_t revision_ = 0;
   Queues queues_;
+  absl::flat_hash_map<std::string_view, Queue*> by_path_;  // The same, for submissions.
   Queue* root_ = nullptr;
   QueueId next_queue_{};
   Leaves leaves_;

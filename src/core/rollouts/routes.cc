@@ -21,6 +21,11 @@ Route& Routes::Acquire(const Request& request) {
   return route;
 }
 
+Route* Routes::Find(RouteId id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
 void Routes::Release(Route& route) {
   if (--route.uses > 0) return;
   for (const ShapeId shape : route.shapes) shapes_.Release(shape);

@@ -55,6 +55,8 @@ class Routes {
 
   // A gang's members must be acquired before it, and held for as long.
   Route& Acquire(const Request& request);
+  // Null if it has been freed.
+  [[nodiscard]] Route* Find(RouteId id) const;
   void Release(Route& route);
   void CountReady(Route& route, std::int64_t change) const;
   // After a change to the deployment. Returns whether any tasks now go elsewhere.

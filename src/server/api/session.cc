@@ -1,8 +1,9 @@
 #include "server/api/session.h"
 
-#include <map>
 #include <mutex>
 #include <set>
+
+#include <absl/container/btree_map.h>
 
 #include "base/limits.h"
 #include "server/access/job_rights.h"
@@ -15,6 +16,7 @@ namespace {
 // Past either, the client is held back.
 constexpr std::size_t kMaxUnansweredBytes = 8 * kMiB;
 constexpr std::size_t kMaxOutboxBytes = 4 * kMiB;
+constexpr std::size_t kMaxUnhurriedBytes = 16 * kKiB;
 constexpr std::size_t kResultOverhead = 64;
 constexpr std::size_t kMaxRequestEntries = 10'000;
 constexpr std::size_t kEntriesPerCommand = 256;
@@ -53,9 +55,9 @@ class Session final : public SessionConversation,
   bool TakeOutput(v1::SessionResponse& response) override {
     const std::scoped_lock lock(mutex_);
     while (!behind_.empty() && !IsOutboxFull()) CatchUp(behind_.extract(behind_.begin()).value());
-    if (outbox_bytes_ == 0) return false;
+    if (outbox_bytes_ == unhurried_bytes_ && outbox_bytes_ < kMaxUnhurriedBytes) return false;
     response = std::exchange(outbox_, {});
-    outbox_bytes_ = 0;
+    outbox_bytes_ = unhurried_bytes_ = 0;
     return true;
   }
 
@@ -70,7 +72,9 @@ class Session final : public SessionConversation,
   void OnClosed() override {
     const std::scoped_lock lock(mutex_);
     closed_ = true;
-    while (!followed_.empty()) Unfollow(followed_.begin()->first);
+    behind_.clear();
+    for (const auto& [job, place] : std::exchange(followed_, {}))
+      backend_.watchers.Remove(job, this);
   }
 
   void OnChange(const core::JobChange& change) override {
@@ -111,6 +115,7 @@ class Session final : public SessionConversation,
   struct Entry {
     std::uint64_t tag = 0;
     bool follow = false;
+    bool is_unhurried = false;
     Place start;
     engine::Submission submission;
     Result<engine::Accepted> accepted;
@@ -129,10 +134,8 @@ class Session final : public SessionConversation,
         continue;
       }
       const Place start{.first_task = submission->info.first_task};
-      entries.push_back({.tag = each.tag(),
-                         .follow = each.follow(),
-                         .start = start,
-                         .submission = *std::move(submission)});
+      entries.emplace_back(each.tag(), each.follow(), each.follow() && each.unhurried(), start,
+                           *std::move(submission));
       if (entries.size() == kEntriesPerCommand) Post(std::exchange(entries, {}));
     }
     if (!entries.empty()) Post(std::move(entries));
@@ -159,9 +162,11 @@ class Session final : public SessionConversation,
   void AnswerAll(Entries& entries, const Result<>& committed, std::size_t bytes) {
     std::unique_lock lock(mutex_);
     unanswered_bytes_ -= bytes;
-    for (auto& [tag, follow, start, submission, accepted] : entries) {
+    for (auto& [tag, follow, is_unhurried, start, submission, accepted] : entries) {
       if (!committed) accepted = std::unexpected(committed.error());
+      const std::size_t before = outbox_bytes_;
       Answer(tag, accepted);
+      if (accepted && is_unhurried) unhurried_bytes_ += outbox_bytes_ - before;
       // A new job's first change is published right after this, so nothing need be read.
       if (accepted && follow)
         Follow(accepted->id, start, accepted->novelty != engine::Accepted::Novelty::kNew);
@@ -270,10 +275,11 @@ class Session final : public SessionConversation,
   const Wake wake_;
 
   std::mutex mutex_;
-  std::map<JobId, Place> followed_;
+  absl::btree_map<JobId, Place> followed_;
   std::set<JobId> behind_;  // Followed jobs whose next events must come from the store.
   v1::SessionResponse outbox_;
   std::size_t outbox_bytes_ = 0;
+  std::size_t unhurried_bytes_ = 0;  // Of those.
   std::size_t unanswered_bytes_ = 0;
   std::optional<Error> fault_;
   bool input_ended_ = false;

@@ -1,33 +1,32 @@
 #include "server/api/watchers.h"
 
+#include <algorithm>
 #include <set>
 
 #include "server/api/bell.h"
 
 namespace muster::server {
 
-void Watchers::Add(JobId job, const std::shared_ptr<Watcher>& watcher) {
+void Watchers::Add(JobId job, std::shared_ptr<Watcher> watcher) {
   const std::scoped_lock lock(mutex_);
-  watchers_.emplace(job, watcher);
+  watchers_[job].push_back(std::move(watcher));
 }
 
 void Watchers::Remove(JobId job, const Watcher* watcher) {
   const std::scoped_lock lock(mutex_);
-  for (auto [entry, end] = watchers_.equal_range(job); entry != end; ++entry) {
-    if (entry->second.get() != watcher) continue;
-    watchers_.erase(entry);
-    return;
-  }
+  const auto entry = watchers_.find(job);
+  if (entry == watchers_.end()) return;
+  Audience& audience = entry->second;
+  const auto* const found = std::ranges::find(audience, watcher, &std::shared_ptr<Watcher>::get);
+  if (found != audience.end()) audience.erase(found);
+  if (audience.empty()) watchers_.erase(entry);
 }
 
 // Watchers are called with no lock held, so that they may add and remove themselves.
-std::vector<std::shared_ptr<Watcher>> Watchers::Of(JobId job) {
+Watchers::Audience Watchers::Of(JobId job) {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<Watcher>> found;
-  for (auto [entry, end] = watchers_.equal_range(job); entry != end; ++entry) {
-    found.push_back(entry->second);
-  }
-  return found;
+  const auto entry = watchers_.find(job);
+  return entry == watchers_.end() ? Audience() : entry->second;
 }
 
 void Watchers::Publish(const std::vector<core::JobChange>& changes) {
@@ -49,7 +48,9 @@ void Watchers::Reset(const Error& cause) {
   std::unique_lock lock(mutex_);
   const auto all = watchers_;
   lock.unlock();
-  for (const auto& [job, watcher] : all) watcher->OnReset(cause);
+  for (const auto& [job, audience] : all) {
+    for (const auto& watcher : audience) watcher->OnReset(cause);
+  }
 }
 
 class NewsWait::Bell final : public Watcher {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <condition_variable>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
+
+#include <absl/container/btree_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include "core/changes.h"
 
@@ -25,7 +27,7 @@ class Watcher {
 // Who wants to hear of which job.
 class Watchers {
  public:
-  void Add(JobId job, const std::shared_ptr<Watcher>& watcher);
+  void Add(JobId job, std::shared_ptr<Watcher> watcher);
   void Remove(JobId job, const Watcher* watcher);
 
   void Publish(const std::vector<core::JobChange>& changes);
@@ -33,10 +35,12 @@ class Watchers {
   void Reset(const Error& cause);
 
  private:
-  std::vector<std::shared_ptr<Watcher>> Of(JobId job);
+  using Audience = absl::InlinedVector<std::shared_ptr<Watcher>, 1>;
+
+  Audience Of(JobId job);
 
   std::mutex mutex_;
-  std::multimap<JobId, std::shared_ptr<Watcher>> watchers_;
+  absl::btree_map<JobId, Audience> watchers_;
 };
 
 // Lets a thread sleep until there is news of a job. Any amount of news is one wake-up.

@@ -8,8 +8,6 @@
 namespace muster::server {
 namespace {
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 std::string Sample(std::string_view name, std::string_view suffix, const Exposition::Labels& labels,
                    double value) {
   std::vector<std::string> pairs;
@@ -47,12 +45,13 @@ void Exposition::Add(std::string_view name, std::string_view help, const Labels&
   double below = 0;
   for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
     bounded.back().second =
-        i < Histogram::kBounds.size() ? fmt::to_string(Seconds(Histogram::kBounds[i])) : "+Inf";
+        i < Histogram::kBounds.size() ? fmt::to_string(InSeconds(Histogram::kBounds[i])) : "+Inf";
     below += static_cast<double>(histogram.counts[i]);
     text += Sample(name, "_bucket", bounded, below);
   }
-  text += Sample(name, "_sum", labels,
-                 static_cast<double>(histogram.whole_sum.count()) + Seconds(histogram.rest_of_sum));
+  text +=
+      Sample(name, "_sum", labels,
+             static_cast<double>(histogram.whole_sum.count()) + InSeconds(histogram.rest_of_sum));
   text += Sample(name, "_count", labels, below);
 }
 

@@ -1,58 +1,68 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <list>
-#include <map>
-#include <memory>
+#include <cstdint>
 #include <utility>
+#include <vector>
+
+#include <absl/container/btree_map.h>
 
 namespace muster::server {
 
-// Keeps values up to a total size, and drops the least recently used.
+// Keeps values up to a total size. Once full it drops the least recently used eighth, which spares
+// it a list in order of use.
 template <typename Key, typename Value>
 class LruCache {
  public:
   explicit LruCache(std::size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  void Put(const Key& key, std::shared_ptr<const Value> value, std::size_t bytes) {
-    if (const auto old = entries_.find(key); old != entries_.end()) Drop(old);
-    entries_.emplace(key, Entry{std::move(value), bytes, by_use_.insert(by_use_.end(), key)});
-    bytes_ += bytes;
-    while (bytes_ > capacity_bytes_) Drop(entries_.find(by_use_.front()));
+  void Put(const Key& key, Value value, std::size_t bytes) {
+    Entry& entry = entries_.try_emplace(entries_.end(), key)->second;
+    bytes_ += bytes - entry.bytes;
+    entry = {.value = std::move(value), .bytes = bytes, .used = ++uses_};
+    while (bytes_ > capacity_bytes_) DropOldest();
   }
 
-  // The value with the greatest key that is not above `key`, or null.
-  std::shared_ptr<const Value> AtOrBefore(const Key& key) {
+  // The value with the greatest key that is not above `key`, or null. It lasts until a change.
+  const Value* AtOrBefore(const Key& key) {
     auto entry = entries_.upper_bound(key);
     if (entry == entries_.begin()) return nullptr;
-    by_use_.splice(by_use_.end(), by_use_, (--entry)->second.use);
-    return entry->second.value;
+    (--entry)->second.used = ++uses_;
+    return &entry->second.value;
   }
 
   // Those from `first` up to, and without, `end`.
   void Drop(const Key& first, const Key& end) {
     for (auto entry = entries_.lower_bound(first); entry != entries_.end() && entry->first < end;) {
-      Drop(entry++);
+      bytes_ -= entry->second.bytes;
+      entry = entries_.erase(entry);
     }
   }
 
  private:
   struct Entry {
-    std::shared_ptr<const Value> value;
+    Value value;
     std::size_t bytes = 0;
-    typename std::list<Key>::iterator use;
+    std::uint64_t used = 0;
   };
 
-  void Drop(typename std::map<Key, Entry>::iterator entry) {
-    bytes_ -= entry->second.bytes;
-    by_use_.erase(entry->second.use);
-    entries_.erase(entry);
+  void DropOldest() {
+    std::vector<std::uint64_t> uses;
+    uses.reserve(entries_.size());
+    for (const auto& [key, entry] : entries_) uses.push_back(entry.used);
+    const auto last = uses.begin() + (std::ssize(uses) / 8);
+    std::ranges::nth_element(uses, last);
+    absl::erase_if(entries_, [&](const auto& each) {
+      if (each.second.used <= *last) bytes_ -= each.second.bytes;
+      return each.second.used <= *last;
+    });
   }
 
   const std::size_t capacity_bytes_;
   std::size_t bytes_ = 0;
-  std::map<Key, Entry> entries_;
-  std::list<Key> by_use_;
+  std::uint64_t uses_ = 0;
+  absl::btree_map<Key, Entry> entries_;
 };
 
 }  // namespace muster::server

@@ -40,9 +40,11 @@ void WriteRendezvous(const core::Rendezvous& gang, v1::Rendezvous& wire) {
 
 }  // namespace
 
-void OrderWriter::Remember(const std::shared_ptr<const GroupSpec>& spec) {
-  const auto& [key, first_task, body] = *spec;
-  specs_.Put(key, spec, SizeOf(body.argv) + SizeOf(body.env));
+GroupSpec OrderWriter::Remember(Key group, std::uint32_t first_task, const store::Spec& spec) {
+  if (!last_spec_ || *last_spec_ != spec) last_spec_ = std::make_shared<const store::Spec>(spec);
+  GroupSpec known{.key = group, .first_task = first_task, .spec = last_spec_};
+  specs_.Put(group, known, SizeOf(spec.argv) + SizeOf(spec.env));
+  return known;
 }
 
 void OrderWriter::Remember(const std::shared_ptr<const store::InputChunk>& chunk) {
@@ -51,9 +53,7 @@ void OrderWriter::Remember(const std::shared_ptr<const store::InputChunk>& chunk
 
 void OrderWriter::Learn(const store::Writes& writes) {
   for (const auto& [id, job] : writes.new_jobs) {
-    for (const auto& [first, spec] : job.specs) {
-      Remember(std::make_shared<const GroupSpec>(Key(id, first), job.info.first_task, spec));
-    }
+    for (const auto& [first, spec] : job.specs) Remember({id, first}, job.info.first_task, spec);
   }
   for (const auto& chunk : writes.inputs) Remember(chunk);
   for (const core::JobChange& change : writes.changes.jobs) {
@@ -65,28 +65,37 @@ void OrderWriter::Learn(const store::Writes& writes) {
   }
 }
 
-Result<std::shared_ptr<const OrderWriter::GroupSpec>> OrderWriter::SpecOf(Key group) {
-  std::shared_ptr<const GroupSpec> spec = specs_.AtOrBefore(group);
-  if (spec && spec->key == group) return spec;
+Result<GroupSpec> OrderWriter::SpecOf(Key group) {
+  if (const GroupSpec* known = specs_.AtOrBefore(group); known != nullptr && known->key == group)
+    return *known;
   MUSTER_ASSIGN(const store::JobRow job, FindJob(store_, group.first));
-  MUSTER_ASSIGN(store::GroupRow row, store_.ReadGroup(group.first, group.second));
-  spec = std::make_shared<const GroupSpec>(group, job.info.first_task, std::move(row.spec));
-  Remember(spec);
-  return spec;
+  MUSTER_ASSIGN(const store::GroupRow row, store_.ReadGroup(group.first, group.second));
+  return Remember(group, job.info.first_task, row.spec);
 }
 
 Result<std::shared_ptr<const store::InputChunk>> OrderWriter::ChunkOf(Key task) {
-  std::shared_ptr<const store::InputChunk> chunk = inputs_.AtOrBefore(task);
-  if (Holds(chunk.get(), task.first, task.second)) return chunk;
+  const auto* known = inputs_.AtOrBefore(task);
+  if (known != nullptr && Holds(known->get(), task.first, task.second)) return *known;
   MUSTER_ASSIGN(store::InputChunk read, store_.ReadInputs(task.first, task.second));
-  chunk = std::make_shared<const store::InputChunk>(std::move(read));
+  auto chunk = std::make_shared<const store::InputChunk>(std::move(read));
   Remember(chunk);
   return chunk;
 }
 
-// `bytes` is the size so far of the last message.
-Result<> OrderWriter::Append(const core::Assignment& assignment, Written& written,
-                             std::size_t& bytes) {
+void OrderWriter::Begin(const core::Assignment& assignment, const GroupSpec& group, Page& page,
+                        v1::Assignment& wire) {
+  wire.set_job(Number(assignment.job));
+  wire.set_prefetched(assignment.prefetched);
+  page.bytes += kGrantOverhead;
+  if (!assignment.gang && page.policy == assignment.policy.get() && page.spec == group.spec) return;
+  ToWire(*assignment.policy, *group.spec, *wire.mutable_spec());
+  if (assignment.gang) WriteRendezvous(*assignment.gang, *wire.mutable_gang());
+  page.bytes += wire.ByteSizeLong();
+  page.policy = page.remembers_spec && !assignment.gang ? assignment.policy.get() : nullptr;
+  page.spec = group.spec;
+}
+
+Result<> OrderWriter::Append(const core::Assignment& assignment, Written& written, Page& page) {
   const auto set_aside = [&](const core::Grant& grant, const Error& error) -> Result<> {
     if (error.code == Code::kUnavailable) return std::unexpected(error);
     written.unsent.push_back({.job = assignment.job, .grant = grant, .why = error.message});
@@ -100,8 +109,8 @@ Result<> OrderWriter::Append(const core::Assignment& assignment, Written& writte
       MUSTER_TRY(set_aside(grant, spec.error()));
       continue;
     }
-    const GroupSpec& group = **spec;
-    if (group.spec.has_inputs && !Holds(chunk.get(), assignment.job, grant.task)) {
+    const GroupSpec& group = *spec;
+    if (group.spec->has_inputs && !Holds(chunk.get(), assignment.job, grant.task)) {
       const auto found = ChunkOf({assignment.job, grant.task});
       if (!found) {
         MUSTER_TRY(set_aside(grant, found.error()));
@@ -109,18 +118,14 @@ Result<> OrderWriter::Append(const core::Assignment& assignment, Written& writte
       }
       chunk = *found;
     }
-    if (bytes >= kFullMessageBytes) {
+    if (page.bytes >= kFullMessageBytes) {
       written.messages.emplace_back();
-      bytes = 0;
+      page = {.remembers_spec = page.remembers_spec};
       wire = nullptr;
     }
     if (wire == nullptr) {
       wire = written.messages.back().add_assignments();
-      wire->set_job(Number(assignment.job));
-      wire->set_prefetched(assignment.prefetched);
-      ToWire(*assignment.policy, group.spec, *wire->mutable_spec());
-      if (assignment.gang) WriteRendezvous(*assignment.gang, *wire->mutable_gang());
-      bytes += wire->ByteSizeLong();
+      Begin(assignment, group, page, *wire);
     }
     v1::Grant& out = *wire->add_grants();
     out.set_attempt(Number(grant.attempt));
@@ -129,12 +134,12 @@ Result<> OrderWriter::Append(const core::Assignment& assignment, Written& writte
     WriteCards(grant.cards, out);
     if (assignment.gang) out.set_rank(grant.task);
     if (chunk) out.set_input(chunk->inputs[grant.task - chunk->first]);
-    bytes += kGrantOverhead + out.input().size() + out.cards_size();
+    page.bytes += kGrantOverhead + out.input().size() + out.cards_size();
   }
   return {};
 }
 
-Result<OrderWriter::Written> OrderWriter::Write(const core::Orders& orders) {
+Result<OrderWriter::Written> OrderWriter::Write(const core::Orders& orders, bool remembers_spec) {
   Written written;
   v1::ServerMessage& first = written.messages.emplace_back();
   first.set_acknowledged(orders.acknowledged);
@@ -143,9 +148,9 @@ Result<OrderWriter::Written> OrderWriter::Write(const core::Orders& orders) {
   WriteIds(orders.abandon, *first.mutable_abandon());
   WriteIds(orders.stop, *first.mutable_stop());
 
-  std::size_t bytes = 0;
+  Page page{.remembers_spec = remembers_spec};
   for (const core::Assignment& assignment : orders.assignments) {
-    MUSTER_TRY(Append(assignment, written, bytes));
+    MUSTER_TRY(Append(assignment, written, page));
   }
   WriteIds(orders.recall, *written.messages.back().mutable_recall());
   return written;

@@ -10,6 +10,12 @@
 
 namespace muster::server {
 
+struct GroupSpec {
+  std::pair<JobId, TaskIndex> key;
+  std::uint32_t first_task = 0;  // Of its job, as users number it.
+  std::shared_ptr<const store::Spec> spec;
+};
+
 // Turns the core's orders into messages. The core carries no command or payload, so they are added
 // here: from what was just committed if that is still cached, else from the store.
 class OrderWriter {
@@ -29,25 +35,32 @@ class OrderWriter {
     std::vector<v1::ServerMessage> messages;
     std::vector<Unsent> unsent;  // Their rows are damaged, so trying again would not help.
   };
-  Result<Written> Write(const core::Orders& orders);
+  Result<Written> Write(const core::Orders& orders, bool remembers_spec);
 
  private:
   using Key = std::pair<JobId, TaskIndex>;
-  struct GroupSpec {
-    Key key;
-    std::uint32_t first_task = 0;  // Of its job, as users number it.
-    store::Spec spec;
+
+  // The message that is being filled.
+  struct Page {
+    bool remembers_spec = false;
+    std::size_t bytes = 0;
+    // Of its last assignment, if the next may leave them out.
+    const core::Policy* policy = nullptr;
+    std::shared_ptr<const store::Spec> spec;
   };
 
-  Result<> Append(const core::Assignment& assignment, Written& written, std::size_t& bytes);
-  Result<std::shared_ptr<const GroupSpec>> SpecOf(Key group);
+  Result<> Append(const core::Assignment& assignment, Written& written, Page& page);
+  static void Begin(const core::Assignment& assignment, const GroupSpec& group, Page& page,
+                    v1::Assignment& wire);
+  Result<GroupSpec> SpecOf(Key group);
   Result<std::shared_ptr<const store::InputChunk>> ChunkOf(Key task);
-  void Remember(const std::shared_ptr<const GroupSpec>& spec);
+  GroupSpec Remember(Key group, std::uint32_t first_task, const store::Spec& spec);
   void Remember(const std::shared_ptr<const store::InputChunk>& chunk);
 
   store::Store& store_;
   LruCache<Key, GroupSpec> specs_;
-  LruCache<Key, store::InputChunk> inputs_;
+  LruCache<Key, std::shared_ptr<const store::InputChunk>> inputs_;
+  std::shared_ptr<const store::Spec> last_spec_;  // Jobs that come together tend to be alike.
 };
 
 }  // namespace muster::server

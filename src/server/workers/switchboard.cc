@@ -1,5 +1,6 @@
 #include "server/workers/switchboard.h"
 
+#include <atomic>
 #include <deque>
 
 #include "server/workers/reports.h"
@@ -21,6 +22,11 @@ engine::CommandPtr Tell(
       std::move(answer));
 }
 
+bool OnlyAcknowledge(const core::Orders& orders) {
+  return orders.assignments.empty() && orders.recall.empty() && orders.stop.empty() &&
+         orders.abandon.empty() && !orders.lease && !orders.close;
+}
+
 }  // namespace
 
 class Switchboard::Line final : public WorkerConversation,
@@ -40,10 +46,12 @@ class Switchboard::Line final : public WorkerConversation,
       End(sync.error());
       return;
     }
+    if (sync->hello) remembers_spec_ = message.hello().remembers_spec();
     if (sync->hello && sync->hello->profile.address.empty()) sync->hello->profile.address = host_;
     {
       const std::scoped_lock lock(mutex_);
       ++uncommitted_;
+      if (!message.unhurried()) hurried_ = message.sequence();
     }
     board_.post_(Tell(
         [session = session_, sync = *std::move(sync)](core::Core& core) mutable {
@@ -87,10 +95,24 @@ class Switchboard::Line final : public WorkerConversation,
   void Queue(std::vector<v1::ServerMessage> messages, std::optional<Result<>> ending) {
     const std::scoped_lock lock(mutex_);
     if (ending_) return;
+    if (!messages.empty()) {
+      v1::ServerMessage& first = messages.front();
+      first.set_acknowledged(std::max(first.acknowledged(), std::exchange(withheld_, 0)));
+      sent_ = std::max(sent_, first.acknowledged());
+    }
     std::ranges::move(messages, std::back_inserter(outbox_));
     ending_ = std::move(ending);
   }
 
+  // Returns whether the acknowledgement can wait for the next message.
+  bool Withhold(std::uint64_t sequence) {
+    const std::scoped_lock lock(mutex_);
+    if (hurried_ > sent_) return false;
+    withheld_ = std::max(withheld_, sequence);
+    return true;
+  }
+
+  [[nodiscard]] bool remembers_spec() const { return remembers_spec_; }
   void Flush() const { wake_(); }
 
   void End(const Error& cause) {
@@ -116,10 +138,16 @@ class Switchboard::Line final : public WorkerConversation,
   const Wake wake_;
   const std::string host_;
   bool greeted_ = false;
+  std::atomic<bool> remembers_spec_ = false;
 
   std::mutex mutex_;
   std::deque<v1::ServerMessage> outbox_;
   std::size_t uncommitted_ = 0;
+  // Sequences: the last that asked for a prompt acknowledgement, the last that has had one, and the
+  // last that is owed one.
+  std::uint64_t hurried_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t withheld_ = 0;
   bool input_ended_ = false;
   std::optional<Result<>> ending_;
 };
@@ -148,7 +176,8 @@ void Switchboard::Dispatch(const store::Writes& writes) {
       line->End(orders.close->error());
       continue;
     }
-    Result<OrderWriter::Written> written = writer_.Write(orders);
+    if (OnlyAcknowledge(orders) && line->Withhold(orders.acknowledged)) continue;
+    Result<OrderWriter::Written> written = writer_.Write(orders, line->remembers_spec());
     if (!written) {
       line->End(written.error());
       continue;

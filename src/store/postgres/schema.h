@@ -5,9 +5,9 @@
 namespace muster::store::postgres {
 
 // The tables are those that sqlite/schema.h describes, with the same columns in the same order, but
-// for `arrears`; and what several servers need besides. Text is bytea; connection.cc says why. Rows
-// that are rewritten all the time leave room in their pages, so that no index need change with
-// them.
+// for `arrears` and `bundles`; and what several servers need besides. Text is bytea; connection.cc
+// says why. Rows that are rewritten all the time leave room in their pages, so that no index need
+// change with them.
 constexpr const char* kFirstFormat = R"sql(DO $$ BEGIN
 IF to_regnamespace('muster') IS NULL THEN CREATE SCHEMA muster; END IF;
 

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "store/sql/arrears.h"
+#include "store/sql/bundles.h"
 #include "store/sql/layout.h"
 
 namespace muster::store::sql {
@@ -126,14 +127,21 @@ Result<> CopyTables(Database& from, Database& to, std::optional<Failure>& source
   return {};
 }
 
-// The copy has none, since it may be PostgreSQL.
+// The copy has neither bundles nor arrears, since it may be PostgreSQL.
 Result<> SettleIntoCopy(Database& from, Database& to, std::optional<Failure>& source_failure) {
   std::map<std::string, Edits> owed;
+  bool is_writing = false;
   try {
-    VisitArrears(from, [&](std::string_view partition, std::string_view encoded) {
-      AppendArrears(encoded, owed[std::string(partition)]);
+    VisitBundles(from, [&](std::string_view partition, Edits& edits) {
+      is_writing = true;
+      edits.Apply(to, partition);
+      is_writing = false;
+    });
+    VisitArrears(from, [&](std::string_view partition, std::string_view packed) {
+      owed[std::string(partition)].AddPacked(packed, kArrearsName);
     });
   } catch (const Failure& failure) {
+    if (is_writing) throw;
     source_failure = failure;
     return Fail(Code::kInternal, "the source failed");
   }
@@ -226,7 +234,7 @@ Result<> Copy(Pool& from, Pool& to, const Leap& leap) {
       // Of the target's own settings, those that tie it to its blobs stay.
       target.Run("DELETE FROM settings WHERE name < 'blobs' OR name >= 'blobt'");
       MUSTER_TRY(CopyTables(source, target, source_failure));
-      if (from.commits_before_arrears()) MUSTER_TRY(SettleIntoCopy(source, target, source_failure));
+      if (from.has_arrears()) MUSTER_TRY(SettleIntoCopy(source, target, source_failure));
       const auto skipped = static_cast<std::int64_t>(leap.skipped_jobs);
       target.Run("UPDATE catalog SET commits = commits + 1, first_job = first_job + ?1", skipped);
       target.Run(

@@ -24,7 +24,7 @@ struct Table {
   std::int64_t page_rows = 1024;
 };
 
-// All but `arrears`, and those that index a cache, which belongs with its blobs.
+// All but `arrears`, `bundles`, and those that index a cache, which belongs with its blobs.
 const std::vector<Table>& Tables();
 
 // What sets a copy apart from a source that may have gone on without it.

@@ -12,9 +12,9 @@
 namespace muster::store::sql {
 
 template <typename Record>
-Record Decoded(const Rows& rows, int column, std::string_view what, JobId job) {
+Record Decoded(std::string_view bytes, std::string_view what, JobId job) {
   Record record;
-  if (Decode(rows.Bytes(column), record)) return record;
+  if (Decode(bytes, record)) return record;
   throw Failure(Failure::Kind::kDamagedRow,
                 fmt::format("the checksum of {} of job {} is wrong", what, Number(job)));
 }
@@ -48,19 +48,16 @@ inline std::optional<JobId> FirstJobId(Rows rows) {
   return rows.As<JobId>(0);
 }
 
-// id, state, any, and the path in its leaf's row if there is one
-inline core::JobRecord RecordAt(const Rows& rows) {
-  const auto id = rows.As<JobId>(0);
-  auto record = Decoded<core::JobRecord>(rows, 1, "the state", id);
+// `path` is from its leaf's row, or is empty if there is none.
+inline core::JobRecord RecordOf(JobId id, std::string_view state, std::string_view path) {
+  auto record = Decoded<core::JobRecord>(state, "the state", id);
   record.id = id;
-  if (const std::string_view path = rows.Bytes(3); !path.empty()) record.queue = path;
+  if (!path.empty()) record.queue = path;
   return record;
 }
 
-// The same, with info as the third.
-inline JobRow JobAt(const Rows& rows) {
-  return {.record = RecordAt(rows),
-          .info = Decoded<JobInfo>(rows, 2, "the name", rows.As<JobId>(0))};
+inline core::GroupRecord LoneGroupOf(JobId job, std::string_view policy) {
+  return {.job = job, .count = 1, .policy = Decoded<core::Policy>(policy, "the policy", job)};
 }
 
 // first_task, tasks, policy
@@ -68,13 +65,13 @@ inline core::GroupRecord GroupAt(const Rows& rows, JobId job) {
   return {.job = job,
           .first = static_cast<TaskIndex>(rows.Integer(0)),
           .count = static_cast<std::uint32_t>(rows.Integer(1)),
-          .policy = Decoded<core::Policy>(rows, 2, "the policy", job)};
+          .policy = Decoded<core::Policy>(rows.Bytes(2), "the policy", job)};
 }
 
-// any, ordinal, body
-inline bool VisitRow(const Rows& rows, JobId job, const EventVisitor& visit) {
-  std::uint64_t ordinal = rows.Integer(1);
-  for (auto& event : Decoded<std::vector<core::TaskEvent>>(rows, 2, "an outcome", job)) {
+// `ordinal` is that of the first in the body.
+inline bool VisitBody(JobId job, std::uint64_t ordinal, std::string_view body,
+                      const EventVisitor& visit) {
+  for (auto& event : Decoded<std::vector<core::TaskEvent>>(body, "an outcome", job)) {
     if (!visit(ordinal++, event)) return false;
   }
   return true;

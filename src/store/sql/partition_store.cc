@@ -1,6 +1,5 @@
 #include "store/sql/partition_store.h"
 
-#include <array>
 #include <atomic>
 
 #include "store/codec.h"
@@ -8,45 +7,13 @@
 #include "store/sql/decoding.h"
 #include "store/sql/journal.h"
 #include "store/sql/layout.h"
+#include "store/sql/own_rows.h"
 #include "store/sql/scribe.h"
 #include "store/sql/usage.h"
 #include "store/sql/writing.h"
 
 namespace muster::store::sql {
 namespace {
-
-// What a lone job's own row may hold, in the columns of the table that it would otherwise be in.
-constexpr const char* kOwnGroup =
-    "SELECT CAST(0 AS BIGINT), CAST(1 AS BIGINT), policy, spec FROM jobs WHERE partition = ?1 AND "
-    "id = ?2 AND length(policy) > 0";
-constexpr const char* kOwnInput =
-    "SELECT CAST(0 AS BIGINT), input FROM jobs WHERE partition = ?1 AND id = ?2 AND length(input) "
-    "> 0";
-constexpr const char* kOwnEvents =
-    "SELECT id, CAST(0 AS BIGINT), events FROM jobs WHERE partition = ?1 AND id = ?2 AND "
-    "length(events) > 0";
-
-void RequireRow(Rows& rows, JobId job, const std::function<Rows()>& otherwise) {
-  if (rows.Next()) return;
-  rows = otherwise();
-  if (rows.Next()) return;
-  throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
-}
-
-// As JobAt wants them.
-const char* QueryFor(const JobScan& scan) {
-  const auto query = [](bool unfinished_only, bool newest_first) {
-    return fmt::format(
-        "SELECT id, state, info, path FROM jobs {} LEFT JOIN queues AS q ON q.partition = ?1 AND "
-        "q.name = queue WHERE jobs.partition = ?1 AND {} AND id {} ?2 ORDER BY id {} LIMIT ?3",
-        unfinished_only ? "INDEXED BY jobs_unfinished" : "",
-        unfinished_only ? "phase != 3 AND +phase BETWEEN 1 AND 2" : "+phase BETWEEN 1 AND 3",
-        newest_first ? "<" : ">", newest_first ? "DESC" : "");
-  };
-  static const std::array kQueries = {query(false, false), query(false, true), query(true, false),
-                                      query(true, true)};
-  return kQueries.at((scan.unfinished_only ? 2 : 0) + (scan.newest_first ? 1 : 0)).c_str();
-}
 
 // A reader may stop at any event, so pages begin small.
 constexpr std::int64_t kFirstPageRows = 4;
@@ -209,24 +176,8 @@ class PartitionStore final : public Store {
     });
   }
 
-  Result<std::vector<core::StoredJob>> PlainLiveJobs() override {
-    return ReadSettled([&](Database& db) {
-      Rows rows = db.Query(
-          "SELECT id, state, policy, (SELECT path FROM queues WHERE partition = ?1 AND queues.name "
-          "= queue) FROM jobs INDEXED BY jobs_unfinished WHERE partition = ?1 AND phase != 3 AND "
-          "+phase = 1 AND length(policy) > 0 ORDER BY id",
-          name_);
-      std::vector<core::StoredJob> jobs;
-      while (rows.Next()) {
-        core::JobRecord record = RecordAt(rows);
-        if (record.events > 0 || core::KeysNeedLines(record.routing)) continue;
-        const JobId id = record.id;
-        jobs.push_back({.record = std::move(record), .ledger = core::Ledger(1)});
-        jobs.back().groups.push_back(
-            {.job = id, .count = 1, .policy = Decoded<core::Policy>(rows, 2, "the policy", id)});
-      }
-      return jobs;
-    });
+  Result<std::vector<core::StoredJob>> ScanLiveJobs(JobId after, std::size_t limit) override {
+    return ReadSettled([&](Database& db) { return own_rows_.ScanLive(db, after, limit); });
   }
 
   Result<std::vector<core::Rank>> ParkedJobs(const core::ParkedQuery& query) override {
@@ -253,15 +204,7 @@ class PartitionStore final : public Store {
   }
 
   Result<std::optional<JobRow>> FindJob(JobId id) override {
-    return ReadSettled([&](Database& db) -> std::optional<JobRow> {
-      Rows rows = db.Query(
-          "SELECT id, state, info, CASE WHEN ?3 = 0 AND queue != '' THEN "
-          "(SELECT path FROM queues WHERE partition = ?1 AND queues.name = queue) END "
-          "FROM jobs WHERE partition = ?1 AND id = ?2 AND phase BETWEEN 1 AND 3",
-          name_, id, std::int64_t{pool_->is_salvaging()});
-      if (!rows.Next()) return std::nullopt;
-      return JobAt(rows);
-    });
+    return ReadSettled([&](Database& db) { return own_rows_.FindJob(db, id); });
   }
 
   Result<std::optional<JobId>> FindByName(const std::string& user,
@@ -276,18 +219,14 @@ class PartitionStore final : public Store {
 
   Result<std::optional<JobId>> FindByRepeatKey(const std::string& user,
                                                const std::string& key) override {
-    return scribe_.FindByRepeatKey(user, key);
+    MUSTER_ASSIGN(const Scribe::KeyNews news, scribe_.Recall(user, key));
+    if (!news.may_be_settled) return news.job;
+    return pool_->ReadOneRow(
+        [&](Database& db) { return own_rows_.FindByRepeatKey(db, user, key); });
   }
 
   Result<std::vector<JobRow>> ScanJobs(const JobScan& scan) override {
-    return ReadSettled([&](Database& db) {
-      const JobId after =
-          scan.newest_first && scan.after == JobId{} ? core::kLastRank.job : scan.after;
-      Rows rows = db.Query(QueryFor(scan), name_, after, static_cast<std::int64_t>(scan.limit));
-      std::vector<JobRow> jobs;
-      while (rows.Next()) jobs.push_back(JobAt(rows));
-      return jobs;
-    });
+    return ReadSettled([&](Database& db) { return own_rows_.Scan(db, scan); });
   }
 
   Result<std::vector<core::GroupRecord>> ReadGroups(JobId job) override {
@@ -299,8 +238,8 @@ class PartitionStore final : public Store {
       std::vector<core::GroupRecord> groups;
       while (rows.Next()) groups.push_back(GroupAt(rows, job));
       if (!groups.empty()) return groups;
-      if (Rows own = db.Query(kOwnGroup, name_, job); own.Next())
-        groups.push_back(GroupAt(own, job));
+      if (const auto own = own_rows_.Find(db, job); own && !own->policy.empty())
+        groups.push_back(LoneGroupOf(job, own->policy));
       return groups;
     });
   }
@@ -311,9 +250,12 @@ class PartitionStore final : public Store {
           "SELECT first_task, tasks, policy, spec FROM task_groups WHERE partition = ?1 "
           "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
-      RequireRow(rows, job, [&] { return db.Query(kOwnGroup, name_, job); });
-      return GroupRow{.record = GroupAt(rows, job),
-                      .spec = Decoded<Spec>(rows, 3, "the command", job)};
+      const auto spec = [&](std::string_view bytes) {
+        return Decoded<Spec>(bytes, "the command", job);
+      };
+      if (rows.Next()) return GroupRow{.record = GroupAt(rows, job), .spec = spec(rows.Bytes(3))};
+      const OwnRow own = RequireOwn(db, job, &OwnRow::policy);
+      return GroupRow{.record = LoneGroupOf(job, own.policy), .spec = spec(own.spec)};
     });
   }
 
@@ -323,10 +265,13 @@ class PartitionStore final : public Store {
           "SELECT first_task, body FROM inputs WHERE partition = ?1 "
           "AND job = ?2 AND first_task <= ?3 ORDER BY first_task DESC LIMIT 1",
           name_, job, std::int64_t{task});
-      RequireRow(rows, job, [&] { return db.Query(kOwnInput, name_, job); });
-      InputChunk chunk{.job = job,
-                       .first = static_cast<TaskIndex>(rows.Integer(0)),
-                       .inputs = Decoded<std::vector<std::string>>(rows, 1, "an input", job)};
+      const auto chunk_of = [&](TaskIndex first, std::string_view body) {
+        return InputChunk{.job = job,
+                          .first = first,
+                          .inputs = Decoded<std::vector<std::string>>(body, "an input", job)};
+      };
+      InputChunk chunk = rows.Next() ? chunk_of(rows.As<TaskIndex>(0), rows.Bytes(1))
+                                     : chunk_of(0, RequireOwn(db, job, &OwnRow::input).input);
       if (task - chunk.first < chunk.inputs.size()) return chunk;
       throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} lacks an input", Number(job)));
     });
@@ -424,12 +369,24 @@ class PartitionStore final : public Store {
   }
 
   Result<std::vector<JobId>> FinishedBefore(WallTime time, std::size_t limit) override {
-    return ReadSettled([&](Database& db) {
+    const auto in_rows = [&](Database& db) {
       return JobIds(
           db.Query("SELECT id FROM jobs INDEXED BY jobs_done WHERE partition = ?1 AND phase = 3 "
                    "AND finished_at < ?2 LIMIT ?3",
                    name_, time, static_cast<std::int64_t>(limit)));
+    };
+    MUSTER_ASSIGN(std::vector<JobId> jobs, ReadSettled(in_rows));
+    if (jobs.size() == limit || !pool_->has_arrears()) return jobs;
+    MUSTER_ASSIGN(const bool has_bundle, pool_->Read([&](Database& db) {
+      return HasBundleFinishedBefore(db, name_, time);
+    }));
+    if (!has_bundle) return jobs;
+    Result<std::vector<JobId>> more = pool_->Write([&](Database& db) -> Result<std::vector<JobId>> {
+      UnbundleFinishedBefore(db, name_, time);
+      return in_rows(db);
     });
+    // A bundle that is damaged, or finds no room, must not keep the others.
+    return more || jobs.empty() ? more : jobs;
   }
 
   Result<std::vector<JobId>> ExpiredJobs(std::size_t limit) override {
@@ -458,19 +415,26 @@ class PartitionStore final : public Store {
     return Fail(Code::kUnavailable, "partition {} has another owner", name_);
   }
 
+  // With that column filled.
+  OwnRow RequireOwn(Database& db, JobId job, std::string OwnRow::* column) {
+    std::optional<OwnRow> own = own_rows_.Find(db, job);
+    if (own && !((*own).*column).empty()) return *std::move(own);
+    throw Failure(Failure::Kind::kMissingRow, fmt::format("job {} is no longer kept", Number(job)));
+  }
+
   // `page` gives a cursor, an ordinal and a body, for the rows after a cursor or after -1.
   template <typename Page>
   Result<> VisitPages(JobId job, std::int64_t limit, Page page, const EventVisitor& visit) {
     MUSTER_ASSIGN(bool has_more, ReadSettled([&](Database& db) {
-                    Rows own = db.Query(kOwnEvents, name_, job);
-                    return !own.Next() || VisitRow(own, job, visit);
+                    const std::optional<OwnRow> own = own_rows_.Find(db, job);
+                    return !own || own->events.empty() || VisitBody(job, 0, own->events, visit);
                   }));
     for (std::int64_t after = -1; has_more; limit = std::min(2 * limit, kLongestPageRows)) {
       MUSTER_TRY(pool_->Read([&](Database& db) {
         std::int64_t count = 0;
         for (Rows rows = page(db, after, limit); has_more && rows.Next(); ++count) {
           after = rows.Integer(0);
-          has_more = VisitRow(rows, job, visit);
+          has_more = VisitBody(job, rows.Integer(1), rows.Bytes(2), visit);
         }
         has_more &= count == limit;
       }));
@@ -482,6 +446,7 @@ class PartitionStore final : public Store {
   const std::string name_;
   std::atomic<Epoch> epoch_{};
   Scribe scribe_{*pool_, name_};
+  OwnRows own_rows_{*pool_, name_};
 };
 
 }  // namespace

@@ -51,6 +51,8 @@ class Pool {
   [[nodiscard]] virtual bool is_salvaging() const { return false; }
   // How many commits must have gone unread before the next go into arrears. Nothing for never.
   [[nodiscard]] virtual std::optional<int> commits_before_arrears() const { return std::nullopt; }
+  // Whether it has the tables `arrears` and `bundles`.
+  [[nodiscard]] bool has_arrears() const { return commits_before_arrears().has_value(); }
   // Whether another process could be writing too.
   [[nodiscard]] virtual bool is_shared() const = 0;
   // Whether this process may take the partition over. That then holds until the transaction ends.

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "store/seal.h"
 #include "store/sql/arrears.h"
+#include "store/sql/bundles.h"
+#include "store/sql/job_rows.h"
 
 namespace muster::store::sql {
 namespace {
@@ -15,91 +16,114 @@ constexpr std::size_t kMostBytes = 6 * kMiB;
 // Arrears are written twice, which large inputs and results would not repay.
 constexpr std::size_t kMostBytesPerJob = 2 * kKiB;
 
+// With so many, to defer a commit adds little even if a read must settle it at once.
+constexpr std::int64_t kNewJobsWorthARead = 64;
+
 // Its size must have been taken.
 bool HasSmallJobs(const stored::Edits& commit) {
   std::size_t bytes = 0;
-  for (const stored::Edits::Job& job : commit.jobs()) bytes += job.GetCachedSize();
+  for (const JobEdit& job : commit.jobs()) bytes += job.GetCachedSize();
   return bytes <= commit.jobs_size() * kMostBytesPerJob;
 }
 
 }  // namespace
 
-void Scribe::NoteSettled() {
-  edits_.Clear();
-  rows_ = 0;
-  bytes_ = 0;
-  has_arrears_ = false;
-  const std::scoped_lock lock(keys_mutex_);
-  keys_in_arrears_.clear();
-}
-
 Result<> Scribe::Begin(const std::function<Result<>(Database&)>& take_over) {
   const std::scoped_lock lock(writing_);
   is_owner_ = false;
-  MUSTER_TRY(pool_.Write([&](Database& db) {
-    if (pool_.commits_before_arrears()) SettleArrears(db, partition_);
+  MUSTER_TRY(Conclude(pool_.Write([&](Database& db) {
+    if (pool_.has_arrears()) sql::Settle(db, partition_, TakeArrears(db, /*is_fenced=*/false));
     return take_over(db);
-  }));
-  NoteSettled();
+  })));
   const std::scoped_lock keys_lock(keys_mutex_);
   highest_.clear();
   is_owner_ = true;
   return {};
 }
 
-void Scribe::RaiseHighest(const Writes& writes) {
+Scribe::Plan Scribe::PlanFor(const stored::Edits& commit) {
+  const std::optional<int> patience = pool_.commits_before_arrears();
+  if (!is_owner_ || !patience) return Plan::kSettleAll;
+  if (CountNewJobs(commit) >= kNewJobsWorthARead) unread_commits_ = *patience;
+  if (unread_commits_ < *patience) {
+    ++unread_commits_;
+    return Plan::kSettleAll;
+  }
+  const std::size_t bytes = commit.ByteSizeLong();
+  // With little room left, reads must not need any.
+  if (!HasSmallJobs(commit) || !pool_.CheckSpace()) return Plan::kSettleAll;
+  return rows_ < kMostRows && bytes_ + bytes < kMostBytes ? Plan::kDefer : Plan::kSettleMost;
+}
+
+void Scribe::Defer(Database& db, const stored::Edits& commit) {
+  AddToArrears(db, partition_, commit);
+  ++rows_;
+  bytes_ += commit.GetCachedSize();
+  for (const JobEdit& job : commit.jobs()) {
+    if (IsNew(job)) first_new_job_ = std::min(first_new_job_, job.id());
+  }
+}
+
+// Its memory of them is good only behind the fence, and if nobody else has settled any.
+Edits Scribe::TakeArrears(Database& db, bool is_fenced) {
+  const bool remembers = is_owner_ && is_fenced;
+  if (remembers && rows_ == 0) return {};
+  if (!remembers || CountArrears(db, partition_) != rows_) edits_ = ReadArrears(db, partition_);
+  ClearArrears(db, partition_);
+  rows_ = 0;
+  bytes_ = 0;
+  first_new_job_ = kNoJob;
+  return std::exchange(edits_, {});
+}
+
+// Others hear of a transaction only once it has ended.
+Result<> Scribe::Conclude(Result<> written) {
+  if (!written) {
+    is_owner_ = false;  // It may have happened or not.
+    return written;
+  }
+  has_arrears_ = rows_ > 0;
   const std::scoped_lock lock(keys_mutex_);
-  for (const auto& [id, job] : writes.new_jobs) {
-    std::string& highest = highest_[job.info.user].key;
-    if (std::string key = job.info.RepeatKey(); key > highest) highest = std::move(key);
+  keys_in_arrears_.ForgetUpTo(first_new_job_ - 1);
+  return written;
+}
+
+// Before they are committed, when only the owner's core asks, which knows them anyway.
+void Scribe::NoteKeys(const stored::Edits& commit) {
+  const std::scoped_lock lock(keys_mutex_);
+  for (const JobEdit& job : commit.jobs()) {
+    if (job.repeat_key().empty()) continue;
+    std::string& highest = highest_[job.user()].key;
+    if (job.repeat_key() > highest) highest = job.repeat_key();
+    keys_in_arrears_.Put({.text = job.repeat_key(), .user = job.user()}, JobId{job.id()}, job.id());
   }
 }
 
 Result<> Scribe::Commit(const Writes& writes, const std::function<void(Database&)>& write_rest) {
-  RaiseHighest(writes);
-  const std::optional<int> patience = pool_.commits_before_arrears();
+  Edits own;
+  const stored::Edits& commit = own.Add(writes);
   const std::scoped_lock lock(writing_);
-  const stored::Edits& commit = edits_.Add(writes);
-  const bool is_unread = is_owner_ && patience && unread_commits_ >= *patience;
-  if (!is_unread) ++unread_commits_;
-  const std::size_t bytes = is_unread ? commit.ByteSizeLong() : 0;
-  // With little room left, reads must not need any.
-  const bool defers = is_unread && rows_ < kMostRows && bytes_ + bytes < kMostBytes &&
-                      HasSmallJobs(commit) && pool_.CheckSpace();
-  const Result<> committed = pool_.WriteAndMark([&](Database& db) -> Result<> {
+  NoteKeys(commit);
+  const Plan plan = PlanFor(commit);
+  return Conclude(pool_.WriteAndMark([&](Database& db) -> Result<> {
     write_rest(db);
-    if (defers) {
-      AddToArrears(db, partition_, Seal(commit), std::ssize(writes.new_jobs));
-    } else if (!patience || (is_owner_ && !has_arrears_)) {
-      edits_.Apply(db, partition_);
-    } else if (is_owner_ && CountArrears(db, partition_) == rows_) {
-      SettleArrears(db, partition_, edits_);
-    } else {  // Someone else may have settled some.
-      SettleArrears(db, partition_);
-      Edits own;
-      own.Add(writes);
+    if (!pool_.has_arrears()) {
       own.Apply(db, partition_);
+      return {};
+    }
+    if (plan != Plan::kDefer) edits_ = TakeArrears(db, /*is_fenced=*/true);
+    edits_.Add(std::move(own));
+    switch (plan) {
+      case Plan::kDefer: Defer(db, commit); break;
+      case Plan::kSettleMost: Defer(db, SettleAllButNewest(db, partition_, edits_)); break;
+      case Plan::kSettleAll: sql::Settle(db, partition_, std::exchange(edits_, {})); break;
     }
     return {};
-  });
-  if (!committed) {
-    is_owner_ = false;  // It may have happened or not.
-    edits_.Clear();
-  } else if (!defers) {
-    NoteSettled();
-  } else {
-    ++rows_;
-    bytes_ += bytes;
-    has_arrears_ = true;
-    const std::scoped_lock keys_lock(keys_mutex_);
-    for (const auto& [id, job] : writes.new_jobs)
-      keys_in_arrears_[{job.info.user, job.info.RepeatKey()}] = id;
-  }
-  return committed;
+  }));
 }
 
 Result<> Scribe::Settle() {
-  if (!pool_.commits_before_arrears() || pool_.is_salvaging()) return {};
+  if (!pool_.has_arrears() || pool_.is_salvaging()) return {};
   unread_commits_ = 0;
   if (is_owner_ && !has_arrears_) return {};
   if (!is_owner_) {
@@ -109,12 +133,10 @@ Result<> Scribe::Settle() {
   }
   const std::scoped_lock lock(writing_);
   if (is_owner_ && !has_arrears_) return {};
-  MUSTER_TRY(pool_.Write([&](Database& db) -> Result<> {
-    SettleArrears(db, partition_);
+  return Conclude(pool_.Write([&](Database& db) -> Result<> {
+    sql::Settle(db, partition_, TakeArrears(db, /*is_fenced=*/false));
     return {};
   }));
-  NoteSettled();
-  return {};
 }
 
 Result<bool> Scribe::IsBeyondHighest(const std::string& user, const std::string& key) {
@@ -122,11 +144,13 @@ Result<bool> Scribe::IsBeyondHighest(const std::string& user, const std::string&
   if (const Highest& known = highest_[user]; known.is_read) return key > known.key;
   lock.unlock();
   MUSTER_ASSIGN(const std::string stored, pool_.Read([&](Database& db) {
+    // Bundles first, since a job may leave one for a row meanwhile.
+    const std::string bundled = pool_.has_arrears() ? HighestBundledKey(db, partition_) : "";
     Rows rows = db.Query(
         "SELECT repeat_key FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND \"user\" = ?2 "
         "AND repeat_key != '' ORDER BY repeat_key DESC LIMIT 1",
         partition_, user);
-    return std::string(rows.Next() ? rows.Bytes(0) : "");
+    return std::max(bundled, std::string(rows.Next() ? rows.Bytes(0) : ""));
   }));
   lock.lock();
   Highest& known = highest_[user];
@@ -134,26 +158,16 @@ Result<bool> Scribe::IsBeyondHighest(const std::string& user, const std::string&
   return key > known.key;
 }
 
-Result<std::optional<JobId>> Scribe::FindByRepeatKey(const std::string& user,
-                                                     const std::string& key) {
-  if (is_owner_) {
-    MUSTER_ASSIGN(const bool is_new, IsBeyondHighest(user, key));
-    if (is_new) return std::nullopt;
-    const std::scoped_lock lock(keys_mutex_);
-    if (const auto found = keys_in_arrears_.find(UsersKey(user, key));
-        found != keys_in_arrears_.end())
-      return found->second;
-  } else {
+Result<Scribe::KeyNews> Scribe::Recall(const std::string& user, const std::string& key) {
+  if (!is_owner_) {
     MUSTER_TRY(Settle());
+    return KeyNews();
   }
-  return pool_.ReadOneRow([&](Database& db) -> std::optional<JobId> {
-    Rows rows = db.Query(
-        "SELECT id FROM jobs INDEXED BY jobs_by_key WHERE partition = ?1 AND \"user\" = ?2 AND "
-        "repeat_key = ?3 AND repeat_key != '' AND phase BETWEEN 1 AND 3 ORDER BY id DESC LIMIT 1",
-        partition_, user, key);
-    if (!rows.Next()) return std::nullopt;
-    return rows.As<JobId>(0);
-  });
+  MUSTER_ASSIGN(const bool is_new, IsBeyondHighest(user, key));
+  if (is_new) return KeyNews{.may_be_settled = false};
+  const std::scoped_lock lock(keys_mutex_);
+  const std::optional<JobId> job = keys_in_arrears_.Find({.text = key, .user = user});
+  return KeyNews{.may_be_settled = !job, .job = job};
 }
 
 }  // namespace muster::store::sql

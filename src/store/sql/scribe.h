@@ -8,8 +8,7 @@
 #include <optional>
 #include <string>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "store/recent.h"
 #include "store/rows.h"
 #include "store/sql/edits.h"
 #include "store/sql/pool.h"
@@ -31,17 +30,26 @@ class Scribe {
   Result<> Settle();
 
   // Every submission asks this, so it settles nothing, and seldom reads.
-  Result<std::optional<JobId>> FindByRepeatKey(const std::string& user, const std::string& key);
+  struct KeyNews {
+    bool may_be_settled = true;  // Otherwise no table need be asked.
+    std::optional<JobId> job;    // In arrears.
+  };
+  Result<KeyNews> Recall(const std::string& user, const std::string& key);
 
  private:
+  enum class Plan : std::uint8_t { kSettleAll, kSettleMost, kDefer };
   struct Highest {
     std::string key;
     bool is_read = false;  // It covers those that were stored before Begin.
   };
-  using UsersKey = std::pair<std::string, std::string>;
 
-  void NoteSettled();
-  void RaiseHighest(const Writes& writes);
+  // These are called with `writing_` held.
+  Plan PlanFor(const stored::Edits& commit);
+  void Defer(Database& db, const stored::Edits& commit);
+  Edits TakeArrears(Database& db, bool is_fenced);
+  Result<> Conclude(Result<> written);
+
+  void NoteKeys(const stored::Edits& commit);
   Result<bool> IsBeyondHighest(const std::string& user, const std::string& key);
 
   Pool& pool_;
@@ -52,12 +60,15 @@ class Scribe {
   std::atomic<int> unread_commits_ = 0;
 
   std::mutex writing_;
-  Edits edits_;  // Those in arrears, while it is the owner.
+  // What is in arrears, while it is the owner.
+  Edits edits_;
   int rows_ = 0;
   std::size_t bytes_ = 0;
+  std::uint64_t first_new_job_ = kNoJob;
+  static constexpr std::uint64_t kNoJob = ~std::uint64_t{0};
 
   std::mutex keys_mutex_;
-  absl::flat_hash_map<UsersKey, JobId> keys_in_arrears_;
+  Recent<JobId> keys_in_arrears_;  // Stamped with their jobs' ids.
   // Of each user's keys. Those that clients make up begin with the time, so most new ones pass it.
   std::map<std::string, Highest> highest_;
 };

@@ -22,8 +22,6 @@ std::int64_t MinuteOf(WallTime time) {
 
 std::int64_t FirstOfItsDay(std::int64_t minute) { return minute - (minute % kMinutesPerDay); }
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 // queue, user, attempts, task, cpu, memory_gib, gpu
 UsageRow UsageAt(const Rows& rows) {
   return {.queue = std::string(rows.Bytes(0)),
@@ -60,10 +58,10 @@ void ListUsage(const std::vector<core::JobChange>& jobs, stored::Edits& edits) {
       sum->set_user(record.owner.user);
     }
     sum->set_attempts(sum->attempts() + consumed.attempts);
-    sum->set_task(sum->task() + Seconds(consumed.task));
-    sum->set_cpu(sum->cpu() + Seconds(consumed.cpu));
-    sum->set_memory_gib(sum->memory_gib() + Seconds(consumed.memory_gib));
-    sum->set_gpu(sum->gpu() + Seconds(consumed.gpu));
+    sum->set_task(sum->task() + InSeconds(consumed.task));
+    sum->set_cpu(sum->cpu() + InSeconds(consumed.cpu));
+    sum->set_memory_gib(sum->memory_gib() + InSeconds(consumed.memory_gib));
+    sum->set_gpu(sum->gpu() + InSeconds(consumed.gpu));
   }
 }
 

@@ -90,14 +90,14 @@ class Copier {
     const Owed owed = source_->Read(SalvageArrears).value_or(Owed{.is_whole = false});
     if (!owed.is_whole)
       NoteLoss("some recent commits are lost; tasks that ended in them run again");
-    for (const auto& [partition, encoded] : owed.commits) {
-      sql::Edits edits;
-      const Result<> settled = source_->Write([&](sql::Database& db) -> Result<> {
-        sql::AppendArrears(encoded, edits);
-        edits.Apply(db, partition);
-        return {};
+    for (const auto& [partition, packed] : owed.commits) {
+      const auto settled = source_->Write([&](sql::Database& db) -> Result<std::int64_t> {
+        sql::Edits edits;
+        const std::int64_t jobs = sql::CountNewJobs(edits.AddPacked(packed, sql::kArrearsName));
+        sql::Settle(db, partition, std::move(edits));
+        return jobs;
       });
-      if (settled) unsettled -= static_cast<std::int64_t>(edits.new_jobs());
+      if (settled) unsettled -= *settled;
       if (!settled) ++salvage_.commits_lost;
     }
     salvage_.jobs_lost += std::max<std::int64_t>(unsettled, 0);
@@ -138,11 +138,16 @@ class Copier {
     if (const Result<core::Counters> counters = from.ReadCounters()) {
       return JobId{Number(counters->next_job) + ids_lost_};
     }
-    const Result<std::uint64_t> highest = source_->Read([&](sql::Database& db) {
-      Rows rows = db.Query("SELECT max(id) FROM jobs WHERE partition = ?1", name);
-      return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
-    });
-    return JobId{std::max(marker_.job_ids, highest.value_or(0)) + 1};
+    const auto highest = [&](const char* sql) {
+      const Result<std::uint64_t> id = source_->Read([&](sql::Database& db) {
+        Rows rows = db.Query(sql, name);
+        return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
+      });
+      return id.value_or(0);
+    };
+    return JobId{
+        1 + std::max({marker_.job_ids, highest("SELECT max(id) FROM jobs WHERE partition = ?1"),
+                      highest("SELECT max(last_job) FROM bundles WHERE partition = ?1")})};
   }
 
   Result<> CopyPartition(const std::string& name) {

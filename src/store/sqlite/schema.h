@@ -76,7 +76,7 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_name ON jobs (partition, user, name, id) WHERE name != '';
 CREATE INDEX jobs_by_key ON jobs (partition, user, repeat_key, id) WHERE repeat_key != '';
 CREATE INDEX jobs_open ON jobs (partition, phase, queue, priority DESC, id) WHERE phase != 3;
-CREATE INDEX jobs_unfinished ON jobs (partition, id) WHERE phase != 3;
+CREATE INDEX jobs_unfinished ON jobs (partition, id, phase) WHERE phase != 3;
 CREATE INDEX jobs_done ON jobs (partition, finished_at) WHERE phase = 3;
 
 CREATE TABLE task_groups (
@@ -97,6 +97,15 @@ CREATE INDEX events_by_span ON events (partition, job, span);
 
 -- Commits whose Edits are not yet in their tables; sql/arrears.h says why.
 CREATE TABLE arrears (partition TEXT NOT NULL, body BLOB NOT NULL);
+
+-- Finished jobs that have no row in `jobs`, as Edits; sql/bundles.h says which. The two requests are
+-- the times in their ids, and `finished_at` is the latest.
+CREATE TABLE bundles (
+  partition TEXT NOT NULL, first_job INTEGER NOT NULL, last_job INTEGER NOT NULL,
+  first_request INTEGER NOT NULL, last_request INTEGER NOT NULL, finished_at INTEGER NOT NULL,
+  body BLOB NOT NULL, UNIQUE (partition, last_job));
+CREATE INDEX bundles_by_request ON bundles (partition, last_request, first_request);
+CREATE INDEX bundles_done ON bundles (partition, finished_at);
 
 CREATE TABLE blob_uses (
   partition TEXT, job INTEGER, output INTEGER, digest TEXT NOT NULL,

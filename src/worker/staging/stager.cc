@@ -118,7 +118,7 @@ Result<> Stager::Prepare(const client::Task& task, Staged& staged, Effort& effor
   Result<> built = Build(request, staged, effort);
   for (bool has_recovered = false; !built; built = Build(request, staged, effort)) {
     staged.directory.reset();
-    if (built.error().code == Code::kNotFound && !staged.action && MayYetArrive(task.kind->job)) {
+    if (built.error().code == Code::kNotFound && !staged.action && MayYetArrive(task.job)) {
       effort.NoteWaiting();
       SleepUnlessStopped(kBetweenLooks, effort.watch().stop);
       MUSTER_TRY(effort.Step());
