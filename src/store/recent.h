@@ -29,7 +29,7 @@ class Recent {
  public:
   void Put(UsersText key, Value value, std::uint64_t stamp) {
     if (highest_ < key) highest_ = key;
-    entries_.push_back({.key = std::move(key), .value = std::move(value), .stamp = stamp});
+    entries_.emplace_back(std::move(key), std::move(value), stamp);
   }
 
   // The latest.

@@ -6,6 +6,7 @@ import unittest
 from harness import FREE_PORTS, until
 from postgres_harness import ClusterTest
 from queue_harness import QueueTest, queue
+from rpc import Api
 
 
 class Moving(ClusterTest, QueueTest):
@@ -84,8 +85,11 @@ class Moving(ClusterTest, QueueTest):
             "-q", "root.team", "--once", first="echo early", then="echo late"
         )
         self.assertIn("already running", self.muster("migrate", *self.shared, code=1).err)
+        api = Api(self)
+        for _ in range(30):  # With no read among them, so that the last are only in arrears.
+            last = api.submit(queue="root.team", spec={"handler": "none"})
         self.server.end()
-        self.muster("migrate", *self.shared)
+        self.assertIn(f"Migrated {last} jobs", self.muster("migrate", *self.shared).out)
         self.assertIn("was migrated", self.muster("server", *FREE_PORTS, code=1).err)
 
         self.join("a")
@@ -94,7 +98,7 @@ class Moving(ClusterTest, QueueTest):
         self.muster("wait", running)
         self.assertEqual(self.muster("logs", running).out, "early\nlate\n")
         self.assertEqual(self.lines("starts"), ["1"])
-        self.assertEqual(self.submit("-q", "root.team", "--", "true"), running + 1)
+        self.assertEqual(self.submit("-q", "root.team", "--", "true"), last + 1)
 
     def test_a_restore_changes_nothing_in_its_backup_and_tells_of_damage_there(self):
         self.start_server()

@@ -60,6 +60,9 @@ class Protocol(PoolTest):
         self.assertTrue(next(answers).answers[0].HasField("refused"))
         worker.put({"sequence": 4})
         self.assertEqual(next(orders).acknowledged, 4)
+        worker.put({"sequence": 5, "unhurried": True})
+        worker.put(None)
+        self.assertEqual(next(orders).acknowledged, 5)
 
     def test_output_can_be_read_between_its_last_piece_and_the_report(self):
         job = self.api.submit(spec=shell("true"))

@@ -323,11 +323,12 @@ class Fleets(RolesTest):
             Code.INVALID_ARGUMENT, self.admin, "ApplyFleet", text=bad, file_name="f.yaml"
         )
         self.assertRegex(said, r"\Af\.yaml:2: .*\nf\.yaml:3: .*\Z")
-        for size in (-1, 100_001):
+        for size in (None, -1, 100_001):
             self.assert_refused(
                 Code.INVALID_ARGUMENT, self.admin, "ScaleFleet", name="ci", size=size
             )
-        for method in ("ScaleFleet", "DeleteFleet", "ListFleets"):
+        self.assert_refused(Code.NOT_FOUND, self.admin, "ScaleFleet", name="other", size=1)
+        for method in ("DeleteFleet", "ListFleets"):
             self.assert_refused(Code.NOT_FOUND, self.admin, method, name="other")
         self.assertEqual(self.admin.ask("ListFleets"), before)
 

@@ -8,6 +8,7 @@
 #include "store/recent.h"
 #include "store/sql/copying.h"
 #include "store/sqlite/repair.h"
+#include "store/sqlite/schema.h"
 #include "store/sqlite_fixture.h"
 #include "support/scratch_postgres.h"
 
@@ -30,10 +31,12 @@ class BundlesTest : public SqliteTest {
 
   Call& Submit(Writes& writes) {
     const JobId id{calls_.size() + 1};
-    Call& call = calls_[id] = {.row = {.record = {.id = id, .queue = "root.a", .tasks = 1},
-                                       .info = {.user = random_() % 2 == 0 ? "ann" : "bob",
-                                                .request_id = FirstRequestId(TimeOf(id))}},
-                               .input = std::to_string(random_())};
+    Call& call = calls_[id] = {
+        .row = {.record = {.id = id, .queue = "root.a", .tasks = 1},
+                .info = {.user = random_() % 2 == 0 ? "ann" : "bob",
+                         .request_id =
+                             FirstRequestId(TimeOf(id) - (Number(id) % 2 * (skew_ + 1us)))}},
+        .input = std::to_string(random_())};
     if (random_() % 20 == 0) call.row.info.name = "named";
     writes.new_jobs[id] = {.info = call.row.info, .specs = {{0, {.has_inputs = true}}}};
     writes.inputs.push_back(std::make_shared<const InputChunk>(id, 0, std::vector{call.input}));
@@ -114,6 +117,7 @@ class BundlesTest : public SqliteTest {
   }
   std::int64_t Bundles() { return Count("SELECT count(*) FROM bundles"); }
 
+  Duration skew_{0};  // Of every other call.
   std::mt19937 random_{1};
   std::map<JobId, Call> calls_;
 };
@@ -194,6 +198,39 @@ TEST_F(BundlesTest, DamageIsNamedAndARepairLosesOnlyThatBundle) {
   const Salvage salvage = Repair({.path = path_}, scratch_ / "originals").value();
   EXPECT_EQ(salvage.jobs_lost, 128);
   EXPECT_EQ(salvage.jobs_kept, calls_.size() - 128);
+}
+
+TEST_F(BundlesTest, ADamagedOneKeepsNoOtherFromExpiring) {
+  Play(5, 100);
+  Check(*store_);
+  Database(path_).RunScript("UPDATE bundles SET body = zeroblob(40) WHERE rowid = 1");
+  for (std::int64_t left = Bundles(); left > 1; --left) {
+    ASSERT_TRUE(store_->FinishedBefore(kDawn + 1h, 1000));
+    ASSERT_EQ(Bundles(), left - 1);
+  }
+}
+
+TEST_F(BundlesTest, ARepairNeedsNoneOfTheirIndexes) {
+  Play(3, 100);
+  Check(*store_);
+  Play(3, 100);
+  const std::int64_t page =
+      Count("SELECT rootpage FROM sqlite_schema WHERE name = 'sqlite_autoindex_bundles_1'");
+  Close();
+  Zero(path_, (page - 1) * kPageBytes, kPageBytes);
+  EXPECT_EQ(Repair({.path = path_}, scratch_ / "originals").value().jobs_lost, 0);
+  Reopen();
+  Check(*store_);
+}
+
+TEST_F(BundlesTest, TheRequestsOfClientsWhoseClocksDifferAreFoundInFewOfThem) {
+  skew_ = 300ms;
+  Play(30, 100);
+  Check(*store_);
+  EXPECT_GT(Bundles(), 3);
+  EXPECT_EQ(Count("SELECT count(*) FROM bundles a, bundles b WHERE a.rowid != b.rowid AND "
+                  "a.first_request < b.last_request AND b.first_request < a.last_request"),
+            0);
 }
 
 TEST_F(BundlesTest, RequestIdsThatDoNotTellTheTimeKeepTheirRows) {

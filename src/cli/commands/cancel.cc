@@ -59,7 +59,7 @@ Result<std::int64_t> CancelPage(const Context& context, const Client& client, co
       MUSTER_TRY(PrintCancelled(context, *answer));
     } else if (answer.error().code == Code::kPermissionDenied) {
       ++forbidden;
-    } else {
+    } else if (answer.error().code != Code::kNotFound) {  // Or else it has ended and expired.
       return std::unexpected(answer.error());
     }
   }

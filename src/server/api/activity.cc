@@ -44,10 +44,12 @@ Result<Digest> ReadDigest(const Call& call, const std::string& name) {
 std::string Describe(const core::TaskEvent& setback, JobId job, std::uint64_t first_task) {
   v1::Outcome outcome;
   ToWire(setback.outcome, outcome);
-  return fmt::format("{} of job {} failed{}: {}{}",
+  const bool is_free = core::IsFree(setback.outcome.reason) && !core::IsFinal(setback.state);
+  return fmt::format("{} of job {} {}{}: {}{}",
                      setback.count > 1 ? Counted(setback.count, "task")
                                        : fmt::format("task {}", first_task + setback.first),
-                     Number(job), setback.worker.empty() ? "" : " on " + setback.worker,
+                     Number(job), is_free ? "was stopped" : "failed",
+                     setback.worker.empty() ? "" : " on " + setback.worker,
                      DescribeEnd(v1::TASK_STATE_FAILED, outcome),
                      core::IsFinal(setback.state) ? "" : "; it is to run again");
 }

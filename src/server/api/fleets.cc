@@ -163,6 +163,9 @@ Result<v1::ApplyFleetResponse> Handle(const Call& call, const v1::ApplyFleetRequ
 
 Result<v1::Fleet> Handle(const Call& call, const v1::ScaleFleetRequest& request) {
   MUSTER_TRY(CheckName("the fleet's name", request.name()));
+  // It would otherwise be 0, and stop every worker.
+  if (!request.has_size())
+    return Fail(Code::kInvalid, "say what `size` the fleet is to have, from 0 up");
   if (request.size() < 0 || request.size() > kMaxFleetSize) {
     return Fail(Code::kInvalid, "the size is {}; it must be from 0 to {}", request.size(),
                 kMaxFleetSize);

@@ -97,13 +97,18 @@ Result<> CarryToken(const Source& from, store::Catalog& to) {
 // With the store that names the logs in `index`.
 Result<CopyReport> CopyFilesOf(store::Catalog& index, const Source& from, const Target& to) {
   MUSTER_ASSIGN(CopyReport report, CopyFiles(index.pool(), *from.contents, to.storage));
-  MUSTER_ASSIGN(report.jobs, index.pool().Read([](store::sql::Database& db) {
-    return db.QueryInteger("SELECT count(*) FROM jobs WHERE phase BETWEEN 1 AND 3");
-  }));
   // What lost attempts had printed. That of running ones would be sent again anyway.
   std::error_code ignored;
   fs::copy(fs::path(from.places.blobs) / "spool", to.storage.spools,
            fs::copy_options::recursive | fs::copy_options::overwrite_existing, ignored);
+  return report;
+}
+
+// In the copy, where each has a row of its own.
+Result<CopyReport> CountJobs(const Target& to, CopyReport report) {
+  MUSTER_ASSIGN(report.jobs, to.catalog->pool().Read([](store::sql::Database& db) {
+    return db.QueryInteger("SELECT count(*) FROM jobs WHERE phase BETWEEN 1 AND 3");
+  }));
   return report;
 }
 
@@ -142,7 +147,7 @@ Result<CopyReport> RestoreThrough(const fs::path& overlay, const fs::path& backu
   MUSTER_TRY(store::sql::Copy(
       from.catalog->pool(), to.catalog->pool(),
       {.skipped_jobs = kJobsSkippedByRestore, .next_attempt = FirstAttemptOfNewStore()}));
-  return report;
+  return CountJobs(to, report);
 }
 
 // The store goes first, and then the files that it names, which never change.
@@ -156,7 +161,7 @@ Result<CopyReport> CopyWhileServed(const Source& from, const fs::path& directory
   MUSTER_TRY(CarryToken(from, *to.catalog));
   MUSTER_ASSIGN(const CopyReport report, CopyFilesOf(*to.catalog, from, to));
   MUSTER_TRY(ReplaceFile(directory / kLabel, label));
-  return report;
+  return CountJobs(to, report);
 }
 
 }  // namespace
@@ -215,7 +220,7 @@ Result<CopyReport> Migrate(const Options& from, const Options& to) {
   MUSTER_TRY(ReplaceFile(old.MigrationNotice(),
                          "While this file exists, no server starts on the store beside it.\n"));
   const Result<> copied = store::sql::Copy(source.catalog->pool(), target.catalog->pool(), {});
-  if (copied) return report;
+  if (copied) return CountJobs(target, report);
   std::error_code ignored;
   if (!store::sql::HasBeenUsed(target.catalog->pool()).value_or(true))
     fs::remove(old.MigrationNotice(), ignored);

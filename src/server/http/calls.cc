@@ -31,9 +31,6 @@ Result<> Resume(std::string_view event_id, Message& request) {
 
 Result<> ReadRequest(const ApiRoute& route, const HttpCall& call, std::string body,
                      Message& request) {
-  // A size that is left out would otherwise be 0, and stop every worker.
-  auto* scaling = dynamic_cast<v1::ScaleFleetRequest*>(&request);
-  if (scaling != nullptr) scaling->set_size(-1);
   if (route.FileField() != nullptr && call.http.Header("content-type").contains("yaml")) {
     request.GetReflection()->SetString(&request, route.FileField(), std::move(body));
   } else if (!body.empty()) {
@@ -45,8 +42,6 @@ Result<> ReadRequest(const ApiRoute& route, const HttpCall& call, std::string bo
   for (const auto& [name, value] : call.parameters) {
     MUSTER_TRY(MergeParameter(name, value, request));
   }
-  if (scaling != nullptr && scaling->size() < 0)
-    return Fail(Code::kInvalid, "say what `size` the fleet is to have, from 0 up");
   // curl sends nothing for a file that it cannot find, and an empty queue file removes every queue.
   if (route.FileField() != nullptr &&
       !request.GetReflection()->HasField(request, route.FileField()))

@@ -75,7 +75,8 @@ void AddAmounts(const Scope& scope, std::string_view name, std::string_view what
   add(core::kGpu, "gpus", kWholeGpu);
 }
 
-core::Quota ByType(const Resources& resources) {
+// With their zeros, so that a series does not come and go.
+core::Quota MainTypesOf(const Resources& resources) {
   return {{std::string(core::kCpu), resources.cpu_millis},
           {std::string(core::kMemory), resources.memory_bytes},
           {std::string(core::kGpu), resources.gpu_millis}};
@@ -94,8 +95,8 @@ void AddQueues(const Scope& partition, core::TreeView tree) {
   const core::QueueView& root = tree.queues.front();
   AddTasks(partition, "tasks", "Unfinished tasks.", root.counts);
   partition.Add("jobs", "Unfinished jobs.", root.counts.jobs);
-  AddAmounts(partition, "capacity", "What the workers offer.", ByType(tree.capacity));
-  AddAmounts(partition, "used", "What tasks have reserved.", ByType(root.used));
+  AddAmounts(partition, "capacity", "What the workers offer.", MainTypesOf(tree.capacity));
+  AddAmounts(partition, "used", "What tasks have reserved.", MainTypesOf(root.used));
   partition.Add("queues", "Queues, whether or not they have metrics of their own.",
                 tree.queues.size());
   std::ranges::stable_sort(tree.queues, {}, [](const core::QueueView& queue) {
@@ -106,7 +107,7 @@ void AddQueues(const Scope& partition, core::TreeView tree) {
     const Scope scope = partition.Of("queue", queue.config.path);
     AddTasks(scope, "queue_tasks", "Unfinished tasks in the queue and below it.", queue.counts);
     AddAmounts(scope, "queue_used", "What the tasks in the queue and below it have reserved.",
-               ByType(queue.used));
+               MainTypesOf(queue.used));
     AddAmounts(scope, "queue_guaranteed", "The queue's guarantee.", queue.guaranteed);
     AddAmounts(scope, "queue_max", "The queue's maximum.", queue.config.settings.max);
   }

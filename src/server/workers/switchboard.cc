@@ -64,6 +64,8 @@ class Switchboard::Line final : public WorkerConversation,
   void OnEndOfInput() override {
     const std::scoped_lock lock(mutex_);
     input_ended_ = true;
+    if (withheld_ > 0 && !ending_)
+      outbox_.emplace_back().set_acknowledged(std::exchange(withheld_, 0));
   }
 
   bool TakeOutput(v1::ServerMessage& message) override {
@@ -107,7 +109,7 @@ class Switchboard::Line final : public WorkerConversation,
   // Returns whether the acknowledgement can wait for the next message.
   bool Withhold(std::uint64_t sequence) {
     const std::scoped_lock lock(mutex_);
-    if (hurried_ > sent_) return false;
+    if (hurried_ > sent_ || input_ended_) return false;
     withheld_ = std::max(withheld_, sequence);
     return true;
   }

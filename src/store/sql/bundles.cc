@@ -4,6 +4,8 @@
 
 #include "base/request_id.h"
 #include "store/micros.h"
+#include "store/seal.h"
+#include "store/sql/decoding.h"
 #include "store/sql/job_rows.h"
 #include "store/sql/packing.h"
 
@@ -13,8 +15,8 @@ namespace {
 // A reader of one job decodes them all.
 constexpr std::size_t kMostBundled = 128;
 constexpr std::size_t kFewestBundled = 8;
-// A repeated request is sought by its time alone. These two keep that to a few bundles.
-constexpr Duration kBundleSpan = std::chrono::seconds(1);
+// A repeated request is sought by its time alone, so no two bundles share a stretch of time. An id
+// that is far from the true time would make one stretch over all the later ones.
 constexpr Duration kPlausibleRequestAge = std::chrono::minutes(1);
 
 constexpr std::string_view kBundleName = "a bundle of finished jobs";
@@ -38,17 +40,14 @@ class Bundler {
   Bundler(Database& db, std::string_view partition) : db_(db), partition_(partition) {}
 
   void Add(const JobEdit& job, WallTime requested_at) {
-    if (jobs_.size() == kMostBundled ||
-        std::max(latest_, requested_at) - std::min(earliest_, requested_at) > kBundleSpan) {
-      Close();
-    }
+    if (jobs_.size() == kMostBundled) Close();
     earliest_ = std::min(earliest_, requested_at);
     latest_ = std::max(latest_, requested_at);
     jobs_.push_back(&job);
   }
 
   void Close() {
-    if (jobs_.size() >= kFewestBundled) {
+    if (jobs_.size() >= kFewestBundled && HasItsTimeToItself()) {
       WriteBundle();
     } else {
       for (const JobEdit* job : jobs_) WriteJob(db_, partition_, *job);
@@ -59,6 +58,15 @@ class Bundler {
   }
 
  private:
+  // It may touch another at either end.
+  [[nodiscard]] bool HasItsTimeToItself() const {
+    Rows next = db_.Query(
+        "SELECT first_request FROM bundles INDEXED BY bundles_by_request WHERE partition = ?1 AND "
+        "last_request > ?2 ORDER BY last_request LIMIT 1",
+        partition_, earliest_);
+    return earliest_ < latest_ && (!next.Next() || Instant(next.Integer(0)) >= latest_);
+  }
+
   void WriteBundle() {
     // A message on an arena frees nothing, so it can borrow the jobs.
     google::protobuf::Arena arena;
@@ -80,9 +88,8 @@ class Bundler {
   WallTime latest_ = WallTime::min();
 };
 
-// last_job, body. There may be no row.
+// last_job, body, at a row.
 void Unbundle(Database& db, std::string_view partition, Rows rows) {
-  if (!rows.Next()) return;
   const auto last_job = rows.As<JobId>(0);
   Edits edits;
   edits.AddPacked(rows.Bytes(1), kBundleName);
@@ -110,10 +117,10 @@ std::uint64_t HighestThatCannotBeBundled(Database& db, std::string_view partitio
   return std::max(rows.As<std::uint64_t>(0), rows.As<std::uint64_t>(1));
 }
 
-Rows BundleFinishedBefore(Database& db, std::string_view partition, WallTime time) {
+Rows BundlesFinishedBefore(Database& db, std::string_view partition, WallTime time) {
   return db.Query(
       "SELECT last_job, body FROM bundles INDEXED BY bundles_done WHERE partition = ?1 AND "
-      "finished_at < ?2 LIMIT 1",
+      "finished_at < ?2",
       partition, time);
 }
 
@@ -128,19 +135,30 @@ void WriteOrBundle(Database& db, std::string_view partition, std::span<const Job
       bundler.Add(*job, *at);
       continue;
     }
-    if (job->is_lone() && !IsNew(*job))
-      Unbundle(db, partition, BundleAround(db, partition, JobId{job->id()}));
+    if (job->is_lone() && !IsNew(*job)) {
+      if (Rows around = BundleAround(db, partition, JobId{job->id()}); around.Next())
+        Unbundle(db, partition, std::move(around));
+    }
     WriteJob(db, partition, *job);
   }
   bundler.Close();
 }
 
 void UnbundleFinishedBefore(Database& db, std::string_view partition, WallTime time) {
-  Unbundle(db, partition, BundleFinishedBefore(db, partition, time));
+  Rows rows = BundlesFinishedBefore(db, partition, time);
+  bool has_damage = false;
+  while (rows.Next()) {
+    if (stored::Edits trial; Unseal(rows.Bytes(1), trial)) {
+      Unbundle(db, partition, std::move(rows));
+      return;
+    }
+    has_damage = true;
+  }
+  if (has_damage) throw WrongChecksum(kBundleName);
 }
 
 bool HasBundleFinishedBefore(Database& db, std::string_view partition, WallTime time) {
-  return BundleFinishedBefore(db, partition, time).Next();
+  return BundlesFinishedBefore(db, partition, time).Next();
 }
 
 std::string HighestBundledKey(Database& db, std::string_view partition) {
@@ -183,10 +201,11 @@ std::optional<JobId> Bundles::FindByRepeatKey(Database& db, std::string_view use
   const std::optional<WallTime> at = TimeOfKey(key);
   if (!at) return std::nullopt;
   Rows rows = db.Query(
-      "SELECT last_job, body FROM bundles INDEXED BY bundles_by_request WHERE partition = ?1 AND "
-      "last_request BETWEEN ?2 AND ?3 AND first_request <= ?2",
-      partition_, *at, *at + kBundleSpan);
-  while (rows.Next()) {
+      "SELECT last_job, CASE WHEN first_request <= ?2 THEN body END FROM bundles INDEXED BY "
+      "bundles_by_request WHERE partition = ?1 AND last_request >= ?2 ORDER BY last_request LIMIT "
+      "2",
+      partition_, *at);
+  while (rows.Next() && !rows.IsNull(1)) {
     for (const std::shared_ptr<const Opened> bundle = Open(rows);
          const JobEdit* job : bundle->jobs) {
       if (job->repeat_key() == key && job->user() == user) return JobId{job->id()};

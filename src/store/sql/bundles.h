@@ -21,7 +21,7 @@ namespace muster::store::sql {
 // These need an open transaction.
 // Writes the jobs, which are in order of id, as bundles or as rows.
 void WriteOrBundle(Database& db, std::string_view partition, std::span<const JobEdit* const> jobs);
-// One in which all finished before that time, if there is any.
+// One in which all finished before that time, if there is any. It throws if all those are damaged.
 void UnbundleFinishedBefore(Database& db, std::string_view partition, WallTime time);
 
 bool HasBundleFinishedBefore(Database& db, std::string_view partition, WallTime time);

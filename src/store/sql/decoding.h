@@ -11,12 +11,15 @@
 // Rows as records. Each says which columns it wants, and throws if they are damaged.
 namespace muster::store::sql {
 
+inline Failure WrongChecksum(std::string_view what) {
+  return {Failure::Kind::kDamagedRow, fmt::format("the checksum of {} is wrong", what)};
+}
+
 template <typename Record>
 Record Decoded(std::string_view bytes, std::string_view what, JobId job) {
   Record record;
   if (Decode(bytes, record)) return record;
-  throw Failure(Failure::Kind::kDamagedRow,
-                fmt::format("the checksum of {} of job {} is wrong", what, Number(job)));
+  throw WrongChecksum(fmt::format("{} of job {}", what, Number(job)));
 }
 
 // body
@@ -25,7 +28,7 @@ std::vector<Record> AllDecoded(Rows rows, std::string_view what) {
   std::vector<Record> records;
   while (rows.Next()) {
     if (Decode(rows.Bytes(0), records.emplace_back())) continue;
-    throw Failure(Failure::Kind::kDamagedRow, fmt::format("the checksum of {} is wrong", what));
+    throw WrongChecksum(what);
   }
   return records;
 }
@@ -34,7 +37,7 @@ template <typename Tree>
 std::optional<Tree> FirstTree(Rows rows) {
   if (!rows.Next()) return std::nullopt;
   if (Tree tree; Decode(rows.Bytes(0), tree)) return tree;
-  throw Failure(Failure::Kind::kDamagedRow, "the checksum of a queue tree is wrong");
+  throw WrongChecksum("a queue tree");
 }
 
 inline std::vector<JobId> JobIds(Rows rows) {

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "store/codec.h"
 #include "store/micros.h"
+#include "store/sql/decoding.h"
 #include "store/sql/job_rows.h"
 #include "store/sql/layout.h"
 #include "store/sql/packing.h"
@@ -140,7 +141,7 @@ const stored::Edits& Edits::Add(std::span<const JobEdit* const> jobs) {
 const stored::Edits& Edits::AddPacked(std::string_view bytes, std::string_view what) {
   stored::Edits& commit = AddCommit();
   if (Unpack(bytes, commit)) return commit;
-  throw Failure(Failure::Kind::kDamagedRow, fmt::format("the checksum of {} is wrong", what));
+  throw WrongChecksum(what);
 }
 
 void Edits::Add(Edits later) {

@@ -87,7 +87,11 @@ std::optional<JobId> OwnRows::FindByRepeatKey(Database& db, const std::string& u
 std::vector<JobRow> OwnRows::Scan(Database& db, JobScan scan) {
   if (scan.newest_first && scan.after == JobId{}) scan.after = core::kLastRank.job;
   std::vector<Bundles::Found> bundled;
-  if (pool_.has_arrears() && !scan.unfinished_only) bundled = bundles_.Scan(db, scan);
+  std::optional<Rows> pin;  // While one of its statements is at a row, SQLite shows one moment.
+  if (pool_.has_arrears() && !scan.unfinished_only) {
+    pin.emplace(db.Query("SELECT 1 FROM catalog")).Next();
+    bundled = bundles_.Scan(db, scan);
+  }
   const auto precedes = [&](JobId one, JobId other) {
     return scan.newest_first ? one > other : one < other;
   };
@@ -101,11 +105,11 @@ std::vector<JobRow> OwnRows::Scan(Database& db, JobScan scan) {
     const JobEdit* job = next == bundled.end() ? nullptr : next->get();
     if (job != nullptr && (!has_row || precedes(JobId{job->id()}, rows.As<JobId>(0)))) {
       jobs.push_back(JobOf(JobId{job->id()}, job->state(), job->info(), ""));
+      ++next;
     } else {
       jobs.push_back(JobOf(rows.As<JobId>(0), rows.Bytes(1), rows.Bytes(2), rows.Bytes(3)));
       has_row = rows.Next();
     }
-    if (job != nullptr && JobId{job->id()} == jobs.back().record.id) ++next;
   }
   return jobs;
 }

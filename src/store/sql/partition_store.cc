@@ -131,7 +131,7 @@ class PartitionStore final : public Store {
       std::vector<core::Cordon> cordons;
       Rows rows = db.Query("SELECT body FROM cordons WHERE partition = ?1", name_);
       if (!rows.Next() || Decode(rows.Bytes(0), cordons)) return cordons;
-      throw Failure(Failure::Kind::kDamagedRow, "the checksum of the disabled labels is wrong");
+      throw WrongChecksum("the disabled labels");
     });
   }
 

@@ -63,6 +63,7 @@ class Copier {
       salvage_.commits_lost = Shortfall(marker_.batch, found->batch);
       salvage_.jobs_lost = ids_lost_ = Shortfall(marker_.job_ids, found->job_ids);
     }
+    UnbundleWhatCanBe();
     SettleWhatCanBe();
     for (const std::string& name : PartitionNames()) {
       MUSTER_TRY(CopyPartition(name));
@@ -79,24 +80,35 @@ class Copier {
     salvage_.remarks.push_back(std::move(remark));
   }
 
-  // Within the source, which is a copy. One at a time, so that a bad page costs only the commits
-  // that touch it. A job that misses one in the middle contradicts itself, and is left out later.
+  // As rows of the source, which is a copy. Returns how many jobs are new in them.
+  Result<std::int64_t> WriteOut(const std::string& partition, const std::string& packed) {
+    return source_->Write([&](sql::Database& db) -> Result<std::int64_t> {
+      sql::Edits edits;
+      const std::int64_t jobs = sql::CountNewJobs(edits.AddPacked(packed, sql::kArrearsName));
+      edits.Apply(db, partition);
+      return jobs;
+    });
+  }
+
+  // So that nothing depends on their indexes. The jobs of one that fails are counted when sought.
+  void UnbundleWhatCanBe() {
+    const PackedEdits bundles = source_->Read(SalvageBundles).value_or(PackedEdits());
+    for (const auto& [partition, packed] : bundles.rows) std::ignore = WriteOut(partition, packed);
+  }
+
+  // One at a time, so that a bad page costs only the commits that touch it. A job that misses one
+  // in the middle contradicts itself, and is left out later.
   void SettleWhatCanBe() {
     std::int64_t unsettled = source_
                                  ->Read([](sql::Database& db) {
                                    return db.QueryInteger("SELECT sum(owed_jobs) FROM partitions");
                                  })
                                  .value_or(0);
-    const Owed owed = source_->Read(SalvageArrears).value_or(Owed{.is_whole = false});
+    const PackedEdits owed = source_->Read(SalvageArrears).value_or(PackedEdits{.is_whole = false});
     if (!owed.is_whole)
       NoteLoss("some recent commits are lost; tasks that ended in them run again");
-    for (const auto& [partition, packed] : owed.commits) {
-      const auto settled = source_->Write([&](sql::Database& db) -> Result<std::int64_t> {
-        sql::Edits edits;
-        const std::int64_t jobs = sql::CountNewJobs(edits.AddPacked(packed, sql::kArrearsName));
-        sql::Settle(db, partition, std::move(edits));
-        return jobs;
-      });
+    for (const auto& [partition, packed] : owed.rows) {
+      const Result<std::int64_t> settled = WriteOut(partition, packed);
       if (settled) unsettled -= *settled;
       if (!settled) ++salvage_.commits_lost;
     }
@@ -138,16 +150,11 @@ class Copier {
     if (const Result<core::Counters> counters = from.ReadCounters()) {
       return JobId{Number(counters->next_job) + ids_lost_};
     }
-    const auto highest = [&](const char* sql) {
-      const Result<std::uint64_t> id = source_->Read([&](sql::Database& db) {
-        Rows rows = db.Query(sql, name);
-        return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
-      });
-      return id.value_or(0);
-    };
-    return JobId{
-        1 + std::max({marker_.job_ids, highest("SELECT max(id) FROM jobs WHERE partition = ?1"),
-                      highest("SELECT max(last_job) FROM bundles WHERE partition = ?1")})};
+    const Result<std::uint64_t> highest = source_->Read([&](sql::Database& db) {
+      Rows rows = db.Query("SELECT max(id) FROM jobs WHERE partition = ?1", name);
+      return rows.Next() ? rows.As<std::uint64_t>(0) : 0;
+    });
+    return JobId{std::max(marker_.job_ids, highest.value_or(0)) + 1};
   }
 
   Result<> CopyPartition(const std::string& name) {

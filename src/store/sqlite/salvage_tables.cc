@@ -20,6 +20,24 @@ bool CopyUntilDamage(sql::Database& from, const char* query,
   }
 }
 
+// It steps over what it cannot read, a row at a time, and then goes on.
+PackedEdits ReadPacked(sql::Database& from, const char* query) {
+  constexpr int kMostBadRows = 4096;
+  PackedEdits found;
+  for (std::int64_t next = 0, bad_rows = 0; bad_rows < kMostBadRows; ++next, ++bad_rows) {
+    try {
+      for (sql::Rows rows = from.Query(query, next); rows.Next();) {
+        next = rows.Integer(0) + 1;
+        found.rows.emplace_back(rows.Bytes(1), rows.Bytes(2));
+      }
+      break;
+    } catch (const sql::Failure&) {
+      found.is_whole = false;
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 // What is wrong in a row of the index is found when its blob is read.
@@ -52,24 +70,12 @@ bool SalvageJournal(sql::Database& from, sql::Database& to) {
   });
 }
 
-// It steps over what it cannot read, a row at a time, and then goes on.
-Owed SalvageArrears(sql::Database& from) {
-  constexpr int kMostBadRows = 4096;
-  Owed owed;
-  for (std::int64_t next = 0, bad_rows = 0; bad_rows < kMostBadRows; ++next, ++bad_rows) {
-    try {
-      for (sql::Rows rows =
-               from.Query("SELECT rowid, partition, body FROM arrears WHERE rowid >= ?1", next);
-           rows.Next();) {
-        next = rows.Integer(0) + 1;
-        owed.commits.emplace_back(rows.Bytes(1), rows.Bytes(2));
-      }
-      break;
-    } catch (const sql::Failure&) {
-      owed.is_whole = false;
-    }
-  }
-  return owed;
+PackedEdits SalvageArrears(sql::Database& from) {
+  return ReadPacked(from, "SELECT rowid, partition, body FROM arrears WHERE rowid >= ?1");
+}
+
+PackedEdits SalvageBundles(sql::Database& from) {
+  return ReadPacked(from, "SELECT rowid, partition, body FROM bundles WHERE rowid >= ?1");
 }
 
 }  // namespace muster::store::sqlite

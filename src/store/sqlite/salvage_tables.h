@@ -14,10 +14,11 @@ bool SalvageBlobs(sql::Database& from, sql::Database& to);
 // Likewise.
 bool SalvageJournal(sql::Database& from, sql::Database& to);
 
-struct Owed {
-  std::vector<std::pair<std::string, std::string>> commits;  // Partitions and bodies, oldest first.
+struct PackedEdits {
+  std::vector<std::pair<std::string, std::string>> rows;  // Partitions and bodies, oldest first.
   bool is_whole = true;
 };
-Owed SalvageArrears(sql::Database& from);
+PackedEdits SalvageArrears(sql::Database& from);
+PackedEdits SalvageBundles(sql::Database& from);
 
 }  // namespace muster::store::sqlite
