@@ -3,8 +3,9 @@
 JOBS ?= $(shell tools/count-jobs)
 INSTALL ?= tools/install-packages
 
-# $(call configure,PRESET). From then on, Ninja reconfigures by itself.
-configure = test -f build/$(1)/build.ninja || cmake --preset $(1) --log-level=WARNING
+# $(call configure,PRESET). Ninja reconfigures by itself for any change but that of a preset.
+configure = test build/$(1)/configured -nt CMakePresets.json || \
+  (cmake --preset $(1) --log-level=WARNING && touch build/$(1)/configured)
 # $(call compile,PRESET,TARGETS)
 compile = ($(call configure,$(1))) && cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 # $(call run_tests,PRESET)
