@@ -67,8 +67,9 @@ Result<TaskIndex> FirstCandidate(const Call& call, const v1::ListTasksRequest& r
   if ((wants(v1::TASK_STATE_ASSIGNED) || wants(v1::TASK_STATE_RUNNING)) && !view.attempts.empty())
     first = std::min(first, view.attempts.front().task);
   if (!wants(v1::TASK_STATE_FAILED)) return first;
-  MUSTER_ASSIGN(const Recap recap, call.backend.recaps.Of(call.backend.store, view));
-  return std::min(first, recap.NextFailed(tasks.first).value_or(first));
+  MUSTER_ASSIGN(const std::optional<TaskIndex> failed,
+                call.backend.recaps.NextFailed(call.backend.store, view, tasks.first));
+  return std::min(first, failed.value_or(first));
 }
 
 }  // namespace

@@ -7,6 +7,17 @@ namespace {
 
 constexpr std::size_t kMostSlots = 32;
 
+Result<> CatchUp(Recap& recap, store::Store& store, const core::JobView& view) {
+  const core::JobRecord& job = view.record;
+  recap.NoteRunning(view);
+  if (recap.events() >= job.events) return {};
+  return store.VisitEvents(job.id, recap.events(),
+                           [&](std::uint64_t ordinal, core::TaskEvent& event) {
+                             recap.Add(event);
+                             return ordinal + 1 < job.events;
+                           });
+}
+
 }  // namespace
 
 std::shared_ptr<Recaps::Slot> Recaps::SlotOf(const core::JobRecord& job) {
@@ -22,18 +33,18 @@ std::shared_ptr<Recaps::Slot> Recaps::SlotOf(const core::JobRecord& job) {
 }
 
 Result<Recap> Recaps::Of(store::Store& store, const core::JobView& view) {
-  const core::JobRecord& job = view.record;
-  const std::shared_ptr<Slot> slot = SlotOf(job);
+  const std::shared_ptr<Slot> slot = SlotOf(view.record);
   const std::scoped_lock lock(slot->mutex);
-  Recap& recap = slot->recap;
-  recap.NoteRunning(view);
-  if (recap.events() >= job.events) return recap;
-  MUSTER_TRY(
-      store.VisitEvents(job.id, recap.events(), [&](std::uint64_t ordinal, core::TaskEvent& event) {
-        recap.Add(event);
-        return ordinal + 1 < job.events;
-      }));
-  return recap;
+  MUSTER_TRY(CatchUp(slot->recap, store, view));
+  return slot->recap;
+}
+
+Result<std::optional<TaskIndex>> Recaps::NextFailed(store::Store& store, const core::JobView& view,
+                                                    TaskIndex from) {
+  const std::shared_ptr<Slot> slot = SlotOf(view.record);
+  const std::scoped_lock lock(slot->mutex);
+  MUSTER_TRY(CatchUp(slot->recap, store, view));
+  return slot->recap.NextFailed(from);
 }
 
 }  // namespace muster::server

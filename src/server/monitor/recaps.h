@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "server/monitor/recap.h"
 #include "store/store.h"
@@ -15,6 +16,9 @@ class Recaps {
  public:
   // With at least the events that the view counts.
   Result<Recap> Of(store::Store& store, const core::JobView& view);
+  // As Recap's, with no copy of it, since each page of a listing asks.
+  Result<std::optional<TaskIndex>> NextFailed(store::Store& store, const core::JobView& view,
+                                              TaskIndex from);
 
  private:
   struct Slot {
