@@ -105,13 +105,13 @@ void Ledger::Accept(Ticket ticket, Entry& entry, v1::SubmitResponse&& accepted) 
 
 Result<> Ledger::OnAnswer(v1::SessionResponse::Answer& answer) {
   const Ticket ticket{answer.tag()};
-  const auto found = entries_.find(ticket);
-  if (found == entries_.end() || found->second->accepted || found->second->refusal) return {};
+  if (!Has(ticket) || IsAnswered(ticket)) return {};
+  Entry& entry = *entries_.at(ticket);
   if (answer.has_accepted()) {
-    Accept(ticket, *found->second, std::move(*answer.mutable_accepted()));
+    Accept(ticket, entry, std::move(*answer.mutable_accepted()));
     return {};
   }
-  MUSTER_ASSIGN(found->second->refusal, FinalRefusal(answer.refused()));
+  MUSTER_ASSIGN(entry.refusal, FinalRefusal(answer.refused()));
   finished_.insert(ticket);
   return {};
 }

@@ -25,10 +25,7 @@ void JobBook::LineUp(Job& job, Leaf* leaf, const TaskSet& pending, bool is_ready
   AcquireRoutes(job);
   for (Group& group : job.groups) {
     const Before before(group);
-    for (TaskRange run = pending.RunFrom(group.tasks.first);
-         run.size() > 0 && run.first < group.tasks.end; run = pending.RunFrom(run.end)) {
-      group.pending.Insert({.first = run.first, .end = std::min(run.end, group.tasks.end)});
-    }
+    for (const TaskRange range : pending.Within(group.tasks)) group.pending.Insert(range);
     if (is_ready) group.ready = group.pending.size();
     if (leaf != nullptr) Recount(job, group, before);
   }
@@ -100,8 +97,7 @@ void JobBook::Flush(Changes& changes) {
     const TaskCounts stored = std::exchange(job.record.counts, job.Counts());
     if (!std::exchange(job.changed, false) && stored == job.record.counts) continue;
     job.last_batch = batch_;
-    if (job.leaf != nullptr) job.record.queue = job.leaf->record.path;
-    changes.jobs.emplace_back(job.record, std::exchange(job.new_events, {}),
+    changes.jobs.emplace_back(job.CurrentRecord(), std::exchange(job.new_events, {}),
                               std::exchange(job.newly_consumed, {}));
     if (job.record.phase != Phase::kLive) evictions_.emplace_back(batch_, id);
   }

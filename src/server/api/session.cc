@@ -72,9 +72,7 @@ class Session final : public SessionConversation,
   void OnClosed() override {
     const std::scoped_lock lock(mutex_);
     closed_ = true;
-    behind_.clear();
-    for (const auto& [job, place] : std::exchange(followed_, {}))
-      backend_.watchers.Remove(job, this);
+    while (!followed_.empty()) Unfollow(followed_.begin()->first);
   }
 
   void OnChange(const core::JobChange& change) override {

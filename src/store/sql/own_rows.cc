@@ -24,7 +24,7 @@ const char* QueryFor(const JobScan& scan) {
 }
 
 OwnRow RowOf(const JobEdit& job) {
-  OwnRow row{.id = JobId{job.id()}, .state = job.state(), .info = job.info()};
+  OwnRow row{.state = job.state(), .info = job.info()};
   for (const stored::Edits::Group& group : job.groups()) {
     row.policy = group.policy();
     row.spec = group.spec();
@@ -48,8 +48,7 @@ std::optional<OwnRow> OwnRows::FindRow(Database& db, JobId id) const {
       partition_, id, std::int64_t{pool_.is_salvaging()});
   if (!rows.Next()) return std::nullopt;
   const auto column = [&](int index) { return std::string(rows.Bytes(index)); };
-  return OwnRow{.id = id,
-                .phase = rows.As<core::Phase>(0),
+  return OwnRow{.phase = rows.As<core::Phase>(0),
                 .state = column(1),
                 .info = column(2),
                 .path = column(3),

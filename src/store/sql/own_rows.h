@@ -11,7 +11,6 @@ namespace muster::store::sql {
 
 // A job's row in `jobs`, or what would be there if it were not in a bundle.
 struct OwnRow {
-  JobId id{};
   core::Phase phase = core::Phase::kDone;
   std::string state;
   std::string info;
